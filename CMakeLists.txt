@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.21)
+project(rnnkit VERSION 0.1.0 DESCRIPTION "Header-only RNN kernels for CPUs" LANGUAGES CXX)
+
+include(cmake/Dependencies.cmake)
+
+# The library exports no instruction-set flags: it picks its kernels at run time.
+rnnkit_require_eigen()
+add_library(rnnkit INTERFACE)
+add_library(rnnkit::rnnkit ALIAS rnnkit)
+target_compile_features(rnnkit INTERFACE cxx_std_17)
+target_include_directories(rnnkit INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+target_link_libraries(rnnkit INTERFACE Eigen3::Eigen)
+
+# For callers of <rnnkit/openmp.hpp>.
+find_package(OpenMP COMPONENTS CXX)
+if(OpenMP_CXX_FOUND)
+  add_library(rnnkit_openmp INTERFACE)
+  add_library(rnnkit::openmp ALIAS rnnkit_openmp)
+  target_link_libraries(rnnkit_openmp INTERFACE rnnkit::rnnkit OpenMP::OpenMP_CXX)
+endif()
+
+# A project that embeds rnnkit gets the two targets above and nothing else.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
+option(RNNKIT_BUILD_TESTS "Build the tests" ON)
+option(RNNKIT_BUILD_EXAMPLES "Build the examples" ON)
+option(RNNKIT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(RNNKIT_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/Development.cmake)
+
+if(RNNKIT_BUILD_TESTS)
+  enable_testing()
+  rnnkit_require_googletest()
+  find_package(Threads REQUIRED)
+  add_subdirectory(tests)
+endif()
