@@ -1,0 +1,79 @@
+// The calls, declared. <rnnkit/rnnkit.hpp> also defines them; include this header instead where
+// another file of the program holds RNNKIT_INSTANTIATE.
+//
+// The scalar is float or double, and is always spelled out:
+//
+//   Config config{Cell::kLstm, 32, 128};
+//   Batch batch{100, 8};
+//   std::vector<std::byte> workspace(workspace_bytes<float>(config, batch, Pass::kInference));
+//   Status status = forward_inference<float>(config, batch, weights, {x}, {y}, workspace);
+//
+// A call validates before it writes, allocates nothing and keeps no state. Calls on separate
+// buffers may run at once and share weights.
+#pragma once
+
+#include <cstddef>
+
+#include "rnnkit/batch.hpp"
+#include "rnnkit/buffers.hpp"
+#include "rnnkit/config.hpp"
+#include "rnnkit/flat_layout.hpp"
+#include "rnnkit/params.hpp"
+#include "rnnkit/runtime.hpp"
+#include "rnnkit/status.hpp"
+#include "rnnkit/tensors.hpp"
+
+namespace rnnkit {
+inline namespace RNNKIT_ABI {
+
+// ---- Sizes -------------------------------------------------------------------------------------
+// Sizes do not depend on the Runtime and never shrink as T or N grows, so buffers for the largest
+// batch serve every smaller one. A size is 0 only for an invalid request; check() says why.
+
+template <class T>
+Status check(const Config& config, const Batch& batch, Pass pass) noexcept;
+
+template <class T>
+std::size_t workspace_bytes(const Config& config, const Batch& batch, Pass pass) noexcept;
+
+template <class T>
+std::size_t reserve_bytes(const Config& config, const Batch& batch) noexcept;
+
+template <class T>
+std::size_t prepacked_bytes(const Config& config) noexcept;
+
+// ---- Inference ---------------------------------------------------------------------------------
+
+/// Packs the weights into the workspace on every call.
+template <class T>
+Status forward_inference(const Config& config, const Batch& batch, Params<T> params,
+                         const Inputs<T>& inputs, const Outputs<T>& outputs, Workspace workspace,
+                         Runtime runtime = {}) noexcept;
+
+/// Packs the weights once, for any batch, thread count and instruction set.
+template <class T>
+Status prepack(const Config& config, Params<T> params, Prepacked prepacked) noexcept;
+
+template <class T>
+Status forward_prepacked(const Config& config, const Batch& batch, ConstPrepacked prepacked,
+                         const Inputs<T>& inputs, const Outputs<T>& outputs, Workspace workspace,
+                         Runtime runtime = {}) noexcept;
+
+// ---- Training ----------------------------------------------------------------------------------
+
+/// Also fills the reserve with what backward needs.
+template <class T>
+Status forward_training(const Config& config, const Batch& batch, Params<T> params,
+                        const Inputs<T>& inputs, const Outputs<T>& outputs, Reserve reserve,
+                        Workspace workspace, Runtime runtime = {}) noexcept;
+
+/// Takes the config, batch, parameters and x that filled the reserve. It leaves the reserve
+/// unchanged, so it can run twice.
+template <class T>
+Status backward(const Config& config, const Batch& batch, Params<T> params, Sequence<const T> x,
+                const OutputGrads<T>& output_grads, const InputGrads<T>& input_grads,
+                ParamGrads<T> param_grads, ConstReserve reserve, Workspace workspace,
+                Runtime runtime = {}) noexcept;
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit

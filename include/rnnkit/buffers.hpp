@@ -1,0 +1,44 @@
+// The memory that the caller lends to a call.
+//
+// A buffer needs only malloc's alignment, may hold garbage, holds no pointers and may be moved with
+// memcpy. It is not a storage format: another release may refuse it with kMismatch.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include "rnnkit/detail/compiler.hpp"
+
+namespace rnnkit {
+
+/// Caller-owned bytes. Each kind is its own type, so two cannot be swapped.
+template <class Kind, class Void = void>
+struct Buffer {
+  RNNKIT_INLINE Buffer() noexcept = default;
+  RNNKIT_INLINE Buffer(Void* first, std::size_t size) noexcept : data(first), bytes(size) {}
+
+  /// From any container with data() and size().
+  template <class Container, class Pointer = decltype(std::declval<Container&>().data()),
+            class = std::enable_if_t<std::is_convertible_v<Pointer, Void*>>>
+  RNNKIT_INLINE Buffer(Container&& all) noexcept  // NOLINT(bugprone-forwarding-reference-overload)
+      : data(all.data()), bytes(static_cast<std::size_t>(all.size()) * sizeof(*all.data())) {}
+
+  template <class Other, class = std::enable_if_t<std::is_same_v<const Other, Void>>>
+  RNNKIT_INLINE Buffer(const Buffer<Kind, Other>& other) noexcept
+      : data(other.data), bytes(other.bytes) {}
+
+  Void* data = nullptr;
+  std::size_t bytes = 0;
+};
+
+using Workspace = Buffer<struct WorkspaceKind>;  ///< Scratch for one call.
+using Reserve = Buffer<struct ReserveKind>;      ///< From forward_training to backward.
+using Prepacked = Buffer<struct PrepackedKind>;  ///< Weights in kernel order; shareable.
+using ConstReserve = Buffer<ReserveKind, const void>;
+using ConstPrepacked = Buffer<PrepackedKind, const void>;
+
+/// The call that a workspace is for.
+enum class Pass { kInference, kPrepacked, kForwardTraining, kBackward };
+
+}  // namespace rnnkit

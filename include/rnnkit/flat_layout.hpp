@@ -1,0 +1,48 @@
+// Finding tensors and gates in the flat array that params.hpp describes.
+//
+// `direction` is an index below D: 0 for the only direction or the forward one, 1 for the reverse.
+#pragma once
+
+#include <cstddef>
+
+#include "rnnkit/config.hpp"
+#include "rnnkit/detail/check_config.hpp"
+#include "rnnkit/detail/tensor_blocks.hpp"
+#include "rnnkit/params.hpp"
+
+namespace rnnkit {
+inline namespace RNNKIT_ABI {
+
+/// The length of the flat array; 0 for an invalid config.
+inline std::size_t param_count(const Config& config) noexcept {
+  if (!detail::check_config(config).ok()) return 0;
+  return static_cast<std::size_t>(detail::flat_count(detail::Model(config)));
+}
+
+/// A tensor, or one gate's rows of it; empty if the model has no such thing.
+inline Block param_block(const Config& config, Index layer, Index direction, Param param,
+                         Gate gate = Gate::kAll) noexcept {
+  if (!detail::check_config(config).ok()) return {};
+  const detail::Model model(config);
+  if (!detail::has_lane(model, layer, direction)) return {};
+  const Block tensor = detail::tensor_block(model, layer, direction, param);
+  if (gate == Gate::kAll || tensor.rows == 0) return tensor;
+  for (Index position = 0; position < model.cell.gates; ++position) {
+    if (model.cell.gate_order[position] != gate) continue;
+    const Index offset = tensor.offset + position * model.hidden_size * tensor.cols;
+    return {offset, model.hidden_size, tensor.cols};
+  }
+  return {};
+}
+
+/// Pointers into `flat`; null for what the model does not have.
+template <class T>
+LayerParams<T> layer_params(const Config& config, T* flat, Index layer, Index direction) noexcept {
+  if (!flat || !detail::check_config(config).ok()) return {};
+  const detail::Model model(config);
+  if (!detail::has_lane(model, layer, direction)) return {};
+  return detail::flat_tensors(model, flat, layer, direction);
+}
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit

@@ -1,0 +1,66 @@
+// Where a call runs: on which threads, with which instructions.
+#pragma once
+
+#include "rnnkit/config.hpp"
+#include "rnnkit/detail/compiler.hpp"
+
+namespace rnnkit {
+
+/// The host's thread pool. <rnnkit/openmp.hpp> has a ready one.
+class Executor {
+ public:
+  virtual int concurrency() const noexcept = 0;
+
+  /// Runs task(arg, i) for each i below tasks, in any order, possibly one at a time; then returns.
+  virtual void run(int tasks, void (*task)(void* arg, int index), void* arg) noexcept = 0;
+
+ protected:
+  ~Executor() = default;
+};
+
+/// kPortable uses Eigen's packets: SSE2, NEON or whatever the caller's flags give.
+enum class Isa { kBest, kPortable, kAvx2, kAvx512 };
+
+/// Only `isa` can change a result, and only in its last bits.
+struct Runtime {
+  Executor* executor = nullptr;  ///< Null: the calling thread alone, with no lock or system call.
+  int max_threads = 0;           ///< 0: the executor's concurrency.
+  Isa isa = Isa::kBest;
+  /// The fewest multiply-adds worth a task of their own. 0 suits a pool whose idle threads spin, as
+  /// OpenMP's do; raise it for one that must wake them.
+  Index grain = 0;
+};
+
+inline namespace RNNKIT_ABI {
+
+/// Whether this build and this CPU can run `isa`.
+inline bool supported(Isa isa) noexcept {
+#if RNNKIT_X86_TARGETS
+  if (isa == Isa::kAvx2) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#ifdef RNNKIT_EMULATE_AVX512
+  if (isa == Isa::kAvx512) return true;
+#else
+  if (isa == Isa::kAvx512) return __builtin_cpu_supports("avx512f");
+#endif
+#endif
+  return isa == Isa::kBest || isa == Isa::kPortable;
+}
+
+/// What kBest stands for here.
+inline Isa best_isa() noexcept {
+  if (supported(Isa::kAvx512)) return Isa::kAvx512;
+  return supported(Isa::kAvx2) ? Isa::kAvx2 : Isa::kPortable;
+}
+
+inline const char* name(Isa isa) noexcept {
+  switch (isa) {
+    case Isa::kBest: return "best";
+    case Isa::kPortable: return "portable";
+    case Isa::kAvx2: return "avx2";
+    case Isa::kAvx512: return "avx512";
+  }
+  return "unknown";
+}
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit
