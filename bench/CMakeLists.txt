@@ -1,0 +1,39 @@
+rnnkit_require_benchmark()
+rnnkit_require_cli11()
+
+# What every benchmark needs: shapes, inputs, rnnkit as a contender, and the FMA peak.
+add_library(bench_common STATIC peak.cpp rnnkit_workload.cpp shapes.cpp workload.cpp)
+target_include_directories(bench_common PUBLIC .)
+target_link_libraries(bench_common PUBLIC rnnkit_compiled rnnkit::openmp rnnkit_warnings)
+set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
+
+# A shared library with hidden symbols, so that the linker cannot swap its -march=native copies of
+# Eigen's functions for the plain ones in the rest of the program, or the reverse.
+add_library(bench_baseline SHARED baseline/eigen_workload.cpp)
+set_target_properties(bench_baseline PROPERTIES
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(bench_baseline PUBLIC .)
+target_link_libraries(bench_baseline PRIVATE rnnkit::openmp rnnkit_warnings)
+target_compile_definitions(bench_baseline PRIVATE NDEBUG)
+target_compile_options(bench_baseline PRIVATE -O3 -march=native -ffp-contract=fast)
+# With AVX-512, GCC 12 warns about the undefined registers in its own intrinsics headers.
+target_compile_options(bench_baseline PRIVATE
+  "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
+
+add_executable(rnnkit_bench main.cpp)
+target_compile_definitions(rnnkit_bench PRIVATE
+  RNNKIT_DEFAULT_SHAPES="${CMAKE_CURRENT_SOURCE_DIR}/shapes.csv")
+target_link_libraries(rnnkit_bench PRIVATE
+  bench_common bench_baseline benchmark::benchmark CLI11::CLI11)
+
+if(RNNKIT_BUILD_TESTS)
+  rnnkit_add_program_test(bench.agrees_with_baseline
+    COMMAND rnnkit_bench --shapes "${CMAKE_CURRENT_SOURCE_DIR}/test_shapes.csv"
+            --benchmark_min_time=0.001
+    PRINTS "eigen/relu-train/threads:2.*peak_percent")
+  file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/bad_shapes.csv"
+    "name,pass,cell,L,D,T,N,I,H\nbad,infer,lstm,1,1,4,two,8,8\n")
+  rnnkit_add_program_test(bench.names_a_bad_field FAILS
+    COMMAND rnnkit_bench --shapes bad_shapes.csv
+    PRINTS "bad_shapes.csv:2: N is 'two'")
+endif()

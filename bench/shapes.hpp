@@ -1,0 +1,29 @@
+// The problem sizes that benchmarks run, and the arithmetic that each one takes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <rnnkit/api.hpp>
+
+namespace bench {
+
+using rnnkit::Index;
+
+struct Shape {
+  std::string name;
+  bool training = false;  ///< Forward and backward, rather than inference.
+  rnnkit::Config config;
+  rnnkit::Batch batch;
+
+  Index directions() const { return config.direction == rnnkit::Direction::kBidirectional ? 2 : 1; }
+  Index rows() const { return batch.seq_length * batch.batch_size; }
+};
+
+/// Reads a table with the columns of shapes.csv. Throws, naming the line, if it is malformed.
+std::vector<Shape> read_shapes(const std::string& path);
+
+/// Operations in the matrix products of one run; gate maths is not counted.
+double flop_count(const Shape& shape);
+
+}  // namespace bench

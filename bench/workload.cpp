@@ -1,0 +1,98 @@
+#include "workload.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <random>
+#include <sstream>
+#include <stdexcept>
+
+namespace bench {
+namespace {
+
+/// On the norm of the difference, relative to the tensor's norm.
+constexpr double kTolerance = 1e-4;
+
+/// Among millions of pre-activations, a few are so near zero that rounding decides on which side of
+/// ReLU's kink they fall. Each one moves the gradients by about a thousandth.
+constexpr double kReluGradientTolerance = 1e-2;
+
+std::vector<float> uniform(Index count, float bound, std::mt19937& random) {
+  std::uniform_real_distribution<float> distribution(-bound, bound);
+  std::vector<float> values(static_cast<std::size_t>(count));
+  std::generate(values.begin(), values.end(), [&] { return distribution(random); });
+  return values;
+}
+
+std::vector<float> unwritten(std::size_t count) {
+  return std::vector<float>(count, std::numeric_limits<float>::quiet_NaN());
+}
+
+Index output_count(const Shape& shape) {
+  return shape.rows() * shape.directions() * shape.config.hidden_size;
+}
+
+double relative_difference(const std::vector<float>& first, const std::vector<float>& second) {
+  double difference = 0;
+  double norm = std::numeric_limits<double>::min();
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    difference += std::pow(first[i] - second.at(i), 2);
+    norm += std::pow(first[i], 2);
+  }
+  return std::sqrt(difference / norm);
+}
+
+}  // namespace
+
+Problem make_problem(const Shape& shape) {
+  const rnnkit::Config& config = shape.config;
+  const Index state_count =
+      config.num_layers * shape.directions() * shape.batch.batch_size * config.hidden_size;
+  const float weight_bound = 1 / std::sqrt(static_cast<float>(config.hidden_size));
+
+  std::mt19937 random;
+  Problem problem;
+  problem.shape = shape;
+  problem.params = uniform(static_cast<Index>(rnnkit::param_count(config)), weight_bound, random);
+  problem.x = uniform(shape.rows() * config.input_size, 1, random);
+  problem.hx = uniform(state_count, 1, random);
+  if (config.cell == rnnkit::Cell::kLstm) problem.cx = uniform(state_count, 1, random);
+  if (shape.training) problem.dy = uniform(output_count(shape), 1, random);
+  return problem;
+}
+
+Results make_results(const Problem& problem) {
+  Results results;
+  results.y = unwritten(static_cast<std::size_t>(output_count(problem.shape)));
+  results.hy = unwritten(problem.hx.size());
+  results.cy = unwritten(problem.cx.size());
+  if (problem.shape.training) {
+    results.dx = unwritten(problem.x.size());
+    results.dhx = unwritten(problem.hx.size());
+    results.dcx = unwritten(problem.cx.size());
+    results.dparams = unwritten(problem.params.size());
+  }
+  return results;
+}
+
+void require_agreement(const Shape& shape, const Results& first, const Results& second) {
+  const auto compare = [&](const char* name, std::vector<float> Results::*tensor, double limit) {
+    const double difference = relative_difference(first.*tensor, second.*tensor);
+    if (difference <= limit) return;
+    std::ostringstream message;
+    message << shape.name << ": the contenders' " << name << " differ by " << difference
+            << " of its norm, above " << limit;
+    throw std::runtime_error(message.str());
+  };
+  const double gradient_tolerance =
+      shape.config.cell == rnnkit::Cell::kRnnRelu ? kReluGradientTolerance : kTolerance;
+  compare("y", &Results::y, kTolerance);
+  compare("hy", &Results::hy, kTolerance);
+  compare("cy", &Results::cy, kTolerance);
+  compare("dx", &Results::dx, gradient_tolerance);
+  compare("dhx", &Results::dhx, gradient_tolerance);
+  compare("dcx", &Results::dcx, gradient_tolerance);
+  compare("dparams", &Results::dparams, gradient_tolerance);
+}
+
+}  // namespace bench

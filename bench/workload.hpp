@@ -1,0 +1,49 @@
+// What a benchmark times: fixed inputs, and a contender that turns them into results.
+#pragma once
+
+#include <vector>
+
+#include "shapes.hpp"
+
+namespace bench {
+
+/// The inputs of a shape, in rnnkit's layouts. They are random, and the same on every run.
+struct Problem {
+  Shape shape;
+  std::vector<float> params;  ///< Drawn as PyTorch draws them.
+  std::vector<float> x;
+  std::vector<float> hx;
+  std::vector<float> cx;  ///< Empty unless the cell is an LSTM.
+  std::vector<float> dy;  ///< Empty for inference.
+};
+
+/// What a run writes. The gradients are empty for inference, and cy and dcx except for an LSTM.
+struct Results {
+  std::vector<float> y;
+  std::vector<float> hy;
+  std::vector<float> cy;
+  std::vector<float> dx;
+  std::vector<float> dhx;
+  std::vector<float> dcx;
+  std::vector<float> dparams;
+};
+
+/// One contender, bound to a Problem and to Results that both outlive it. Whatever a program could
+/// do once, such as allocating, or packing the weights for inference, is done at construction.
+class Workload {
+ public:
+  virtual ~Workload() = default;
+
+  /// One inference call, or one forward and backward pass with every gradient.
+  virtual void run() = 0;
+};
+
+Problem make_problem(const Shape& shape);
+
+/// Room for the results, filled with NaN so that a part left unwritten fails the comparison.
+Results make_results(const Problem& problem);
+
+/// Throws, naming the tensor, unless two contenders' results agree to within rounding.
+void require_agreement(const Shape& shape, const Results& first, const Results& second);
+
+}  // namespace bench
