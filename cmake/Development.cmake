@@ -21,3 +21,14 @@ target_compile_options(rnnkit_warnings INTERFACE
 # The kernels, compiled once. Whatever links this includes only <rnnkit/api.hpp>.
 add_library(rnnkit_compiled STATIC "${CMAKE_CURRENT_LIST_DIR}/instantiate.cpp")
 target_link_libraries(rnnkit_compiled PUBLIC rnnkit::rnnkit PRIVATE rnnkit_warnings)
+
+# rnnkit_add_program_test(NAME [FAILS] COMMAND TARGET ARGUMENT... PRINTS REGEX)
+# Checks both what a program prints and its exit status: 1 with FAILS, and otherwise 0.
+function(rnnkit_add_program_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg FAILS PRINTS COMMAND)
+  list(POP_FRONT arg_COMMAND target)
+  add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}"
+    "-DPROGRAM=$<TARGET_FILE:${target}>" "-DARGUMENTS=${arg_COMMAND}"
+    "-DSTATUS=$<BOOL:${arg_FAILS}>" "-DPRINTS=${arg_PRINTS}"
+    -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/CheckProgram.cmake")
+endfunction()
