@@ -5,7 +5,7 @@ include(FetchContent)
 
 # Further arguments go to FetchContent_Declare.
 macro(rnnkit_fetch name repository tag)
-  message(STATUS "rnnkit: ${name} is not installed; fetching ${tag} from ${repository}")
+  message(NOTICE "rnnkit: ${name} is not installed; fetching ${tag} from ${repository}")
   FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON ${ARGN})
   FetchContent_MakeAvailable(${name})
 endmacro()
