@@ -1,0 +1,118 @@
+// The flat parameter layout, which is cuDNN's and MXNet's.
+#include <tuple>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "support/case.hpp"
+
+namespace rnnkit::test {
+namespace {
+
+constexpr Config kLstmStack{Cell::kLstm, 3, 5, 2, Direction::kBidirectional};
+
+std::tuple<Index, Index, Index> fields(const Block& block) {
+  return {block.offset, block.rows, block.cols};
+}
+
+bool empty(const Block& block) { return block.rows == 0 && block.cols == 0; }
+
+void expect_blocks_tile_the_array(const Case& problem) {
+  const Config& config = problem.config;
+  const Index rows = problem.gates() * config.hidden_size;
+  Index offset = 0;
+  const auto expect_next = [&](Index lane, Param param, Index cols) {
+    const Block block =
+        param_block(config, lane / problem.directions(), lane % problem.directions(), param);
+    EXPECT_EQ(fields(block), std::tuple(offset, rows, cols)) << problem;
+    offset += rows * cols;
+  };
+  const Index lanes = config.num_layers * problem.directions();
+  for (Index lane = 0; lane < lanes; ++lane) {
+    expect_next(lane, Param::kInputWeight, problem.input_width(lane / problem.directions()));
+    expect_next(lane, Param::kRecurrentWeight, config.hidden_size);
+  }
+  for (Index lane = 0; lane < lanes; ++lane) {
+    expect_next(lane, Param::kInputBias, 1);
+    expect_next(lane, Param::kRecurrentBias, 1);
+  }
+  EXPECT_EQ(param_count(config), static_cast<std::size_t>(offset)) << problem;
+}
+
+void expect_gate_order(Cell cell, const std::vector<Gate>& order) {
+  const Config config{cell, 3, 5, 2};
+  for (const Param param :
+       {Param::kInputWeight, Param::kRecurrentWeight, Param::kInputBias, Param::kRecurrentBias}) {
+    const Block tensor = param_block(config, 1, 0, param);
+    Index offset = tensor.offset;
+    for (const Gate gate : order) {
+      EXPECT_EQ(fields(param_block(config, 1, 0, param, gate)),
+                std::tuple(offset, config.hidden_size, tensor.cols));
+      offset += config.hidden_size * tensor.cols;
+    }
+  }
+}
+
+TEST(ParamLayout, CountsEveryWeightAndBothBiases) {
+  EXPECT_EQ(param_count({Cell::kRnnTanh, 3, 5}), 15U + 25 + 10);
+  EXPECT_EQ(param_count({Cell::kGru, 3, 5, 2, Direction::kReverse}), 3U * (50 + 60));
+  EXPECT_EQ(param_count(kLstmStack), 2U * 4 * (50 + 85));
+}
+
+TEST(ParamLayout, HoldsAllMatricesAndThenAllBiasesWithNoGap) {
+  for (const Cell cell : kCells) {
+    for (const Direction direction : kDirections) {
+      for (const Index layers : {1, 3}) {
+        expect_blocks_tile_the_array(make_case(cell, {1, 1, 3, 5, layers, direction}));
+      }
+    }
+  }
+}
+
+TEST(ParamLayout, OrdersGatesAsPyTorchDoes) {
+  expect_gate_order(Cell::kLstm, {Gate::kInput, Gate::kForget, Gate::kCandidate, Gate::kOutput});
+  expect_gate_order(Cell::kGru, {Gate::kReset, Gate::kUpdate, Gate::kCandidate});
+  expect_gate_order(Cell::kRnnRelu, {Gate::kCandidate});
+}
+
+TEST(ParamLayout, HasNoBlockForAGateThatTheCellLacks) {
+  EXPECT_TRUE(empty(param_block(kLstmStack, 0, 0, Param::kInputWeight, Gate::kReset)));
+  EXPECT_TRUE(empty(param_block({Cell::kGru, 3, 5}, 0, 0, Param::kInputBias, Gate::kForget)));
+  EXPECT_TRUE(empty(param_block({Cell::kRnnTanh, 3, 5}, 0, 0, Param::kInputBias, Gate::kInput)));
+}
+
+TEST(ParamLayout, HasNothingOutsideTheModel) {
+  std::vector<float> flat(param_count(kLstmStack));
+  for (const auto& [layer, direction] : {std::pair{-1, 0}, {2, 0}, {0, -1}, {0, 2}}) {
+    EXPECT_TRUE(empty(param_block(kLstmStack, layer, direction, Param::kInputWeight)));
+    EXPECT_EQ(layer_params(kLstmStack, flat.data(), layer, direction).w_ih, nullptr);
+  }
+  EXPECT_TRUE(empty(param_block({Cell::kGru, 3, 5, 1, Direction::kReverse}, 0, 1, {})));
+}
+
+TEST(ParamLayout, IsEmptyForAnInvalidConfig) {
+  constexpr Config kInvalid{Cell::kLstm, 3, 0};
+  double value = 0;
+  EXPECT_EQ(param_count(kInvalid), 0U);
+  EXPECT_TRUE(empty(param_block(kInvalid, 0, 0, Param::kInputWeight)));
+  EXPECT_EQ(layer_params(kInvalid, &value, 0, 0).w_ih, nullptr);
+}
+
+TEST(ParamLayout, LayerParamsPointAtTheBlocks) {
+  const std::vector<double> flat(param_count(kLstmStack));
+  for (const Index layer : {0, 1}) {
+    for (const Index direction : {0, 1}) {
+      const auto start = [&](Param param) {
+        return flat.data() + param_block(kLstmStack, layer, direction, param).offset;
+      };
+      const auto tensors = layer_params(kLstmStack, flat.data(), layer, direction);
+      EXPECT_EQ(tensors.w_ih, start(Param::kInputWeight));
+      EXPECT_EQ(tensors.w_hh, start(Param::kRecurrentWeight));
+      EXPECT_EQ(tensors.b_ih, start(Param::kInputBias));
+      EXPECT_EQ(tensors.b_hh, start(Param::kRecurrentBias));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace rnnkit::test

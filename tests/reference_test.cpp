@@ -1,0 +1,109 @@
+// The reference judges the kernels, so it is checked first: its gradients against central
+// differences, and its equations and parameter order against scalar arithmetic.
+#include <cmath>
+#include <numeric>
+
+#include <gtest/gtest.h>
+
+#include "reference/network.hpp"
+#include "support/example.hpp"
+
+namespace rnnkit::test {
+namespace {
+
+double loss(const Case& problem, const Data& data) {
+  const Results results = reference::evaluate(problem, data);
+  double sum = 0;
+  for (const Output output : kForwardOutputs) {
+    const Values& values = results[output];
+    sum = std::inner_product(values.begin(), values.end(), data[counterpart(output)].begin(), sum);
+  }
+  return sum;
+}
+
+void expect_central_differences(const Example& example, Output gradient) {
+  // Less than the distance that float examples keep from ReLU's kink.
+  constexpr double kStep = 1e-6;
+  // The rounding of the loss, divided by the step.
+  constexpr double kTolerance = 1e-8;
+  Data data = example.data;
+  Values& values = data[counterpart(gradient)];
+  const Values& expected = example.expected[gradient];
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    const double centre = values[index];
+    values[index] = centre + kStep;
+    const double above = loss(example.problem, data);
+    values[index] = centre - kStep;
+    const double below = loss(example.problem, data);
+    values[index] = centre;
+    ASSERT_NEAR(expected.empty() ? 0 : expected[index], (above - below) / (2 * kStep), kTolerance)
+        << example.problem << ": " << name(gradient) << '[' << index << ']';
+  }
+}
+
+TEST(Reference, GradientsMatchCentralDifferences) {
+  for (const Cell cell : kCells) {
+    for (const Direction direction : kDirections) {
+      for (const Index layers : {1, 3}) {
+        const Case problem = make_case(cell, {4, 2, 2, 3, layers, direction});
+        const Example example = make_example(problem, Scalar::kFloat);
+        for (const Output gradient : kGradients) expect_central_differences(example, gradient);
+      }
+    }
+  }
+}
+
+/// One step of one unit, whose parameters are w_ih, w_hh, b_ih and b_hh with a value a gate.
+class OneUnit {
+ public:
+  explicit OneUnit(Cell cell)
+      : example_(make_example(make_case(cell, {1, 1, 1, 1}), Scalar::kDouble)) {}
+
+  double given(Input input) const { return example_.data[input][0]; }
+  double result(Output output) const { return example_.expected[output][0]; }
+  double from_input(Index gate) const { return param(0, gate) * given(kX) + param(2, gate); }
+  double from_hidden(Index gate) const { return param(1, gate) * given(kHx) + param(3, gate); }
+  double sum(Index gate) const { return from_input(gate) + from_hidden(gate); }
+  double sigmoid(Index gate) const { return (1 + std::tanh(sum(gate) / 2)) / 2; }
+
+ private:
+  double param(Index tensor, Index gate) const {
+    return example_
+        .data[kParams][static_cast<std::size_t>(tensor * example_.problem.gates() + gate)];
+  }
+
+  Example example_;
+};
+
+constexpr double kRounding = 1e-15;
+
+TEST(Reference, LstmGatesAreInputForgetCandidateOutput) {
+  const OneUnit unit(Cell::kLstm);
+  const double c = unit.sigmoid(1) * unit.given(kCx) + unit.sigmoid(0) * std::tanh(unit.sum(2));
+  EXPECT_NEAR(unit.result(kCy), c, kRounding);
+  EXPECT_NEAR(unit.result(kY), unit.sigmoid(3) * std::tanh(c), kRounding);
+}
+
+TEST(Reference, GruResetsAfterTheRecurrentProduct) {
+  const OneUnit unit(Cell::kGru);
+  const double n = std::tanh(unit.from_input(2) + unit.sigmoid(0) * unit.from_hidden(2));
+  EXPECT_NEAR(unit.result(kY), n + unit.sigmoid(1) * (unit.given(kHx) - n), kRounding);
+}
+
+TEST(Reference, TanhCellSquashesTheSum) {
+  const OneUnit unit(Cell::kRnnTanh);
+  EXPECT_NEAR(unit.result(kY), std::tanh(unit.sum(0)), kRounding);
+}
+
+TEST(Reference, ReluUnitsWithUnitWeightsKeepRunningSumsBothWays) {
+  Data data;
+  data[kParams] = {1, 1, 1, 1, 0, 0, 0, 0};
+  data[kX] = {1, -4, 2, 1};
+  const Case problem = make_case(Cell::kRnnRelu, {4, 1, 1, 1, 1, Direction::kBidirectional});
+  const Results results = reference::evaluate(problem, data);
+  EXPECT_EQ(results[kY], (Values{1, 1, 0, 0, 2, 3, 3, 1}));
+  EXPECT_EQ(results[kHy], (Values{3, 1}));
+}
+
+}  // namespace
+}  // namespace rnnkit::test

@@ -1,0 +1,122 @@
+// The size functions and the contract's bounds on memory.
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "support/case.hpp"
+
+namespace rnnkit::test {
+namespace {
+
+/// The reserve, then the workspace of each pass.
+template <class T>
+std::vector<std::size_t> all_sizes(const Config& config, const Batch& batch) {
+  std::vector<std::size_t> sizes{reserve_bytes<T>(config, batch)};
+  for (const Pass pass : kPasses) sizes.push_back(workspace_bytes<T>(config, batch, pass));
+  return sizes;
+}
+
+/// Each cell and direction, with one layer and with several.
+std::vector<Case> models(Index hidden_size) {
+  std::vector<Case> all;
+  for (const Cell cell : kCells) {
+    for (const Direction direction : kDirections) {
+      for (const Index layers : {1, 2, 4}) {
+        all.push_back(make_case(cell, {0, 0, 24, hidden_size, layers, direction}));
+      }
+    }
+  }
+  return all;
+}
+
+/// Walks from `batch` by adding one to `axis`, up to `last`.
+template <class T>
+testing::AssertionResult never_shrinks(const Config& config, Batch batch, Index Batch::*axis,
+                                       Index last) {
+  std::vector<std::size_t> before = all_sizes<T>(config, batch);
+  while (++(batch.*axis) <= last) {
+    const std::vector<std::size_t> after = all_sizes<T>(config, batch);
+    for (std::size_t index = 0; index < after.size(); ++index) {
+      if (after[index] >= before[index]) continue;
+      return testing::AssertionFailure() << "size " << index << " falls from " << before[index]
+                                         << " to " << after[index] << " at " << Case{config, batch};
+    }
+    before = after;
+  }
+  return testing::AssertionSuccess();
+}
+
+template <class T>
+class Sizes : public testing::Test {};
+
+using Scalars = testing::Types<float, double>;
+TYPED_TEST_SUITE(Sizes, Scalars, );
+
+TYPED_TEST(Sizes, AreNeverZeroForAValidRequest) {
+  for (const Case& model : models(1)) {
+    EXPECT_GT(prepacked_bytes<TypeParam>(model.config), 0U);
+    for (const Batch batch : {Batch{0, 0}, {0, 3}, {3, 0}, {1, 1}}) {
+      for (const std::size_t size : all_sizes<TypeParam>(model.config, batch)) EXPECT_GT(size, 0U);
+      for (const Pass pass : kPasses) EXPECT_TRUE(check<TypeParam>(model.config, batch, pass).ok());
+    }
+  }
+}
+
+TYPED_TEST(Sizes, NeverShrinkAsTheSequencesLengthen) {
+  for (const Case& model : models(19)) {
+    for (const Index sequences : {1, 7, 100}) {
+      EXPECT_TRUE(never_shrinks<TypeParam>(model.config, {0, sequences}, &Batch::seq_length,
+                                           4200 / sequences));
+    }
+  }
+}
+
+TYPED_TEST(Sizes, NeverShrinkAsTheBatchGrows) {
+  for (const Case& model : models(19)) {
+    for (const Index steps : {1, 7, 5000}) {
+      EXPECT_TRUE(never_shrinks<TypeParam>(model.config, {steps, 0}, &Batch::batch_size, 2200));
+    }
+  }
+}
+
+TYPED_TEST(Sizes, InferenceWorkspaceIsBoundedInTimeButForBidirectionalStacks) {
+  constexpr Batch kLong{10'000, 4};
+  constexpr Batch kLonger{100'000, 4};
+  for (const Case& model : models(64)) {
+    const Config& config = model.config;
+    // The input and the output of the layer being run.
+    const std::size_t copies_of_y = model.directions() == 2 && config.num_layers > 1 ? 2 : 0;
+    const std::size_t growth_of_y =
+        (Case{config, kLonger}.size(kY) - Case{config, kLong}.size(kY)) * sizeof(TypeParam);
+    for (const Pass pass : {Pass::kInference, Pass::kPrepacked}) {
+      EXPECT_LE(workspace_bytes<TypeParam>(config, kLonger, pass),
+                workspace_bytes<TypeParam>(config, kLong, pass) + copies_of_y * growth_of_y)
+          << model << ", " << name(pass);
+    }
+  }
+}
+
+TYPED_TEST(Sizes, ReserveHoldsAtMostSixFiveOrOneValuesAUnit) {
+  constexpr Batch kBatch{500, 8};
+  constexpr std::size_t kStampAndPadding = 4096;
+  for (const Case& model : models(64)) {
+    const Case problem{model.config, kBatch};
+    const Cell cell = problem.config.cell;
+    const std::size_t per_unit = cell == Cell::kLstm ? 6 : cell == Cell::kGru ? 5 : 1;
+    const std::size_t units = problem.size(kHx) * static_cast<std::size_t>(kBatch.seq_length);
+    const std::size_t initial_state = problem.size(kHx) + problem.size(kCx);
+    EXPECT_LE(reserve_bytes<TypeParam>(problem.config, kBatch),
+              (per_unit * units + initial_state) * sizeof(TypeParam) + kStampAndPadding)
+        << problem;
+  }
+}
+
+TYPED_TEST(Sizes, PrepackedInferenceNeedsNoRoomForWeights) {
+  constexpr Config kWide{Cell::kLstm, 1024, 1024, 2};
+  const std::size_t weights = param_count(kWide) * sizeof(TypeParam);
+  EXPECT_LT(workspace_bytes<TypeParam>(kWide, {1, 1}, Pass::kPrepacked), weights / 10);
+  EXPECT_LT(prepacked_bytes<TypeParam>(kWide), weights + weights / 10);
+}
+
+}  // namespace
+}  // namespace rnnkit::test

@@ -1,0 +1,76 @@
+// The vocabulary that the reference, the runner and the suites share.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <iosfwd>
+#include <vector>
+
+#include <rnnkit/api.hpp>
+
+namespace rnnkit::test {
+
+inline constexpr std::array kCells{Cell::kLstm, Cell::kGru, Cell::kRnnTanh, Cell::kRnnRelu};
+inline constexpr std::array kDirections{Direction::kForward, Direction::kReverse,
+                                        Direction::kBidirectional};
+inline constexpr std::array kForwardPasses{Pass::kInference, Pass::kPrepacked,
+                                           Pass::kForwardTraining};
+inline constexpr std::array kPasses{Pass::kInference, Pass::kPrepacked, Pass::kForwardTraining,
+                                    Pass::kBackward};
+
+/// A tensor in canonical form: dense, time-major and widened to double, which loses no bits.
+using Values = std::vector<double>;
+
+enum Input : std::size_t { kParams, kX, kHx, kCx, kDy, kDhy, kDcy, kInputCount };
+enum Output : std::size_t { kY, kHy, kCy, kDx, kDhx, kDcx, kDparams, kOutputCount };
+
+inline constexpr std::array kInputs{kParams, kX, kHx, kCx, kDy, kDhy, kDcy};
+inline constexpr std::array kOutputs{kY, kHy, kCy, kDx, kDhx, kDcx, kDparams};
+inline constexpr std::array kForwardOutputs{kY, kHy, kCy};
+inline constexpr std::array kGradients{kDx, kDhx, kDcx, kDparams};
+
+/// Indexed by Input. An empty tensor is passed as a null pointer, and so stands for zeros.
+using Data = std::array<Values, kInputCount>;
+/// Indexed by Output. A tensor that was not computed is empty.
+using Results = std::array<Values, kOutputCount>;
+
+/// A model and a batch to run it on.
+struct Case {
+  Config config;
+  Batch batch;
+  unsigned seed = 1;
+
+  Index directions() const;
+  Index gates() const;
+  /// The width of the input of `layer`.
+  Index input_width(Index layer) const;
+  /// Element counts, worked out here so that the library's own are not taken on trust.
+  std::size_t size(Input input) const;
+  std::size_t size(Output output) const;
+};
+
+/// The sizes of a case, in the order T, N, I, H, L.
+struct Shape {
+  Index seq_length;
+  Index batch_size;
+  Index input_size;
+  Index hidden_size;
+  Index num_layers = 1;
+  Direction direction = Direction::kForward;
+};
+
+Case make_case(Cell cell, const Shape& shape);
+
+constexpr bool is_gradient(Output output) { return output >= kDx; }
+
+/// The input that has the shape of `output`: for a gradient, the one that it is taken against.
+Input counterpart(Output output);
+
+const char* name(Cell cell);
+const char* name(Direction direction);
+const char* name(Pass pass);
+const char* name(Input input);
+const char* name(Output output);
+std::ostream& operator<<(std::ostream& out, const Case& problem);
+
+}  // namespace rnnkit::test

@@ -1,0 +1,48 @@
+// The fixture of the suites that run for each cell on each target.
+#pragma once
+
+#include <sstream>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "support/call.hpp"
+#include "support/compare.hpp"
+
+namespace rnnkit::test {
+
+/// Odd in every size, with a half-filled last panel, and small enough to run hundreds of times.
+inline constexpr Shape kSmallStack{4, 7, 5, 19, 3, Direction::kBidirectional};
+
+class KernelTest : public testing::TestWithParam<std::tuple<Target, Cell>> {
+ public:
+  static std::string name_of(const testing::TestParamInfo<ParamType>& info) {
+    std::ostringstream out;
+    out << std::get<Target>(info.param) << '_' << name(std::get<Cell>(info.param));
+    return out.str();
+  }
+
+ protected:
+  /// Training and then backward, with everything written, on this test's target and one thread.
+  static Options options() { return {std::get<Target>(GetParam())}; }
+  static Cell cell() { return std::get<Cell>(GetParam()); }
+
+  static Example example_of(const Shape& shape, const std::vector<Input>& absent = {}) {
+    return make_example(make_case(cell(), shape), options().target.scalar, absent);
+  }
+
+  static testing::AssertionResult correct_in_every_pass(const Shape& shape) {
+    return matches_reference_in_every_pass(example_of(shape), options());
+  }
+};
+
+}  // namespace rnnkit::test
+
+/// Runs the TEST_Ps of a KernelTest for each cell on each target.
+#define RNNKIT_RUN_ON_EVERY_KERNEL(Suite)                                                   \
+  INSTANTIATE_TEST_SUITE_P(                                                                 \
+      , Suite,                                                                              \
+      testing::Combine(testing::ValuesIn(targets_under_test()), testing::ValuesIn(kCells)), \
+      KernelTest::name_of)

@@ -1,0 +1,40 @@
+// The memory that tests hand to the library.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+namespace rnnkit::test {
+
+/// Exactly the bytes asked for, with no more than malloc's alignment, between two margins that
+/// reveal a stray write. Bytes and margins start as NaN in both scalars, which reveals a stray
+/// read.
+class Memory {
+ public:
+  Memory() : Memory(0) {}
+  explicit Memory(std::size_t bytes) : Memory(bytes, kMallocAlignment) {}
+
+  /// Null when there are no bytes, like the data() of an empty vector.
+  void* data() { return bytes_ == 0 ? nullptr : &storage_[start_]; }
+  const void* data() const { return bytes_ == 0 ? nullptr : &storage_[start_]; }
+  std::size_t size() const { return bytes_; }
+  std::vector<unsigned char> contents() const;
+  bool margins_intact() const;
+
+  /// Fills the bytes with NaN.
+  void poison();
+  /// Moves the bytes to another place in the cache line, and poisons the old ones.
+  void relocate();
+
+ private:
+  static constexpr std::size_t kMallocAlignment = alignof(std::max_align_t);
+
+  Memory(std::size_t bytes, std::size_t offset_in_line);
+
+  std::vector<unsigned char> storage_;
+  std::vector<unsigned char> abandoned_;
+  std::size_t start_;
+  std::size_t bytes_;
+};
+
+}  // namespace rnnkit::test

@@ -1,0 +1,69 @@
+#include "support/options.hpp"
+
+#include <ostream>
+
+namespace rnnkit::test {
+
+Options Options::with(Pass other) const {
+  Options changed = *this;
+  changed.pass = other;
+  return changed;
+}
+
+Options Options::with(const Runtime& other) const {
+  Options changed = *this;
+  changed.runtime = other;
+  return changed;
+}
+
+Options Options::with(Output output, GradReq request) const {
+  Options changed = *this;
+  changed.requests[output] = request;
+  return changed;
+}
+
+Options Options::with_gradients(GradReq request) const {
+  Options changed = *this;
+  for (const Output gradient : kGradients) changed.requests[gradient] = request;
+  return changed;
+}
+
+bool Options::passes(Output output) const {
+  return is_gradient(output) ? pass == Pass::kBackward : requests[output] != GradReq::kNull;
+}
+
+std::optional<Input> Options::overwrites(Output output) const {
+  if (!in_place) return std::nullopt;
+  switch (output) {
+    case kHy: return kHx;
+    case kCy: return kCx;
+    case kDhx: return kDhy;
+    case kDcx: return kDcy;
+    default: return std::nullopt;
+  }
+}
+
+const Values* initial_contents(const Example& example, const Options& options, Output output) {
+  if (const auto input = options.overwrites(output)) return &example.data[*input];
+  return options.requests[output] == GradReq::kWrite ? nullptr : &example.prior[output];
+}
+
+std::ostream& operator<<(std::ostream& out, const Target& target) {
+  return out << rnnkit::name(target.isa)
+             << (target.scalar == Scalar::kFloat ? "_float" : "_double");
+}
+
+std::ostream& operator<<(std::ostream& out, const Options& options) {
+  out << options.target << ' ' << name(options.pass);
+  for (const Output output : kOutputs) {
+    if (options.requests[output] == GradReq::kNull) out << ' ' << name(output) << "=null";
+    if (options.requests[output] == GradReq::kAddTo) out << ' ' << name(output) << "=add";
+  }
+  if (const Runtime& runtime = options.runtime; runtime.executor != nullptr) {
+    out << " concurrency=" << runtime.executor->concurrency()
+        << " max_threads=" << runtime.max_threads << " grain=" << runtime.grain;
+  }
+  return out;
+}
+
+}  // namespace rnnkit::test

@@ -1,0 +1,59 @@
+// How an example is put to the library.
+#pragma once
+
+#include <array>
+#include <iosfwd>
+#include <optional>
+#include <vector>
+
+#include "support/example.hpp"
+
+namespace rnnkit::test {
+
+/// One set of kernels.
+struct Target {
+  Isa isa = Isa::kBest;
+  Scalar scalar = Scalar::kFloat;
+};
+
+/// Each scalar on each instruction set that this executable is to test.
+std::vector<Target> targets_under_test();
+
+struct Options {
+  Target target = {};
+  /// kPrepacked runs prepack first, and kBackward runs forward_training first.
+  Pass pass = Pass::kBackward;
+  /// Indexed by Output. For y, hy and cy, kNull passes a null pointer. A gradient's pointer is
+  /// passed whatever its request.
+  std::array<GradReq, kOutputCount> requests = {GradReq::kWrite, GradReq::kWrite, GradReq::kWrite,
+                                                GradReq::kWrite, GradReq::kWrite, GradReq::kWrite,
+                                                GradReq::kWrite};
+  /// hy is hx, cy is cx, dhx is dhy and dcx is dcy.
+  bool in_place = false;
+  /// The reserve and the prepacked weights are moved between their making and their use.
+  bool relocate = false;
+  int backward_calls = 1;
+  /// Sizes the buffers for this batch and not for the one that is run.
+  std::optional<Batch> sized_for = {};
+  /// Its instruction set is replaced by the target's.
+  Runtime runtime = {};
+
+  /// Copies with one thing changed.
+  Options with(Pass other) const;
+  Options with(const Runtime& other) const;
+  Options with(Output output, GradReq request) const;
+  Options with_gradients(GradReq request) const;
+
+  /// Whether the library is given a destination for `output`.
+  bool passes(Output output) const;
+  /// The input whose memory `output` takes over, if any.
+  std::optional<Input> overwrites(Output output) const;
+};
+
+/// What the destination of `output` holds before the call; null if that is NaN.
+const Values* initial_contents(const Example& example, const Options& options, Output output);
+
+std::ostream& operator<<(std::ostream& out, const Target& target);
+std::ostream& operator<<(std::ostream& out, const Options& options);
+
+}  // namespace rnnkit::test

@@ -1,0 +1,129 @@
+// Work is shared through the caller's executor, and the sharing changes no bit of any result.
+#include <thread>
+#include <vector>
+
+#include <gmock/gmock.h>
+#include <omp.h>
+#include <rnnkit/openmp.hpp>
+
+#include "support/executors.hpp"
+#include "support/kernel_test.hpp"
+
+namespace rnnkit::test {
+namespace {
+
+using testing::AllOf;
+using testing::Each;
+using testing::ElementsAre;
+using testing::Ge;
+using testing::Gt;
+using testing::Le;
+using testing::SizeIs;
+
+/// Between them these split by direction, by rows and by units, over one chunk and several.
+constexpr std::array kSplitShapes{
+    Shape{3, 1, 5, 9, 2, Direction::kBidirectional},   Shape{4, 29, 5, 19, 3, Direction::kForward},
+    Shape{30, 15, 3, 7, 2, Direction::kBidirectional}, Shape{5, 1, 37, 70, 2, Direction::kReverse},
+    Shape{3, 2, 9, 67, 2, Direction::kBidirectional},
+};
+
+/// Splits even the smallest work.
+Runtime eager(Executor& executor, int max_threads = 0) {
+  return {&executor, max_threads, Isa::kBest, 1};
+}
+
+class Threads : public KernelTest {
+ protected:
+  static void expect_same_bits(const Example& example, const Options& alone, Executor& executor) {
+    SCOPED_TRACE(testing::Message() << example.problem << ", " << alone.with(eager(executor)));
+    WatchedExecutor watched(executor);
+    EXPECT_TRUE(same_bits(run(example, alone.with(eager(watched))), run(example, alone)));
+    const std::size_t calls = alone.pass == Pass::kBackward ? 2 : 1;
+    EXPECT_THAT(watched.regions(), AllOf(SizeIs(calls), Each(Gt(1))));
+  }
+
+  static void expect_same_bits_for_every_split(Executor& executor) {
+    for (const Shape& shape : kSplitShapes) {
+      const Example example = example_of(shape);
+      for (const Pass pass : {Pass::kInference, Pass::kPrepacked, Pass::kBackward}) {
+        expect_same_bits(example, options().with(pass), executor);
+      }
+    }
+  }
+};
+
+RNNKIT_RUN_ON_EVERY_KERNEL(Threads);
+
+TEST_P(Threads, ChangeNoBitWhateverTheirNumber) {
+  for (const int threads : {2, 3, 4, 7}) {
+    ThreadExecutor executor(threads);
+    expect_same_bits_for_every_split(executor);
+  }
+}
+
+TEST_P(Threads, ChangeNoBitWhenTheExecutorRunsThemOneAtATime) {
+  SerialExecutor executor;
+  expect_same_bits_for_every_split(executor);
+}
+
+TEST_P(Threads, ChangeNoBitUnderOpenMp) {
+  omp_set_num_threads(2);
+  expect_same_bits_for_every_split(*openmp());
+}
+
+TEST_P(Threads, ChangeNoBitWhenTheWeightsOutgrowTheCache) {
+  ThreadExecutor executor(3);
+  expect_same_bits(example_of({2, 13, 5, cell() == Cell::kLstm ? 300 : 520}), options(), executor);
+}
+
+TEST_P(Threads, ChangeNoBitUnderAnyRequestOrInPlace) {
+  ThreadExecutor executor(4);
+  Options in_place = options();
+  in_place.in_place = true;
+  for (const Shape& shape : kSplitShapes) {
+    const Example example = example_of(shape);
+    for (const Options& variant :
+         {options().with_gradients(GradReq::kAddTo), options().with(kDparams, GradReq::kNull),
+          options().with(kDx, GradReq::kNull).with(kY, GradReq::kNull), in_place,
+          in_place.with(Pass::kInference)}) {
+      expect_same_bits(example, variant, executor);
+    }
+  }
+}
+
+TEST_P(Threads, NeverOutnumberMaxThreads) {
+  const Example example = example_of({3, 48, 5, 70, 2, Direction::kBidirectional});
+  ThreadExecutor executor(8);
+  for (const int limit : {1, 2, 3}) {
+    WatchedExecutor watched(executor);
+    EXPECT_TRUE(matches_reference(example, options().with(eager(watched, limit))));
+    EXPECT_THAT(watched.regions(), Each(Le(limit)));
+    if (limit > 1) {
+      EXPECT_THAT(watched.regions(), ElementsAre(Ge(2), Ge(2)));
+    }
+  }
+}
+
+TEST_P(Threads, AreNotUsedForTinyWorkByDefault) {
+  ThreadExecutor executor(4);
+  WatchedExecutor watched(executor);
+  EXPECT_TRUE(
+      matches_reference_in_every_pass(example_of({2, 2, 4, 8}), options().with({&watched})));
+  EXPECT_THAT(watched.regions(), Each(1));
+}
+
+TEST_P(Threads, MayMakeSeparateCallsAtOnce) {
+  const Example example = example_of({20, 7, 5, 19, 2});
+  const Options alone = options();
+  std::array<Results, 4> results;
+  std::vector<std::thread> callers;
+  callers.reserve(results.size());
+  for (Results& mine : results) {
+    callers.emplace_back([&, destination = &mine] { *destination = run(example, alone); });
+  }
+  for (std::thread& caller : callers) caller.join();
+  for (const Results& mine : results) EXPECT_TRUE(same_bits(mine, run(example, alone)));
+}
+
+}  // namespace
+}  // namespace rnnkit::test
