@@ -1,0 +1,77 @@
+// The one door from the drivers to vector code: a table of functions for each instruction set.
+#pragma once
+
+#include "rnnkit/detail/matrix.hpp"
+#include "rnnkit/detail/model.hpp"
+#include "rnnkit/detail/range.hpp"
+
+namespace rnnkit::detail {
+inline namespace RNNKIT_ABI {
+
+/// result = addend + left * panels.
+///
+/// The order of each element's sum depends on `depth` alone. That is why no result depends on how
+/// rows and columns are shared out, or on what else is in the batch.
+template <class T>
+struct Product {
+  Extent extent;  ///< Of the result. Only whole panels run at full speed.
+  Index depth;
+  Matrix<const T> left;    ///< [rows, depth]
+  const T* panels;         ///< [depth, columns], packed
+  Matrix<const T> addend;  ///< Absent, the result itself, or a bias: one row with stride 0.
+  Matrix<T> result;
+};
+
+// A pointwise function covers `rows` by `units`, of `all_units` that the stage has. Every matrix
+// starts at the first of those rows and at unit 0, unless it says otherwise, and is padded to
+// whole panels: lanes of padding may hold anything, and never reach a real unit.
+
+template <class T>
+struct ForwardPointwise {
+  Index rows;
+  Range units;
+  Index all_units;
+  Matrix<const T> input_sums;      ///< w_ih x + b_ih, in packed columns.
+  Matrix<const T> recurrent_sums;  ///< w_hh h + b_hh, in packed columns, from the first of `units`.
+  Matrix<const T> old_h;
+  Matrix<T> h;
+  Matrix<T> c;      ///< Updated in place.
+  Matrix<T> saved;  ///< The cell's saved values, one after another. Absent in inference.
+};
+
+template <class T>
+struct BackwardPointwise {
+  Index rows;
+  Range units;
+  Index all_units;
+  Matrix<const T> saved;
+  Matrix<const T> old_h;  ///< Only for a cell with a bypass.
+  Matrix<const T> dy;     ///< The gradient of h from above.
+  Matrix<T> dh;           ///< That from the next step. A cell with a bypass leaves its share here.
+  Matrix<T> dc;           ///< Updated in place.
+  Matrix<T> deltas;       ///< Not padded: gate after gate, as in the rows of the weights.
+};
+
+template <class T>
+struct CellFunctions {
+  void (*forward)(const ForwardPointwise<T>&);
+  void (*backward)(const BackwardPointwise<T>&);
+};
+
+template <class T>
+struct KernelTable {
+  /// `extent` is that of `from`, and nothing outside it is read.
+  using Move = void (*)(Matrix<const T> from, Matrix<T> to, Extent extent);
+
+  void (*multiply)(const Product<T>&);
+  Move copy;  ///< An absent `from` is zero.
+  Move add;
+  Move transpose;
+  Move pack;  ///< Into the rows of panels that are `to.stride` apart, padded with zeros.
+  /// sums = addend + the sum of the rows. `addend` is null or `sums`.
+  void (*sum_rows)(Matrix<const T> from, Extent extent, const T* addend, T* sums);
+  CellFunctions<T> cells[kCellKernels];
+};
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit::detail

@@ -1,0 +1,89 @@
+// Copying, adding, transposing and packing matrices of any extent.
+
+/// Touches no more than `count` values, which may be more or fewer than a register holds.
+template <class T>
+RNNKIT_INLINE Vec<T> load_up_to(const T* from, Index count) {
+  return count >= kLanes<T> ? load(from) : load_first(from, count);
+}
+
+template <class T>
+RNNKIT_INLINE void store_up_to(T* to, Vec<T> value, Index count) {
+  count >= kLanes<T> ? store(to, value) : store_first(to, value, count);
+}
+
+template <class T>
+void copy(Matrix<const T> from, Matrix<T> to, Extent extent) {
+  for (Index row = 0; row < extent.rows; ++row) {
+    for (Index column = 0; column < extent.columns; column += kLanes<T>) {
+      const Index left = extent.columns - column;
+      const Vec<T> value = from.data ? load_up_to(from.row(row) + column, left) : splat(T{0});
+      store_up_to(to.row(row) + column, value, left);
+    }
+  }
+}
+
+template <class T>
+void add(Matrix<const T> from, Matrix<T> to, Extent extent) {
+  for (Index row = 0; row < extent.rows; ++row) {
+    for (Index column = 0; column < extent.columns; column += kLanes<T>) {
+      const Index left = extent.columns - column;
+      T* const sum = to.row(row) + column;
+      store_up_to(sum, load_up_to<T>(sum, left) + load_up_to(from.row(row) + column, left), left);
+    }
+  }
+}
+
+/// Takes a panel's width of rows at a time, so that it writes whole cache lines.
+template <class T>
+void transpose(Matrix<const T> from, Matrix<T> to, Extent extent) {
+  constexpr Index kSide = kSquareSide<T>;
+  const Extent squares = {extent.rows / kSide * kSide, extent.columns / kSide * kSide};
+  for (Index band = 0; band < squares.rows; band += kPanelWidth<T>) {
+    const Index band_end = std::min(band + kPanelWidth<T>, squares.rows);
+    for (Index column = 0; column < squares.columns; column += kSide) {
+      for (Index row = band; row < band_end; row += kSide) {
+        transpose_square(Matrix<const T>{from.row(row) + column, from.stride},
+                         Matrix<T>{to.row(column) + row, to.stride});
+      }
+    }
+  }
+  for (Index row = 0; row < extent.rows; ++row) {
+    const Index done = row < squares.rows ? squares.columns : 0;
+    for (Index column = done; column < extent.columns; ++column) {
+      to.row(column)[row] = from.row(row)[column];
+    }
+  }
+}
+
+template <class T>
+void pack(Matrix<const T> from, Matrix<T> to, Extent extent) {
+  // Few enough rows for the hardware to prefetch each, and enough to write a run of each panel.
+  constexpr Index kBandRows = 8;
+  for (Index band = 0; band < extent.rows; band += kBandRows) {
+    const Index band_end = std::min(band + kBandRows, extent.rows);
+    for (Index first = 0; first < extent.columns; first += kPanelWidth<T>) {
+      T* const panel = to.row(first / kPanelWidth<T>);
+      for (Index row = band; row < band_end; ++row) {
+        RNNKIT_UNROLL
+        for (Index lane = 0; lane < kPanelWidth<T>; lane += kLanes<T>) {
+          const Index left = extent.columns - first - lane;
+          store(panel + row * kPanelWidth<T> + lane,
+                left > 0 ? load_up_to(from.row(row) + first + lane, left) : splat(T{0}));
+        }
+      }
+    }
+  }
+}
+
+template <class T>
+void sum_rows(Matrix<const T> from, Extent extent, const T* addend, T* sums) {
+  for (Index column = 0; column < extent.columns; column += kLanes<T>) {
+    const Index left = extent.columns - column;
+    Vec<T> sum = splat(T{0});
+    for (Index row = 0; row < extent.rows; ++row) {
+      sum = sum + load_up_to(from.row(row) + column, left);
+    }
+    if (addend) sum = sum + load_up_to(addend + column, left);
+    store_up_to(sums + column, sum, left);
+  }
+}

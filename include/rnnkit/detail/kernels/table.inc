@@ -1,0 +1,32 @@
+// All the kernels, and their table. Each target includes this once, after its vector vocabulary.
+//
+// Kernels spell out every fused multiply-add and never feed a plain product to a sum. Otherwise a
+// compiler may fuse them in one copy of a loop and not in another, and the bits would differ.
+
+// clang-format off
+#include "rnnkit/detail/kernels/moves.inc"
+#include "rnnkit/detail/kernels/tile.inc"
+#include "rnnkit/detail/kernels/multiply.inc"
+#include "rnnkit/detail/kernels/activations.inc"
+#include "rnnkit/detail/kernels/pointwise.inc"
+#include "rnnkit/detail/kernels/vanilla.inc"
+#include "rnnkit/detail/kernels/lstm.inc"
+#include "rnnkit/detail/kernels/gru.inc"
+// clang-format on
+
+template <class T>
+inline constexpr KernelTable<T> kTable = {
+    multiply<T>,
+    copy<T>,
+    add<T>,
+    transpose<T>,
+    pack<T>,
+    sum_rows<T>,
+    {
+        // In the order of CellKernel.
+        kFunctions<T, Vanilla<T, Relu<T>>>,
+        kFunctions<T, Vanilla<T, Tanh<T>>>,
+        kFunctions<T, Lstm<T>>,
+        kFunctions<T, Gru<T>>,
+    },
+};

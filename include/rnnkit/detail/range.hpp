@@ -1,0 +1,51 @@
+// Half-open ranges of indices, and ways to cut them.
+#pragma once
+
+#include <algorithm>
+
+#include "rnnkit/config.hpp"
+#include "rnnkit/detail/compiler.hpp"
+
+namespace rnnkit::detail {
+inline namespace RNNKIT_ABI {
+
+constexpr Index ceil_div(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
+constexpr Index round_up(Index value, Index multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
+struct Range {
+  Index begin;
+  Index end;
+
+  Index size() const { return end - begin; }
+  bool empty() const { return end <= begin; }
+
+  /// At most `count` indices, from `first` on.
+  Range piece(Index first, Index count) const { return {first, std::min(first + count, end)}; }
+};
+
+/// One of `count` near-equal parts.
+struct Share {
+  Index index;
+  Index count;
+
+  /// This part of [0, total), cut only at multiples of `granule`.
+  RNNKIT_INLINE Range of(Index total, Index granule = 1) const {
+    if (count == 1) return {0, total};
+    const Index granules = ceil_div(total, granule);
+    return {std::min(granules * index / count * granule, total),
+            std::min(granules * (index + 1) / count * granule, total)};
+  }
+};
+
+/// Calls work(piece) for consecutive pieces of at most `count` indices.
+template <class Work>
+RNNKIT_INLINE void for_each_piece(Range range, Index count, const Work& work) {
+  for (Index first = range.begin; first < range.end; first += count) {
+    work(range.piece(first, count));
+  }
+}
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit::detail

@@ -1,0 +1,40 @@
+// The part of the vocabulary that GCC's and Clang's vector types give, for registers of
+// kVectorBytes. portable.hpp says what each word means.
+
+using Floats = float __attribute__((vector_size(kVectorBytes)));
+using Doubles = double __attribute__((vector_size(kVectorBytes)));
+
+template <class T>
+using Vec = std::conditional_t<std::is_same_v<T, float>, Floats, Doubles>;
+
+template <class T>
+inline constexpr int kLanes = kVectorBytes / int{sizeof(T)};
+
+template <class T>
+RNNKIT_INLINE Vec<T> load(const T* from) {
+  Vec<T> value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+RNNKIT_INLINE void store(T* to, Vec<T> value) {
+  // Unlike memcpy, this tells the compiler that only T's change, so pointers stay in registers.
+  using Unaligned __attribute__((aligned(alignof(T)))) = Vec<T>;
+  *reinterpret_cast<Unaligned*>(to) = value;
+}
+
+template <class V>
+RNNKIT_INLINE V if_at_most(V a, V b, V yes, V no) {
+  return a <= b ? yes : no;
+}
+
+RNNKIT_INLINE Floats shift_to_exponent(Floats value) {
+  using Bits = std::uint32_t __attribute__((vector_size(kVectorBytes)));
+  return reinterpret_cast<Floats>(reinterpret_cast<Bits>(value) << kMantissaBits<float>);
+}
+
+RNNKIT_INLINE Doubles shift_to_exponent(Doubles value) {
+  using Bits = std::uint64_t __attribute__((vector_size(kVectorBytes)));
+  return reinterpret_cast<Doubles>(reinterpret_cast<Bits>(value) << kMantissaBits<double>);
+}
