@@ -1,0 +1,55 @@
+// Cutting a caller's buffer into arrays. The same code measures a buffer and carves it, so the two
+// cannot disagree.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "rnnkit/detail/matrix.hpp"
+#include "rnnkit/detail/panels.hpp"
+
+namespace rnnkit::detail {
+inline namespace RNNKIT_ABI {
+
+/// The bytes from `address` up to the start of a cache line.
+inline Index gap_to_line(const void* address) {
+  return static_cast<Index>((0 - reinterpret_cast<std::uintptr_t>(address)) % kLineBytes);
+}
+
+/// Matrices of one shape, one after another.
+template <class T>
+struct Matrices {
+  Matrix<T> first;
+  Index rows;
+
+  Matrix<T> operator[](Index index) const { return first.from(index * rows); }
+};
+
+class Carver {
+ public:
+  /// With a null base it only measures, and hands out null.
+  explicit Carver(void* base = nullptr) : base_(static_cast<std::byte*>(base)) {}
+
+  /// Every array takes whole cache lines. An empty one is null.
+  template <class T>
+  T* array(Index count) {
+    std::byte* const start = base_ && count > 0 ? base_ + bytes_ : nullptr;
+    bytes_ += (count * Index{sizeof(T)} + kLineBytes - 1) & -kLineBytes;
+    return reinterpret_cast<T*>(start);
+  }
+
+  template <class T>
+  Matrices<T> matrices(Index count, Index rows, Index stride) {
+    return {{array<T>(count * rows * stride), stride}, rows};
+  }
+
+  Index bytes() const { return bytes_; }
+
+ private:
+  std::byte* base_;
+  Index bytes_ = 0;
+};
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit::detail
