@@ -1,0 +1,173 @@
+// From a call's arguments to a driver: validate everything, carve the buffers, run the team.
+#pragma once
+
+#include <optional>
+
+#include "rnnkit/detail/backward.hpp"
+#include "rnnkit/detail/check_call.hpp"
+#include "rnnkit/detail/forward.hpp"
+#include "rnnkit/detail/simd/dispatch.hpp"
+#include "rnnkit/detail/stamp.hpp"
+
+namespace rnnkit::detail {
+inline namespace RNNKIT_ABI {
+
+template <class Layout, class... Shape>
+Index measure(const Shape&... shape) {
+  Carver carver;
+  const Layout layout(shape..., carver);
+  return carver.bytes();
+}
+
+template <class T>
+Index workspace_size(const Model& model, const Batch& batch, Pass pass) {
+  return kLineBytes + (pass == Pass::kBackward ? measure<BackwardLayout<T>>(model, batch)
+                                               : measure<ForwardLayout<T>>(model, batch, pass));
+}
+
+template <class T>
+Index reserve_size(const Model& model, const Batch& batch) {
+  return Stamp::kOverhead + measure<ReserveLayout<T>>(model, batch);
+}
+
+template <class T>
+Index prepacked_size(const Model& model) {
+  return Stamp::kOverhead + measure<PrepackedLayout<T>>(model);
+}
+
+template <class T>
+Stamp reserve_stamp(const Config& config, const Batch& batch) {
+  return {kReserveStamp, sizeof(T), digest(config), digest(batch)};
+}
+
+template <class T>
+Stamp prepacked_stamp(const Config& config) {
+  return {kPrepackedStamp, sizeof(T), digest(config), 0};
+}
+
+/// A buffer that was made for something else is more likely to be wrong than short, so say that.
+template <class T, class Kind>
+Status check_filled(const char* name, Buffer<Kind, const void> buffer, const Stamp& stamp,
+                    Index needed) {
+  if (buffer.data && buffer.bytes >= Stamp::kOverhead) {
+    RNNKIT_RETURN_IF_ERROR(stamp.check(buffer.data));
+  }
+  return check_buffer<T>(name, buffer, needed);
+}
+
+inline Carver carve(Workspace workspace) {
+  return Carver(static_cast<std::byte*>(workspace.data) + gap_to_line(workspace.data));
+}
+
+template <class Driver, class T, class Arguments>
+void run_driver(const Job<T>& job, const Arguments& arguments) {
+  const Driver driver(job, arguments);
+  Team::run(job.executor, job.partition.tasks(), [&](Team& team) { driver.run(team); });
+}
+
+/// The arguments of any of the three forward calls.
+template <class T>
+struct ForwardCall {
+  Pass pass;
+  const Inputs<T>& inputs;
+  const Outputs<T>& outputs;
+  Workspace workspace;
+  const Params<T>* params;
+  ConstPrepacked prepacked;
+  Reserve reserve;
+};
+
+template <class T>
+Status call_forward(const Config& config, const Batch& batch, const ForwardCall<T>& call,
+                    const Runtime& runtime) {
+  RNNKIT_RETURN_IF_ERROR(check_shape<T>(config, batch));
+  RNNKIT_RETURN_IF_ERROR(check_runtime(runtime));
+  const Model model(config);
+  const bool training = call.pass == Pass::kForwardTraining;
+  RNNKIT_RETURN_IF_ERROR(call.params ? check_params(model, *call.params)
+                                     : check_filled<T>("prepacked", call.prepacked,
+                                                       prepacked_stamp<T>(config),
+                                                       prepacked_size<T>(model)));
+  RNNKIT_RETURN_IF_ERROR(check_x(batch, call.inputs.x));
+  RNNKIT_RETURN_IF_ERROR(
+      check_buffer<T>("workspace", call.workspace, workspace_size<T>(model, batch, call.pass)));
+  if (training) {
+    RNNKIT_RETURN_IF_ERROR(check_buffer<T>("reserve", call.reserve, reserve_size<T>(model, batch)));
+  }
+
+  std::optional<PrepackedLayout<T>> prepacked;
+  if (!call.params) {
+    Carver carver(Stamp::contents(call.prepacked.data));
+    prepacked.emplace(model, carver);
+  }
+  std::optional<ReserveLayout<T>> reserve;
+  if (training) {
+    Carver carver(reserve_stamp<T>(config, batch).write(call.reserve.data));
+    reserve.emplace(model, batch, carver);
+  }
+  Carver carver = carve(call.workspace);
+  const ForwardLayout<T> workspace(model, batch, call.pass, carver);
+  run_driver<Forward<T>>(
+      Job<T>(model, batch, runtime, kernels_for<T>(runtime.isa)),
+      ForwardArguments<T>{call.inputs, call.outputs, call.params, prepacked ? &*prepacked : nullptr,
+                          reserve ? &*reserve : nullptr, workspace});
+  return {};
+}
+
+template <class T>
+Status call_prepack(const Config& config, const Params<T>& params, Prepacked prepacked) {
+  RNNKIT_RETURN_IF_ERROR(check_shape<T>(config, {0, 0}));
+  const Model model(config);
+  RNNKIT_RETURN_IF_ERROR(check_params(model, params));
+  RNNKIT_RETURN_IF_ERROR(check_buffer<T>("prepacked", prepacked, prepacked_size<T>(model)));
+
+  Carver carver(prepacked_stamp<T>(config).write(prepacked.data));
+  const PrepackedLayout<T> layout(model, carver);
+  for (Index layer = 0; layer < model.layers; ++layer) {
+    for (Index direction = 0; direction < model.directions; ++direction) {
+      PackedLane<T>(model, model.input_size(layer), layout.lane(layer, direction))
+          .pack(kernels_for<T>(Isa::kBest), tensors_of(model, params, layer, direction), {0, 1});
+    }
+  }
+  return {};
+}
+
+template <class T>
+struct BackwardCall {
+  const Params<T>& params;
+  Sequence<const T> x;
+  const OutputGrads<T>& output_grads;
+  const InputGrads<T>& input_grads;
+  const ParamGrads<T>& param_grads;
+  ConstReserve reserve;
+  Workspace workspace;
+};
+
+template <class T>
+Status call_backward(const Config& config, const Batch& batch, const BackwardCall<T>& call,
+                     const Runtime& runtime) {
+  RNNKIT_RETURN_IF_ERROR(check_shape<T>(config, batch));
+  RNNKIT_RETURN_IF_ERROR(check_runtime(runtime));
+  const Model model(config);
+  RNNKIT_RETURN_IF_ERROR(check_params(model, call.params));
+  RNNKIT_RETURN_IF_ERROR(check_x(batch, call.x));
+  RNNKIT_RETURN_IF_ERROR(check_input_grads(model, batch, call.input_grads));
+  RNNKIT_RETURN_IF_ERROR(check_param_grads(model, call.param_grads));
+  RNNKIT_RETURN_IF_ERROR(check_filled<T>("reserve", call.reserve, reserve_stamp<T>(config, batch),
+                                         reserve_size<T>(model, batch)));
+  RNNKIT_RETURN_IF_ERROR(check_buffer<T>("workspace", call.workspace,
+                                         workspace_size<T>(model, batch, Pass::kBackward)));
+
+  Carver reserve_carver(Stamp::contents(call.reserve.data));
+  const ReserveLayout<T> reserve(model, batch, reserve_carver);
+  Carver carver = carve(call.workspace);
+  const BackwardLayout<T> workspace(model, batch, carver);
+  run_driver<Backward<T>>(
+      Job<T>(model, batch, runtime, kernels_for<T>(runtime.isa)),
+      BackwardArguments<T>{call.params, call.x, call.output_grads, call.input_grads,
+                           call.param_grads, reserve, workspace});
+  return {};
+}
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit::detail
