@@ -16,6 +16,7 @@ add_library(rnnkit_test_support OBJECT
   support/memory.cpp
   support/options.cpp)
 target_link_libraries(rnnkit_test_support PUBLIC rnnkit_test_settings)
+target_compile_definitions(rnnkit_test_support PRIVATE EIGEN_DONT_PARALLELIZE)
 
 # The suites only describe cases, and compile several times faster unoptimised.
 function(rnnkit_add_suites name)

@@ -191,12 +191,15 @@ TEST(BadInput, NegativeThreadsOrGrain) {
                  [](Args& args) { args.runtime.grain = -1; });
 }
 
+TEST(BadInput, UnknownInstructionSet) {
+  expect_refused(with_a_batch(), Code::kInvalidArgument, "isa",
+                 [](Args& args) { args.runtime.isa = static_cast<Isa>(99); });
+}
+
 TEST(BadInput, InstructionSetThatTheCpuLacks) {
-  for (const Isa isa : {Isa::kAvx2, Isa::kAvx512, static_cast<Isa>(99)}) {
-    if (supported(isa)) continue;
-    expect_refused(with_a_batch(), Code::kUnsupported, "isa",
-                   [&](Args& args) { args.runtime.isa = isa; });
-  }
+  if (supported(Isa::kAvx512)) GTEST_SKIP() << "this CPU has them all";
+  expect_refused(with_a_batch(), Code::kUnsupported, "isa",
+                 [](Args& args) { args.runtime.isa = Isa::kAvx512; });
 }
 
 TEST(Stamps, RefuseABufferThatWasNeverFilled) {

@@ -7,6 +7,36 @@
 #define SIMDE_X86_AVX512F_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
+// SIMDe 0.7 lacks the masked moves. Like the real ones, these touch no lane outside the mask.
+#ifndef _mm512_mask_storeu_ps
+namespace {
+
+template <class Vector, class T>
+Vector load_masked(unsigned mask, const T* from) {
+  Vector value{};
+  for (unsigned lane = 0; mask != 0; ++lane, mask >>= 1U) {
+    if ((mask & 1U) != 0) value[lane] = from[lane];
+  }
+  return value;
+}
+
+template <class Vector, class T>
+void store_masked(T* to, unsigned mask, Vector value) {
+  for (unsigned lane = 0; mask != 0; ++lane, mask >>= 1U) {
+    if ((mask & 1U) != 0) to[lane] = value[lane];
+  }
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+#define _mm512_maskz_loadu_ps load_masked<simde__m512>
+#define _mm512_maskz_loadu_pd load_masked<simde__m512d>
+#define _mm512_mask_storeu_ps store_masked
+#define _mm512_mask_storeu_pd store_masked
+// NOLINTEND(readability-identifier-naming)
+#endif
+
 #include <rnnkit/rnnkit.hpp>
 
 RNNKIT_INSTANTIATE(float);
