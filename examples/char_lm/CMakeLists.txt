@@ -4,10 +4,10 @@ rnnkit_require_cli11()
 add_library(char_lm_core STATIC corpus.cpp model.cpp sampler.cpp trainer.cpp)
 target_include_directories(char_lm_core PUBLIC .)
 target_compile_definitions(char_lm_core PRIVATE RNNKIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(char_lm_core PUBLIC rnnkit_compiled rnnkit::openmp rnnkit_warnings)
+target_link_libraries(char_lm_core PUBLIC rnnkit_compiled rnnkit_warnings)
 
 add_executable(char_lm main.cpp)
-target_link_libraries(char_lm PRIVATE char_lm_core CLI11::CLI11)
+target_link_libraries(char_lm PRIVATE char_lm_core rnnkit::openmp CLI11::CLI11)
 
 if(RNNKIT_BUILD_TESTS)
   add_executable(char_lm_test char_lm_test.cpp)

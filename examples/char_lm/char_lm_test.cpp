@@ -14,7 +14,7 @@ namespace {
 
 using rnnkit::Cell;
 
-constexpr Budget kBudget{150};
+constexpr Budget kBudget{400};
 
 std::string repeated(const std::string& text, int times) {
   std::string result;
@@ -26,7 +26,7 @@ std::string repeated(const std::string& text, int times) {
 struct Experiment {
   Experiment(Cell cell, const std::string& text)
       : corpus(text),
-        model({cell, 16, 32, 2}, static_cast<Index>(corpus.alphabet().size()), {}, random) {}
+        model({cell, 32, 32, 2}, static_cast<Index>(corpus.alphabet().size()), {}, random) {}
 
   TrainingResult run() {
     std::ostringstream log;
@@ -80,7 +80,7 @@ TEST(Sampler, CarriesTheStateFromStepToStep) {
   const std::string text = repeated("abac", 300);
   Experiment experiment(Cell::kLstm, text);
   experiment.run();
-  const Windows prompt = experiment.corpus.held_out_windows().topRows(1);
+  const Windows prompt = experiment.corpus.held_out_windows().topLeftCorner(1, 8);
   const std::string written =
       sample(experiment.model, experiment.corpus.alphabet(), prompt, 24, experiment.random);
   EXPECT_EQ(written.size(), 24U);

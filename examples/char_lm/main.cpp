@@ -85,7 +85,7 @@ void run(const Options& options) {
   const Corpus corpus(text);
   const auto alphabet_size = static_cast<Index>(corpus.alphabet().size());
   std::mt19937 random(options.seed);
-  omp_set_num_threads(options.threads);  // For rnnkit::openmp() and Eigen's softmax layer alike.
+  omp_set_num_threads(options.threads);
   Model model(options.config, alphabet_size, {rnnkit::openmp()}, random);
 
   std::cout << "Text:    " << options.text_path.value_or("rnnkit's headers and docs") << ", "
