@@ -45,7 +45,11 @@ rnnkit_add_suites(rnnkit_native_suites
 function(rnnkit_add_test_program name prefix)
   add_executable(${name} support/call.cpp support/targets.cpp)
   target_link_libraries(${name} PRIVATE rnnkit_kernel_suites rnnkit_test_support ${ARGN})
-  gtest_discover_tests(${name} TEST_PREFIX "${prefix}" NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
+  # glibc would otherwise return each large tensor to the system, and fault the next one in afresh.
+  set(keep_freed_memory
+    "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0xffffffff")
+  gtest_discover_tests(${name} TEST_PREFIX "${prefix}" NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+    PROPERTIES ENVIRONMENT "${keep_freed_memory}" TIMEOUT 600)
 endfunction()
 
 rnnkit_add_test_program(rnnkit_tests "" rnnkit_native_suites rnnkit_compiled)
