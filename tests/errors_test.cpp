@@ -134,7 +134,7 @@ TEST(BadInput, NullX) {
 
 TEST(BadInput, NullParameters) {
   expect_refused(with_params(), Code::kInvalidArgument, "param", [](Args& args) {
-    args.params = {nullptr, args.params.count()};
+    args.params = {static_cast<const float*>(nullptr), args.params.count()};
   });
 }
 
@@ -254,7 +254,7 @@ TEST(Stamps, RefuseABufferOfAnotherScalar) {
 
 TEST(Stamps, RefuseAReserveOfAnotherBatch) {
   const Config config = make_case(Cell::kLstm, kShape).config;
-  for (const Batch batch : {Batch{4, 2}, {3, 1}, {2, 3}}) {
+  for (const Batch& batch : {Batch{4, 2}, {3, 1}, {2, 3}}) {
     expect_foreign_buffer_refused<float>({config, batch}, Entry::kTraining, Entry::kBackward);
   }
 }

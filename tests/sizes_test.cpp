@@ -55,7 +55,7 @@ TYPED_TEST_SUITE(Sizes, Scalars, );
 TYPED_TEST(Sizes, AreNeverZeroForAValidRequest) {
   for (const Case& model : models(1)) {
     EXPECT_GT(prepacked_bytes<TypeParam>(model.config), 0U);
-    for (const Batch batch : {Batch{0, 0}, {0, 3}, {3, 0}, {1, 1}}) {
+    for (const Batch& batch : {Batch{0, 0}, {0, 3}, {3, 0}, {1, 1}}) {
       for (const std::size_t size : all_sizes<TypeParam>(model.config, batch)) EXPECT_GT(size, 0U);
       for (const Pass pass : kPasses) EXPECT_TRUE(check<TypeParam>(model.config, batch, pass).ok());
     }

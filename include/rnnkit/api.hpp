@@ -40,6 +40,9 @@ template <class T>
 std::size_t reserve_bytes(const Config& config, const Batch& batch) noexcept;
 
 template <class T>
+std::size_t deltas_bytes(const Config& config, const Batch& batch) noexcept;
+
+template <class T>
 std::size_t prepacked_bytes(const Config& config) noexcept;
 
 // ---- Inference ---------------------------------------------------------------------------------
@@ -74,6 +77,19 @@ Status backward(const Config& config, const Batch& batch, Params<T> params, Sequ
                 const OutputGrads<T>& output_grads, const InputGrads<T>& input_grads,
                 ParamGrads<T> param_grads, ConstReserve reserve, Workspace workspace,
                 Runtime runtime = {}) noexcept;
+
+/// The first half of backward, as in cuDNN. It keeps what the second half needs in `deltas`.
+template <class T>
+Status backward_data(const Config& config, const Batch& batch, Params<T> params,
+                     Sequence<const T> x, const OutputGrads<T>& output_grads,
+                     const InputGrads<T>& input_grads, ConstReserve reserve, Deltas deltas,
+                     Workspace workspace, Runtime runtime = {}) noexcept;
+
+/// The second half. Together they give the same bits as backward.
+template <class T>
+Status backward_weights(const Config& config, const Batch& batch, Sequence<const T> x,
+                        ParamGrads<T> param_grads, ConstReserve reserve, ConstDeltas deltas,
+                        Workspace workspace, Runtime runtime = {}) noexcept;
 
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit

@@ -1,14 +1,47 @@
 // The sequences of one call.
 #pragma once
 
+#include <cstdint>
+
 #include "rnnkit/config.hpp"
+#include "rnnkit/detail/compiler.hpp"
 
 namespace rnnkit {
 
-/// T or N may be 0: the state, and its gradient, then pass through.
+/// [T, N, F], [N, T, F], or PyTorch's packed rows (step by step, lengths non-increasing).
+enum class Layout { kTimeMajor, kBatchMajor, kPacked };
+
+/// Training only, on the output of every layer but the last, scaled by 1 / (1 - rate). The mask is
+/// a pure function of (seed, layer, first_sequence + n, first_step + t, unit), so a batch that is
+/// cut over machines or calls gets the mask of the whole.
+struct Dropout {
+  RNNKIT_INLINE Dropout() noexcept = default;
+  RNNKIT_INLINE Dropout(double drop_rate, std::uint64_t mask_seed, Index sequence_offset = 0,
+                        Index step_offset = 0) noexcept
+      : rate(drop_rate),
+        seed(mask_seed),
+        first_sequence(sequence_offset),
+        first_step(step_offset) {}
+
+  double rate = 0;  ///< In [0, 1].
+  std::uint64_t seed = 0;
+  Index first_sequence = 0;
+  Index first_step = 0;
+};
+
+/// T, N or a length may be 0: the state, and its gradient, then pass through. Padding, the rows
+/// past a sequence's length, is never read. It is zeroed in y and a kWrite dx, and left alone in a
+/// kAddTo dx.
 struct Batch {
   Index seq_length = -1;  ///< T
   Index batch_size = -1;  ///< N
+  Layout layout = Layout::kTimeMajor;
+  const std::int32_t* lengths = nullptr;  ///< [N], each in [0, T], in any order unless packed.
+  /// One byte per row of x, in the layout's order. Where it is set a new episode starts: no state
+  /// or gradient crosses between t - 1 and t in either direction, and the step after the cut starts
+  /// from zero. At t = 0 it discards the forward direction's hx and cx.
+  const std::uint8_t* resets = nullptr;
+  Dropout dropout = {};
 };
 
 /// Larger values are refused with kOverflow.

@@ -34,11 +34,20 @@ struct Buffer {
 
 using Workspace = Buffer<struct WorkspaceKind>;  ///< Scratch for one call.
 using Reserve = Buffer<struct ReserveKind>;      ///< From forward_training to backward.
+using Deltas = Buffer<struct DeltasKind>;        ///< From backward_data to backward_weights.
 using Prepacked = Buffer<struct PrepackedKind>;  ///< Weights in kernel order; shareable.
 using ConstReserve = Buffer<ReserveKind, const void>;
+using ConstDeltas = Buffer<DeltasKind, const void>;
 using ConstPrepacked = Buffer<PrepackedKind, const void>;
 
 /// The call that a workspace is for.
-enum class Pass { kInference, kPrepacked, kForwardTraining, kBackward };
+enum class Pass {
+  kInference,
+  kPrepacked,
+  kForwardTraining,
+  kBackward,
+  kBackwardData,
+  kBackwardWeights
+};
 
 }  // namespace rnnkit

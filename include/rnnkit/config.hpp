@@ -1,10 +1,12 @@
 // The model: which cell, how large, how deep.
 //
-// The headers use these letters: T steps, N sequences, I input size, H hidden size, L layers,
-// D directions, G gates. As a template parameter, T is the scalar: float or double.
+// The headers use these letters: T steps, N sequences, I input size, H hidden size, P projection
+// size (H without one), L layers, D directions, G gates. As a template parameter, T is the scalar:
+// float or double.
 #pragma once
 
 #include <cstdint>
+#include <limits>
 
 namespace rnnkit {
 
@@ -17,16 +19,55 @@ enum class Cell { kUnset, kRnnRelu, kRnnTanh, kLstm, kGru };
 /// below, concatenated. Outputs are always in the time order of the input.
 enum class Direction { kForward, kReverse, kBidirectional };
 
+/// Which of b_ih and b_hh there are.
+enum class Bias { kNone, kInput, kBoth };
+
+/// ONNX's activations; a and b are alpha and beta.
+enum class ActivationKind {
+  kDefault,          ///< Whatever the cell has in that place.
+  kSigmoid,          ///< 1 / (1 + e^-x)
+  kTanh,             ///< tanh(x)
+  kRelu,             ///< max(x, 0)
+  kAffine,           ///< a x + b
+  kLeakyRelu,        ///< x > 0 ? x : a x, with a = 0.01 by default
+  kThresholdedRelu,  ///< x > a ? x : 0, with a = 1
+  kScaledTanh,       ///< a tanh(b x)
+  kHardSigmoid,      ///< clamp(a x + b, 0, 1), with a = 0.2 and b = 0.5
+  kElu,              ///< x > 0 ? x : a (e^x - 1), with a = 1
+  kSoftsign,         ///< x / (1 + |x|)
+  kSoftplus,         ///< log(1 + e^x)
+};
+
+struct Activation {
+  ActivationKind kind = ActivationKind::kDefault;
+  /// NaN takes the default, and is refused where there is none. Any other value is refused where
+  /// the kind has no use for it.
+  double alpha = std::numeric_limits<double>::quiet_NaN();
+  double beta = std::numeric_limits<double>::quiet_NaN();
+};
+
+/// An option that the cell does not have is refused with kUnsupported, never ignored.
 struct Config {
   Cell cell = Cell::kUnset;
   Index input_size = 0;
   Index hidden_size = 0;
   Index num_layers = 1;
   Direction direction = Direction::kForward;
+  Bias bias = Bias::kBoth;
+  Index projection_size = 0;      ///< LSTM: h = w_hr (o tanh(c)); 0 for none.
+  bool peephole = false;          ///< LSTM: i and f see the old c, o the new one.
+  bool coupled_gates = false;     ///< LSTM: f = 1 - i; the f block is present and unused.
+  bool gru_reset_before = false;  ///< n = tanh(Wx + R(r * h) + b), not r * (Rh + b).
+  double gate_clip = std::numeric_limits<double>::infinity();  ///< On pre-activations, never on c.
+  double cell_clip_min = -std::numeric_limits<double>::infinity();  ///< LSTM: on the carried c.
+  double cell_clip_max = std::numeric_limits<double>::infinity();
+  /// [direction index][ONNX's f, g, h]: f for the gates, g for the candidate and h for the LSTM's
+  /// c. A vanilla cell has only f.
+  Activation activations[2][3] = {};
 };
 
 /// Larger values are refused with kOverflow.
-inline constexpr Index kMaxFeatures = Index{1} << 20;  ///< For I and H.
+inline constexpr Index kMaxFeatures = Index{1} << 20;  ///< For I, H and P.
 inline constexpr Index kMaxLayers = Index{1} << 10;
 
 }  // namespace rnnkit

@@ -27,12 +27,10 @@ inline Block param_block(const Config& config, Index layer, Index direction, Par
   if (!detail::has_lane(model, layer, direction)) return {};
   const Block tensor = detail::tensor_block(model, layer, direction, param);
   if (gate == Gate::kAll || tensor.rows == 0) return tensor;
-  for (Index position = 0; position < model.cell.gates; ++position) {
-    if (model.cell.gate_order[position] != gate) continue;
-    const Index offset = tensor.offset + position * model.hidden_size * tensor.cols;
-    return {offset, model.hidden_size, tensor.cols};
-  }
-  return {};
+  const Index position = detail::gate_position(model, param, gate);
+  if (position < 0) return {};
+  const Index offset = tensor.offset + position * model.hidden_size * tensor.cols;
+  return {offset, model.hidden_size, tensor.cols};
 }
 
 /// Pointers into `flat`; null for what the model does not have.

@@ -1,8 +1,9 @@
 // Views of the parameters and of their gradients.
 //
 // The flat layout is cuDNN's and MXNet's, and is stable between releases: for each layer and
-// direction w_ih and w_hh; then for each b_ih and b_hh. Matrices are row-major. Gates are i f g o
-// for the LSTM and r z n for the GRU.
+// direction w_ih, w_hh and w_hr; then for each b_ih and b_hh; then for each the peepholes. Absent
+// tensors take no room. Matrices are row-major. Gates are i f g o for the LSTM and r z n for the
+// GRU.
 #pragma once
 
 #include <cstddef>
@@ -15,25 +16,41 @@
 
 namespace rnnkit {
 
-/// The tensors of one layer and direction.
+/// The tensors of one layer and direction. Those that the model does not have must be null.
 template <class T>
 struct LayerParams {
-  T* w_ih = nullptr;  ///< [G * H, I] in the first layer and [G * H, D * H] above it.
-  T* w_hh = nullptr;  ///< [G * H, H]
-  T* b_ih = nullptr;  ///< [G * H]
-  T* b_hh = nullptr;  ///< [G * H]
+  T* w_ih = nullptr;      ///< [G * H, I] in the first layer and [G * H, D * P] above it.
+  T* w_hh = nullptr;      ///< [G * H, P]
+  T* b_ih = nullptr;      ///< [G * H]
+  T* b_hh = nullptr;      ///< [G * H]
+  T* w_hr = nullptr;      ///< [P, H]
+  T* peephole = nullptr;  ///< [3 * H]: i f o.
 
   template <class U, class = std::enable_if_t<std::is_same_v<U, const T>>>
   RNNKIT_INLINE operator LayerParams<U>() const noexcept {
-    return {w_ih, w_hh, b_ih, b_hh};
+    return {w_ih, w_hh, b_ih, b_hh, w_hr, peephole};
   }
 };
 
-/// The flat array of param_count() values.
+template <class T>
+struct LayerGrads {
+  Grad<T*> w_ih = {};
+  Grad<T*> w_hh = {};
+  Grad<T*> b_ih = {};
+  Grad<T*> b_hh = {};
+  Grad<T*> w_hr = {};
+  Grad<T*> peephole = {};
+};
+
+/// One flat array of param_count() values, or L * D sets of separate tensors.
 template <class T>
 class Params {
  public:
   RNNKIT_INLINE Params(const T* flat, std::size_t count) noexcept : flat_(flat), count_(count) {}
+  RNNKIT_INLINE Params(const LayerParams<const T>* layers, std::size_t count) noexcept
+      : const_layers_(layers), count_(count) {}
+  RNNKIT_INLINE Params(const LayerParams<T>* layers, std::size_t count) noexcept
+      : layers_(layers), count_(count) {}
 
   /// From any container with data() and size().
   template <class Container, class = std::enable_if_t<std::is_constructible_v<
@@ -41,15 +58,22 @@ class Params {
   RNNKIT_INLINE Params(const Container& all) noexcept
       : Params(all.data(), static_cast<std::size_t>(all.size())) {}
 
-  RNNKIT_INLINE const T* flat() const noexcept { return flat_; }
   RNNKIT_INLINE std::size_t count() const noexcept { return count_; }
+  RNNKIT_INLINE const T* flat() const noexcept { return flat_; }
+  RNNKIT_INLINE bool is_separate() const noexcept { return const_layers_ || layers_; }
+  RNNKIT_INLINE LayerParams<const T> separate(Index index) const noexcept {
+    if (layers_) return layers_[index];
+    return const_layers_[index];
+  }
 
  private:
   const T* flat_ = nullptr;
+  const LayerParams<const T>* const_layers_ = nullptr;
+  const LayerParams<T>* layers_ = nullptr;
   std::size_t count_ = 0;
 };
 
-/// Where the gradient of the parameters goes, in the same layout.
+/// Where the gradient of the parameters goes. Its form need not be that of the Params.
 template <class T>
 class ParamGrads {
  public:
@@ -57,16 +81,31 @@ class ParamGrads {
   RNNKIT_INLINE ParamGrads() noexcept = default;
   RNNKIT_INLINE ParamGrads(T* flat, std::size_t count, GradReq req) noexcept
       : flat_(flat, req), count_(count) {}
+  /// A request for each tensor. Layers below the lowest that anything is asked of cost nothing.
+  RNNKIT_INLINE ParamGrads(const LayerGrads<T>* layers, std::size_t count) noexcept
+      : layers_(layers), count_(count), is_separate_(true) {}
 
-  RNNKIT_INLINE Grad<T*> flat() const noexcept { return flat_; }
   RNNKIT_INLINE std::size_t count() const noexcept { return count_; }
+  RNNKIT_INLINE Grad<T*> flat() const noexcept { return flat_; }
+  RNNKIT_INLINE bool is_separate() const noexcept { return is_separate_; }
+  RNNKIT_INLINE const LayerGrads<T>* separate() const noexcept { return layers_; }
 
  private:
   Grad<T*> flat_;
+  const LayerGrads<T>* layers_ = nullptr;
   std::size_t count_ = 0;
+  bool is_separate_ = false;
 };
 
-enum class Param { kInputWeight, kRecurrentWeight, kInputBias, kRecurrentBias };
+/// The tensors of LayerParams, in its order.
+enum class Param {
+  kInputWeight,
+  kRecurrentWeight,
+  kInputBias,
+  kRecurrentBias,
+  kProjection,
+  kPeephole
+};
 
 /// kCandidate is the LSTM's g, the GRU's n and a vanilla cell's only block.
 enum class Gate { kAll, kInput, kForget, kCandidate, kOutput, kReset, kUpdate };

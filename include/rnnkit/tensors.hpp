@@ -12,26 +12,55 @@
 
 namespace rnnkit {
 
-/// One row of features for each step and sequence: [T, N, F].
+/// One row of features for each step and sequence. Features are contiguous.
 template <class T>
 struct Sequence {
+  /// Dense, in the batch's layout.
   RNNKIT_INLINE Sequence(T* first = nullptr) noexcept : data(first) {}
 
+  /// Strides count elements. They may be negative, and 0 in a view that is only read. Packed rows
+  /// are all `batch` apart, whatever `step` is. `direction` is for y and dy, as in ONNX's
+  /// [T, D, N, H]; 0 means P.
+  RNNKIT_INLINE Sequence(T* first, Index step, Index batch, Index direction = 0) noexcept
+      : data(first),
+        strided(true),
+        step_stride(step),
+        batch_stride(batch),
+        direction_stride(direction) {}
+
   template <class U, class = std::enable_if_t<std::is_same_v<const U, T>>>
-  RNNKIT_INLINE Sequence(const Sequence<U>& other) noexcept : data(other.data) {}
+  RNNKIT_INLINE Sequence(const Sequence<U>& other) noexcept
+      : Sequence(other.data, other.step_stride, other.batch_stride, other.direction_stride) {
+    strided = other.strided;
+  }
 
   T* data;
+  bool strided = false;
+  Index step_stride = 0;
+  Index batch_stride = 0;
+  Index direction_stride = 0;
 };
 
-/// One row for each layer, direction and sequence: [L * D, N, H].
+/// One row for each layer, direction and sequence.
 template <class T>
 struct State {
+  /// Dense: [L * D, N, P] for h and [L * D, N, H] for c, whatever the batch's layout.
   RNNKIT_INLINE State(T* first = nullptr) noexcept : data(first) {}
 
+  /// `layer` steps along L * D.
+  RNNKIT_INLINE State(T* first, Index layer, Index batch) noexcept
+      : data(first), strided(true), layer_stride(layer), batch_stride(batch) {}
+
   template <class U, class = std::enable_if_t<std::is_same_v<const U, T>>>
-  RNNKIT_INLINE State(const State<U>& other) noexcept : data(other.data) {}
+  RNNKIT_INLINE State(const State<U>& other) noexcept
+      : State(other.data, other.layer_stride, other.batch_stride) {
+    strided = other.strided;
+  }
 
   T* data;
+  bool strided = false;
+  Index layer_stride = 0;
+  Index batch_stride = 0;
 };
 
 // Only x is required. A null input is zero and a null output is skipped. Cells other than the LSTM
@@ -39,14 +68,14 @@ struct State {
 
 template <class T>
 struct Inputs {
-  Sequence<const T> x = {};  ///< F = I
+  Sequence<const T> x = {};  ///< I features.
   State<const T> hx = {};
   State<const T> cx = {};
 };
 
 template <class T>
 struct Outputs {
-  Sequence<T> y = {};  ///< F = D * H: the last layer's h.
+  Sequence<T> y = {};  ///< D * P features: the last layer's h.
   State<T> hy = {};
   State<T> cy = {};
 };

@@ -4,10 +4,11 @@
 #include <optional>
 
 #include "rnnkit/detail/backward.hpp"
-#include "rnnkit/detail/check_call.hpp"
+#include "rnnkit/detail/check_params.hpp"
+#include "rnnkit/detail/check_resources.hpp"
+#include "rnnkit/detail/check_tensors.hpp"
+#include "rnnkit/detail/digest.hpp"
 #include "rnnkit/detail/forward.hpp"
-#include "rnnkit/detail/simd/dispatch.hpp"
-#include "rnnkit/detail/stamp.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -21,7 +22,7 @@ Index measure(const Shape&... shape) {
 
 template <class T>
 Index workspace_size(const Model& model, const Batch& batch, Pass pass) {
-  return kLineBytes + (pass == Pass::kBackward ? measure<BackwardLayout<T>>(model, batch)
+  return kLineBytes + (pass >= Pass::kBackward ? measure<BackwardLayout<T>>(model, batch, pass)
                                                : measure<ForwardLayout<T>>(model, batch, pass));
 }
 
@@ -36,23 +37,18 @@ Index prepacked_size(const Model& model) {
 }
 
 template <class T>
-Stamp reserve_stamp(const Config& config, const Batch& batch) {
-  return {kReserveStamp, sizeof(T), digest(config), digest(batch)};
+Index deltas_size(const Model& model, const Batch& batch) {
+  return Stamp::kOverhead + measure<DeltasLayout<T>>(model, batch);
 }
 
 template <class T>
-Stamp prepacked_stamp(const Config& config) {
-  return {kPrepackedStamp, sizeof(T), digest(config), 0};
+Stamp batch_stamp(const StampKind& kind, const Model& model, const Batch& batch) {
+  return {kind, sizeof(T), digest(model), digest(batch)};
 }
 
-/// A buffer that was made for something else is more likely to be wrong than short, so say that.
-template <class T, class Kind>
-Status check_filled(const char* name, Buffer<Kind, const void> buffer, const Stamp& stamp,
-                    Index needed) {
-  if (buffer.data && buffer.bytes >= Stamp::kOverhead) {
-    RNNKIT_RETURN_IF_ERROR(stamp.check(buffer.data));
-  }
-  return check_buffer<T>(name, buffer, needed);
+template <class T>
+Stamp prepacked_stamp(const Model& model) {
+  return {kPrepackedStamp, sizeof(T), digest(model), 0};
 }
 
 inline Carver carve(Workspace workspace) {
@@ -85,10 +81,10 @@ Status call_forward(const Config& config, const Batch& batch, const ForwardCall<
   const Model model(config);
   const bool training = call.pass == Pass::kForwardTraining;
   RNNKIT_RETURN_IF_ERROR(call.params ? check_params(model, *call.params)
-                                     : check_filled<T>("prepacked", call.prepacked,
-                                                       prepacked_stamp<T>(config),
+                                     : check_filled<T>(call.prepacked, prepacked_stamp<T>(model),
                                                        prepacked_size<T>(model)));
-  RNNKIT_RETURN_IF_ERROR(check_x(batch, call.inputs.x));
+  RNNKIT_RETURN_IF_ERROR(ViewChecker(model, batch).check(call.inputs));
+  RNNKIT_RETURN_IF_ERROR(ViewChecker(model, batch).check(call.outputs));
   RNNKIT_RETURN_IF_ERROR(
       check_buffer<T>("workspace", call.workspace, workspace_size<T>(model, batch, call.pass)));
   if (training) {
@@ -102,13 +98,13 @@ Status call_forward(const Config& config, const Batch& batch, const ForwardCall<
   }
   std::optional<ReserveLayout<T>> reserve;
   if (training) {
-    Carver carver(reserve_stamp<T>(config, batch).write(call.reserve.data));
+    Carver carver(batch_stamp<T>(kReserveStamp, model, batch).write(call.reserve.data));
     reserve.emplace(model, batch, carver);
   }
   Carver carver = carve(call.workspace);
   const ForwardLayout<T> workspace(model, batch, call.pass, carver);
   run_driver<Forward<T>>(
-      Job<T>(model, batch, runtime, kernels_for<T>(runtime.isa)),
+      Job<T>(model, batch, workspace.schedule, runtime),
       ForwardArguments<T>{call.inputs, call.outputs, call.params, prepacked ? &*prepacked : nullptr,
                           reserve ? &*reserve : nullptr, workspace});
   return {};
@@ -121,7 +117,7 @@ Status call_prepack(const Config& config, const Params<T>& params, Prepacked pre
   RNNKIT_RETURN_IF_ERROR(check_params(model, params));
   RNNKIT_RETURN_IF_ERROR(check_buffer<T>("prepacked", prepacked, prepacked_size<T>(model)));
 
-  Carver carver(prepacked_stamp<T>(config).write(prepacked.data));
+  Carver carver(prepacked_stamp<T>(model).write(prepacked.data));
   const PrepackedLayout<T> layout(model, carver);
   for (Index layer = 0; layer < model.layers; ++layer) {
     for (Index direction = 0; direction < model.directions; ++direction) {
@@ -132,16 +128,40 @@ Status call_prepack(const Config& config, const Params<T>& params, Prepacked pre
   return {};
 }
 
+/// The arguments of any of the three backward calls.
 template <class T>
 struct BackwardCall {
-  const Params<T>& params;
-  Sequence<const T> x;
+  Pass pass;
+  const Params<T>* params;
+  const Sequence<const T>& x;
   const OutputGrads<T>& output_grads;
   const InputGrads<T>& input_grads;
   const ParamGrads<T>& param_grads;
   ConstReserve reserve;
+  Deltas deltas_out;
+  ConstDeltas deltas_in;
   Workspace workspace;
 };
+
+template <class T>
+Status check_backward(const Model& model, const Batch& batch, const BackwardCall<T>& call) {
+  if (call.params) RNNKIT_RETURN_IF_ERROR(check_params(model, *call.params));
+  const ViewChecker views(model, batch);
+  RNNKIT_RETURN_IF_ERROR(views.check_x(call.x));
+  RNNKIT_RETURN_IF_ERROR(views.check(call.output_grads));
+  RNNKIT_RETURN_IF_ERROR(views.check(call.input_grads));
+  RNNKIT_RETURN_IF_ERROR(check_param_grads(model, call.param_grads));
+  RNNKIT_RETURN_IF_ERROR(check_filled<T>(call.reserve, batch_stamp<T>(kReserveStamp, model, batch),
+                                         reserve_size<T>(model, batch)));
+  if (call.pass == Pass::kBackwardData) {
+    RNNKIT_RETURN_IF_ERROR(
+        check_buffer<T>("deltas", call.deltas_out, deltas_size<T>(model, batch)));
+  } else if (call.pass == Pass::kBackwardWeights) {
+    RNNKIT_RETURN_IF_ERROR(check_filled<T>(
+        call.deltas_in, batch_stamp<T>(kDeltasStamp, model, batch), deltas_size<T>(model, batch)));
+  }
+  return check_buffer<T>("workspace", call.workspace, workspace_size<T>(model, batch, call.pass));
+}
 
 template <class T>
 Status call_backward(const Config& config, const Batch& batch, const BackwardCall<T>& call,
@@ -149,23 +169,23 @@ Status call_backward(const Config& config, const Batch& batch, const BackwardCal
   RNNKIT_RETURN_IF_ERROR(check_shape<T>(config, batch));
   RNNKIT_RETURN_IF_ERROR(check_runtime(runtime));
   const Model model(config);
-  RNNKIT_RETURN_IF_ERROR(check_params(model, call.params));
-  RNNKIT_RETURN_IF_ERROR(check_x(batch, call.x));
-  RNNKIT_RETURN_IF_ERROR(check_input_grads(model, batch, call.input_grads));
-  RNNKIT_RETURN_IF_ERROR(check_param_grads(model, call.param_grads));
-  RNNKIT_RETURN_IF_ERROR(check_filled<T>("reserve", call.reserve, reserve_stamp<T>(config, batch),
-                                         reserve_size<T>(model, batch)));
-  RNNKIT_RETURN_IF_ERROR(check_buffer<T>("workspace", call.workspace,
-                                         workspace_size<T>(model, batch, Pass::kBackward)));
+  RNNKIT_RETURN_IF_ERROR(check_backward(model, batch, call));
 
+  std::optional<DeltasLayout<T>> deltas;
+  if (call.pass != Pass::kBackward) {
+    Carver carver(call.pass == Pass::kBackwardData
+                      ? batch_stamp<T>(kDeltasStamp, model, batch).write(call.deltas_out.data)
+                      : Stamp::contents(call.deltas_in.data));
+    deltas.emplace(model, batch, carver);
+  }
   Carver reserve_carver(Stamp::contents(call.reserve.data));
   const ReserveLayout<T> reserve(model, batch, reserve_carver);
   Carver carver = carve(call.workspace);
-  const BackwardLayout<T> workspace(model, batch, carver);
+  const BackwardLayout<T> workspace(model, batch, call.pass, carver);
   run_driver<Backward<T>>(
-      Job<T>(model, batch, runtime, kernels_for<T>(runtime.isa)),
+      Job<T>(model, batch, workspace.schedule, runtime),
       BackwardArguments<T>{call.params, call.x, call.output_grads, call.input_grads,
-                           call.param_grads, reserve, workspace});
+                           call.param_grads, reserve, deltas ? &*deltas : nullptr, workspace});
   return {};
 }
 

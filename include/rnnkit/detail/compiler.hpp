@@ -28,12 +28,14 @@
 
 #if defined(__GNUC__) || defined(__clang__)
 #define RNNKIT_INLINE inline __attribute__((always_inline))
+#define RNNKIT_NOINLINE __attribute__((noinline))
 #define RNNKIT_COLD __attribute__((cold, noinline))
 #define RNNKIT_PREFETCH(address) __builtin_prefetch(address)
 // At -O2, GCC keeps an array of vectors in registers only if every loop over it is unrolled.
 #define RNNKIT_UNROLL RNNKIT_PRAGMA(GCC unroll 32)
 #else
 #define RNNKIT_INLINE inline
+#define RNNKIT_NOINLINE
 #define RNNKIT_COLD
 #define RNNKIT_PREFETCH(address) static_cast<void>(address)
 #define RNNKIT_UNROLL

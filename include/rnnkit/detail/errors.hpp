@@ -8,6 +8,7 @@
 
 #include "rnnkit/config.hpp"
 #include "rnnkit/status.hpp"
+#include "rnnkit/tensors.hpp"
 
 #define RNNKIT_RETURN_IF_ERROR(expression)                                   \
   do {                                                                       \
@@ -25,15 +26,20 @@ class Word {
   template <class Number, class = std::enable_if_t<!std::is_pointer_v<Number>>>
   Word(Number number) : integer_(static_cast<long long>(number)) {}
 
+  Word(double number) : real_(number), is_real_(true) {}
+
   /// As snprintf.
   int print(char* out, std::size_t room) const {
-    return text_ ? std::snprintf(out, room, "%s", text_)
-                 : std::snprintf(out, room, "%lld", integer_);
+    if (text_) return std::snprintf(out, room, "%s", text_);
+    return is_real_ ? std::snprintf(out, room, "%g", real_)
+                    : std::snprintf(out, room, "%lld", integer_);
   }
 
  private:
   const char* text_ = nullptr;
   long long integer_ = 0;
+  double real_ = 0;
+  bool is_real_ = false;
 };
 
 RNNKIT_COLD inline Status fail(Code code, std::initializer_list<Word> words) {
@@ -61,6 +67,17 @@ template <class Enum>
 RNNKIT_INLINE Status check_enum(const char* name, Enum value, Enum last) {
   if (value < Enum{} || value > last) return invalid({name, " has the unknown value ", value});
   return {};
+}
+
+inline bool is_request(GradReq req) {
+  return req == GradReq::kNull || req == GradReq::kWrite || req == GradReq::kAddTo;
+}
+
+inline Status check_request(const char* name, GradReq req, bool has_destination) {
+  if (!is_request(req))
+    return invalid({name, " has the request ", req, ", which is not kNull, kWrite or kAddTo"});
+  if (req == GradReq::kNull || has_destination) return {};
+  return invalid({name, " is null, but its request is not kNull"});
 }
 
 }  // namespace RNNKIT_ABI

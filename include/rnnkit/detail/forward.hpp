@@ -4,8 +4,8 @@
 //     pack the layer's weights, unless they are prepacked
 //     for each chunk of the span:
 //       input sums = x w_ih + b_ih, for all the chunk's rows at once
-//       for each step, for each group of units:
-//         recurrent sums = h w_hh + b_hh
+//       for each step, for each stage, for each group of units:
+//         stage sums = h w_hh + b_hh
 //         apply the cell, while those sums are in L1
 #pragma once
 
@@ -48,7 +48,7 @@ class Forward {
   }
 
  private:
-  /// A group's recurrent sums fill at most this much of L1.
+  /// A group's sums fill at most this much of L1.
   static constexpr Index kGroupBytes = 16 << 10;
 
   void run_span(const Sweep<T>& sweep, Range span) const {
@@ -61,10 +61,12 @@ class Forward {
         sweep.phase([&](Lane lane, const Slice& slice) { gather(lane, slice, span, steps); });
         sweep.phase([&](Lane lane, const Slice& slice) { sum_inputs(lane, slice, steps); });
         for (Index step = steps.begin; step < steps.end; ++step) {
-          sweep.phase([&](Lane lane, const Slice& slice) {
-            advance(lane, slice, steps, step);
-            emit(lane, slice, span, step);
-          });
+          for (Index stage = 0; stage < model_.stage_count; ++stage) {
+            sweep.phase([&](Lane lane, const Slice& slice) {
+              run_stage(lane, slice, steps, step, stage);
+              if (stage + 1 == model_.stage_count) emit(lane, slice, span, step);
+            });
+          }
         }
       });
       if (span.end == rows_.steps()) {
@@ -80,24 +82,34 @@ class Forward {
 
   void load_state(Lane lane, const Slice& slice) const {
     const auto hx = rows_.lane_of(call_.inputs.hx, lane.index, model_.output_size);
-    rows_.load_state(hx, h_before(lane, 0), slice.slots, slice.units);
-    if (call_.reserve) {
-      rows_.load_state(hx, call_.reserve->hx[lane.index], slice.slots, slice.units);
-    }
+    rows_.load_state(hx, h_before(lane, 0), slice.slots, slice.outputs);
+    if (call_.reserve)
+      rows_.load_state(hx, call_.reserve->hx[lane.index], slice.slots, slice.outputs);
     if (model_.cell.has_c) {
       const auto cx = rows_.lane_of(call_.inputs.cx, lane.index, model_.hidden_size);
       rows_.load_state(cx, work_.c[lane.index], slice.slots, slice.units);
     }
+    cut_state(lane, slice, 0);
   }
 
   void store_state(Lane lane, const Slice& slice) const {
     const auto copy = job_.kernels.copy;
     const auto hy = rows_.lane_of(call_.outputs.hy, lane.index, model_.output_size);
-    rows_.store_state(copy, h_before(lane, rows_.steps()), hy, slice.slots, slice.units);
+    rows_.for_each_run(slice.slots, [&](Range run) {
+      rows_.store_state(copy, h_before(lane, rows_.length(run.begin)), hy, run, slice.outputs);
+    });
     if (model_.cell.has_c) {
       const auto cy = rows_.lane_of(call_.outputs.cy, lane.index, model_.hidden_size);
       rows_.store_state(copy, work_.c[lane.index], cy, slice.slots, slice.units);
     }
+    if (is_last(lane)) rows_.zero_padding(y_track(lane, slice), slice.slots, slice.outputs.size());
+  }
+
+  /// Starts from zero where a new episode does.
+  void cut_state(Lane lane, const Slice& slice, Index step) const {
+    if (!rows_.has_resets()) return;
+    job_.cut(lane, step, slice.slots, slice.outputs, h_before(lane, step).from(slice.slots.begin));
+    job_.cut(lane, step, slice.slots, slice.units, work_.c[lane.index].from(slice.slots.begin));
   }
 
   /// Brings the layer's input for these steps into dense rows.
@@ -105,11 +117,14 @@ class Forward {
     const Track<const T> input = lane.layer == 0
                                      ? job_.input_track(call_.inputs.x, lane.direction)
                                      : layer_output(lane.layer - 1, lane.direction, span);
+    const Index width = model_.input_size(lane.layer);
     const Chunk chunk = {steps, slice.slots};
     const Matrix<T> x = chunk_rows(work_.x, lane, slice);
     const Range share = slice.of_units.of(rows_.count(chunk));
     rows_.for_each_step(chunk, share, [&](Index step, Range slots, Index row) {
-      rows_.gather(input, step, slots, model_.input_size(lane.layer), x.from(row));
+      rows_.gather(input, step, slots, width, x.from(row));
+      if (call_.reserve && lane.layer > 0)
+        job_.drop(lane.layer - 1, lane, step, slots, {0, width}, x.from(row));
     });
   }
 
@@ -120,45 +135,62 @@ class Forward {
         sums.from(0, slice.units.begin * model_.cell.gates)));
   }
 
-  /// Takes one step.
-  void advance(Lane lane, const Slice& slice, Range steps, Index step) const {
-    const Stage& stage = model_.stage;
-    const PackedGates<T> recurrent = weights(lane).recurrent;
+  void run_stage(Lane lane, const Slice& slice, Range steps, Index step, Index index) const {
+    const Stage& stage = model_.stages[index];
+    const PackedLane<T> packed = weights(lane);
+    const Range live = rows_.live(slice.slots, step);
+    const Range own_units = slice.units_of(stage);
+    const Matrix<T> inner = work_.inner[lane.direction];
+    const Matrix<T> operand = index == 0 ? h_before(lane, step) : inner;
+    const Matrix<T> output = index + 1 < model_.stage_count ? inner : h_before(lane, step + 1);
     const Matrix<T> input_sums =
         chunk_rows(work_.input_sums, lane, slice).from(rows_.first_row({steps, slice.slots}, step));
-    const Matrix<T> sums = work_.recurrent_sums[lane.direction].from(
-        slice.slots.begin, slice.units.begin * stage.gates);
+    const Matrix<T> sums =
+        work_.stage_sums[lane.direction].from(live.begin, own_units.begin * stage.gates);
     const Matrix<T> saved =
         call_.reserve ? call_.reserve->saved[lane.index].from(step * rows_.slots()) : Matrix<T>{};
 
-    for_each_piece(slice.slots, kForwardChunkRows, [&](Range slots) {
-      const Matrix<const T> old_h = h_before(lane, step).from(slots.begin);
+    for_each_piece(live, kForwardChunkRows, [&](Range slots) {
+      const Index slot = slots.begin;
       const Index blocks =
           std::max<Index>(kGroupBytes / (slots.size() * stage.gates * kLineBytes), 1);
-      for_each_piece(slice.units, blocks * kPanelWidth<T>, [&](Range units) {
-        job_.kernels.multiply(recurrent.product(slots.size(), old_h, units, sums));
-        job_.cell.forward({slots.size(), units, stage.units,
-                           input_sums.from(slots.begin - slice.slots.begin), sums, old_h,
-                           h_before(lane, step + 1).from(slots.begin),
-                           work_.c[lane.index].from(slots.begin), saved.from(slots.begin)});
+      for_each_piece(own_units, blocks * kPanelWidth<T>, [&](Range units) {
+        job_.kernels.multiply(
+            packed.stage(index).product(slots.size(), operand.from(slot), units, sums));
+        job_.kernels.stages[stage.kernel].forward(
+            {{slots.size(), units, stage.units, job_.options(lane), packed.peephole(),
+              h_before(lane, step).from(slot)},
+             input_sums.from(slot - live.begin),
+             sums,
+             output.from(slot),
+             work_.c[lane.index].from(slot),
+             saved.from(slot)});
       });
     });
   }
 
   /// Hands a step's h to the layer above, to the reserve or to the caller.
   void emit(Lane lane, const Slice& slice, Range span, Index step) const {
-    const Matrix<const T> h = h_before(lane, step + 1).from(slice.slots.begin, slice.units.begin);
-    const auto write = [&](const Track<T>& to) {
-      rows_.scatter(job_.kernels.copy, h, to.from_column(slice.units.begin), step, slice.slots,
-                    slice.units.size());
-    };
-    const bool is_last = lane.layer == model_.layers - 1;
-    if (is_last) write(job_.output_track(call_.outputs.y, lane.direction));
-    if (!is_last || call_.reserve) {
-      write(layer_output(lane.layer, lane.direction, span)
-                .from_column(lane.direction * model_.output_size));
+    const auto copy = job_.kernels.copy;
+    const Range live = rows_.live(slice.slots, step);
+    const Matrix<const T> h = h_before(lane, step + 1).from(live.begin, slice.outputs.begin);
+    if (is_last(lane))
+      rows_.scatter(copy, h, y_track(lane, slice), step, live, slice.outputs.size());
+    if (!is_last(lane) || call_.reserve) {
+      const Index column = lane.direction * model_.output_size + slice.outputs.begin;
+      rows_.scatter(copy, h, layer_output(lane.layer, lane.direction, span).from_column(column),
+                    step, live, slice.outputs.size());
     }
+    if (call_.reserve && model_.stage_count == 2) {
+      copy(work_.inner[lane.direction].from(live.begin, slice.units.begin),
+           call_.reserve->inner[lane.index].from(step * rows_.slots() + live.begin,
+                                                 slice.units.begin),
+           {live.size(), slice.units.size()});
+    }
+    cut_state(lane, slice, step + 1);
   }
+
+  bool is_last(Lane lane) const { return lane.layer == model_.layers - 1; }
 
   PackedLane<T> weights(Lane lane) const {
     T* const start = call_.prepacked ? call_.prepacked->lane(lane.layer, lane.direction)
@@ -173,9 +205,13 @@ class Forward {
     return buffers[lane.direction].from(slice.slots.begin * work_.chunks.steps);
   }
 
+  Track<T> y_track(Lane lane, const Slice& slice) const {
+    return job_.output_track(call_.outputs.y, lane.direction).from_column(slice.outputs.begin);
+  }
+
   Track<T> layer_output(Index layer, Index direction, Range span) const {
-    if (call_.reserve) return job_.inner_track(call_.reserve->outputs[layer], direction);
-    return job_.inner_track(work_.outputs[layer & 1], direction, span.begin);
+    if (call_.reserve) return job_.own_track(call_.reserve->outputs[layer], direction);
+    return job_.own_track(work_.outputs[layer & 1], direction, span.begin);
   }
 
   const Job<T>& job_;

@@ -1,8 +1,10 @@
 // What the forward and the backward driver have in common.
 #pragma once
 
+#include "rnnkit/detail/dropout.hpp"
 #include "rnnkit/detail/partition.hpp"
 #include "rnnkit/detail/rows.hpp"
+#include "rnnkit/detail/simd/dispatch.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -16,43 +18,80 @@ struct Lane {
 
 /// A validated call: its shape, its kernels and its share-out. Every task reads the same one.
 template <class T>
-struct Job {
-  Job(const Model& stack, const Batch& batch, const Runtime& runtime, const KernelTable<T>& table)
+class Job {
+ public:
+  Job(const Model& stack, const Batch& batch, const ScheduleLayout& schedule,
+      const Runtime& runtime)
       : model(stack),
-        kernels(table),
-        cell(table.cells[stack.cell.kernel]),
-        rows(batch, table),
-        partition(stack, rows.steps(), rows.slots(), runtime),
-        executor(runtime.executor) {}
+        kernels(kernels_for<T>(runtime.isa)),
+        rows(batch, schedule, kernels),
+        partition(stack, rows, runtime),
+        executor(runtime.executor),
+        dropout_(batch.dropout) {
+    if (!model.is_general) return;
+    const KernelFloatMode mode;  // The options are rounded to T.
+    for (Index direction = 0; direction < model.directions; ++direction) {
+      options_[direction] = cell_options<T>(model.config, direction);
+    }
+  }
+
+  const CellOptions<T>* options(Lane lane) const { return &options_[lane.direction]; }
 
   /// One of the caller's tensors that feed the first layer.
   template <class U>
-  Track<U> input_track(Sequence<U> x, Index direction) const {
+  Track<U> input_track(const Sequence<U>& x, Index direction) const {
     return rows.track(x, model.input_size(0), runs_backwards(direction));
   }
 
   /// One direction's half of one of the caller's tensors that leave the last layer.
   template <class U>
-  Track<U> output_track(Sequence<U> y, Index direction) const {
+  Track<U> output_track(const Sequence<U>& y, Index direction) const {
+    const Index direction_stride = y.direction_stride ? y.direction_stride : model.output_size;
     return rows.track(y, model.layer_width(), runs_backwards(direction))
-        .from_column(direction * model.output_size);
+        .from_column(direction * direction_stride);
   }
 
-  /// One of our own tensors between layers. They are in the first direction's order of steps.
-  Track<T> inner_track(Matrix<T> tensor, Index direction, Index first_step = 0) const {
-    return {tensor.data, rows.slots() * tensor.stride, tensor.stride, direction == 1, first_step};
+  /// One of our own tensors between layers. Its time is the first direction's step.
+  Track<T> own_track(Matrix<T> tensor, Index direction, Index first_step = 0) const {
+    return {tensor.data,       rows.slots() * tensor.stride,
+            tensor.stride,     first_step,
+            RowOrder::kBySlot, direction == 1};
   }
 
-  bool runs_backwards(Index direction) const {
-    return direction == 1 || model.config.direction == Direction::kReverse;
+  /// Applies the dropout on a layer's output to some units of one step of `reader`.
+  void drop(Index layer, Lane reader, Index step, Range slots, Range units,
+            Matrix<T> values) const {
+    if (dropout_.rate == 0) return;
+    const DropoutMask<T> mask(dropout_, layer);
+    for (Index slot = slots.begin; slot < slots.end; ++slot) {
+      const Index time = rows.time(step, slot, runs_backwards(reader.direction));
+      mask.apply(rows.sequence(slot), time, units, values.row(slot - slots.begin));
+    }
+  }
+
+  /// Zeroes some units of the rows whose sequence is cut just before this step. `values` starts at
+  /// the first of `slots`, and may be absent.
+  void cut(Lane lane, Index step, Range slots, Range units, Matrix<T> values) const {
+    if (!rows.has_resets() || !values.data) return;
+    for (Index slot = slots.begin; slot < slots.end; ++slot) {
+      if (!rows.is_cut(step, slot, runs_backwards(lane.direction))) continue;
+      kernels.copy({}, values.from(slot - slots.begin, units.begin), {1, units.size()});
+    }
   }
 
   const Model& model;
   const KernelTable<T>& kernels;
-  const CellFunctions<T>& cell;
-  Rows<T> rows;
-  Partition<T> partition;
-  Executor* executor;
+  const Rows<T> rows;
+  const Partition<T> partition;
+  Executor* const executor;
+
+ private:
+  bool runs_backwards(Index direction) const {
+    return direction == 1 || model.config.direction == Direction::kReverse;
+  }
+
+  const Dropout& dropout_;
+  CellOptions<T> options_[2];
 };
 
 /// A task's walk through the lanes of one layer that run at once.

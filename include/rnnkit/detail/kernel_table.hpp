@@ -1,6 +1,7 @@
 // The one door from the drivers to vector code: a table of functions for each instruction set.
 #pragma once
 
+#include "rnnkit/detail/cell_options.hpp"
 #include "rnnkit/detail/matrix.hpp"
 #include "rnnkit/detail/model.hpp"
 #include "rnnkit/detail/range.hpp"
@@ -27,33 +28,36 @@ struct Product {
 // whole panels: lanes of padding may hold anything, and never reach a real unit.
 
 template <class T>
-struct ForwardPointwise {
+struct Pointwise {
   Index rows;
   Range units;
   Index all_units;
-  Matrix<const T> input_sums;      ///< w_ih x + b_ih, in packed columns.
-  Matrix<const T> recurrent_sums;  ///< w_hh h + b_hh, in packed columns, from the first of `units`.
-  Matrix<const T> old_h;
-  Matrix<T> h;
-  Matrix<T> c;      ///< Updated in place.
-  Matrix<T> saved;  ///< The cell's saved values, one after another. Absent in inference.
+  const CellOptions<T>* options;  ///< Only for a general cell.
+  const T* peephole;              ///< Not padded. Null if the cell has none.
+  Matrix<const T> old_h;          ///< Going backward, only for a cell with a bypass.
 };
 
 template <class T>
-struct BackwardPointwise {
-  Index rows;
-  Range units;
-  Index all_units;
+struct ForwardPointwise : Pointwise<T> {
+  Matrix<const T> input_sums;  ///< w_ih x + b_ih, in packed columns.
+  Matrix<const T> stage_sums;  ///< The stage's product, likewise, from the first of `units`.
+  Matrix<T> output;            ///< The next stage's operand, or from the last stage h.
+  Matrix<T> c;                 ///< Updated in place. It also carries a value between stages.
+  Matrix<T> saved;             ///< The cell's saved values, one after another. Absent in inference.
+};
+
+template <class T>
+struct BackwardPointwise : Pointwise<T> {
   Matrix<const T> saved;
-  Matrix<const T> old_h;  ///< Only for a cell with a bypass.
-  Matrix<const T> dy;     ///< The gradient of h from above.
-  Matrix<T> dh;           ///< That from the next step. A cell with a bypass leaves its share here.
-  Matrix<T> dc;           ///< Updated in place.
-  Matrix<T> deltas;       ///< Not padded: gate after gate, as in the rows of the weights.
+  Matrix<const T> d_output;  ///< From the next stage, or for the last stage from the layer above.
+  bool is_last_stage;
+  Matrix<T> dh;      ///< From the next step. A cell with a bypass leaves the old h's share here.
+  Matrix<T> dc;      ///< Updated in place.
+  Matrix<T> deltas;  ///< Not padded: gate after gate, as in the rows of the weights.
 };
 
 template <class T>
-struct CellFunctions {
+struct StageFunctions {
   void (*forward)(const ForwardPointwise<T>&);
   void (*backward)(const BackwardPointwise<T>&);
 };
@@ -70,7 +74,7 @@ struct KernelTable {
   Move pack;  ///< Into the rows of panels that are `to.stride` apart, padded with zeros.
   /// sums = addend + the sum of the rows. `addend` is null or `sums`.
   void (*sum_rows)(Matrix<const T> from, Extent extent, const T* addend, T* sums);
-  CellFunctions<T> cells[kCellKernels];
+  StageFunctions<T> stages[kStageKernels];
 };
 
 }  // namespace RNNKIT_ABI

@@ -8,12 +8,6 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-template <class T>
-LayerParams<const T> tensors_of(const Model& model, const Params<T>& params, Index layer,
-                                Index direction) {
-  return flat_tensors(model, params.flat(), layer, direction);
-}
-
 /// A weight matrix and its bias, with the gates' columns in blocks, as panels.hpp shows.
 template <class T>
 struct PackedGates {
@@ -24,6 +18,7 @@ struct PackedGates {
 
   Index columns() const { return gate_columns<T>(gates, units); }
   Index size() const { return columns() * (1 + depth); }
+  T* end() const { return data ? data + size() : nullptr; }
   T* bias(Index unit) const { return data + unit * gates; }
   T* panels(Index unit) const { return data + columns() + unit * gates * depth; }
 
@@ -33,7 +28,7 @@ struct PackedGates {
     return {extent, depth, left, panels(some.begin), {bias(some.begin), 0}, result};
   }
 
-  /// Fills some whole blocks from [gates * units, depth] weights and their bias.
+  /// Fills some whole blocks from [gates * units, depth] weights and their bias, which may be null.
   void pack(const KernelTable<T>& kernels, const T* weights, const T* biases, Range some) const {
     constexpr Index kWidth = kPanelWidth<T>;
     for_each_piece(some, kWidth, [&](Range block) {
@@ -47,7 +42,8 @@ struct PackedGates {
         const Index column = gate * block_width<T>(block.begin, units);
         T* const lanes = panels(block.begin) + column / kWidth * kWidth * depth + column % kWidth;
         kernels.transpose({weights + row * depth, depth}, {lanes, kWidth}, {block.size(), depth});
-        kernels.copy({biases + row, 0}, {bias(block.begin) + column, 0}, {1, block.size()});
+        kernels.copy(Matrix<const T>{biases, 0}.from(0, row), {bias(block.begin) + column, 0},
+                     {1, block.size()});
       }
     });
   }
@@ -57,21 +53,41 @@ struct PackedGates {
 template <class T>
 struct PackedLane {
   /// With a null start it only has a size.
-  PackedLane(const Model& model, Index input_size, T* start)
-      : input{model.cell.gates, model.hidden_size, input_size, start},
-        recurrent{model.stage.gates, model.stage.units, model.stage.depth,
-                  start ? start + input.size() : nullptr} {}
+  PackedLane(const Model& stack, Index input_size, T* start)
+      : model(stack), input{stack.cell.gates, stack.hidden_size, input_size, start} {}
 
-  Index size() const { return input.size() + recurrent.size(); }
-
-  void pack(const KernelTable<T>& kernels, const LayerParams<const T>& from, Share share) const {
-    const Range units = share.of(input.units, kPanelWidth<T>);
-    input.pack(kernels, from.w_ih, from.b_ih, units);
-    recurrent.pack(kernels, from.w_hh, from.b_hh, units);
+  PackedGates<T> stage(Index index) const {
+    const auto after = [](const PackedGates<T>& before, const Stage& next) {
+      return PackedGates<T>{next.gates, next.units, next.depth, before.end()};
+    };
+    const PackedGates<T> first = after(input, model.stages[0]);
+    return index == 0 ? first : after(first, model.stages[1]);
   }
 
+  T* peephole() const {
+    return model.peephole_width ? stage(model.stage_count - 1).end() : nullptr;
+  }
+
+  Index size() const {
+    const Index stages = stage(0).size() + (model.stage_count > 1 ? stage(1).size() : 0);
+    return input.size() + stages + whole_panels<T>(model.peephole_width);
+  }
+
+  void pack(const KernelTable<T>& kernels, const LayerParams<const T>& from, Share share) const {
+    input.pack(kernels, from.w_ih, from.b_ih, share.of(input.units, kPanelWidth<T>));
+    for (Index index = 0; index < model.stage_count; ++index) {
+      const Stage& source = model.stages[index];
+      const bool has_bias = source.weights == Param::kRecurrentWeight && from.b_hh;
+      stage(index).pack(kernels, tensor(from, source.weights) + source.first_row * source.depth,
+                        has_bias ? from.b_hh + source.first_row : nullptr,
+                        share.of(source.units, kPanelWidth<T>));
+    }
+    if (share.index == 0)
+      kernels.copy({from.peephole, 0}, {peephole(), 0}, {1, model.peephole_width});
+  }
+
+  const Model& model;
   PackedGates<T> input;
-  PackedGates<T> recurrent;
 };
 
 /// The contents of a prepacked buffer: every lane, in order.

@@ -6,6 +6,7 @@
 
 #include "rnnkit/detail/model.hpp"
 #include "rnnkit/detail/panels.hpp"
+#include "rnnkit/detail/schedule.hpp"
 #include "rnnkit/detail/team.hpp"
 #include "rnnkit/runtime.hpp"
 
@@ -19,14 +20,20 @@ struct Slice {
   Share of_rows;
   Share of_units;
   Range slots;
-  Range units;
+  Range units;    ///< Of H.
+  Range outputs;  ///< Of P.
+
+  /// Its part of the gates of a stage.
+  Range units_of(const Stage& stage) const {
+    return stage.weights == Param::kProjection ? outputs : units;
+  }
 };
 
 template <class T>
 class Partition {
  public:
-  Partition(const Model& model, Index steps, Index sequences, const Runtime& runtime) {
-    if (runtime.executor) choose_parts(model, steps, sequences, runtime);
+  Partition(const Model& model, const Schedule& schedule, const Runtime& runtime) {
+    if (runtime.executor) choose_parts(model, schedule.steps(), schedule.slots(), runtime);
     Slice* slice = slices_;
     for (Index direction = 0; direction < directions_; ++direction) {
       for (Index row_part = 0; row_part < row_parts_; ++row_part) {
@@ -37,8 +44,9 @@ class Partition {
                       {row_part * unit_parts_ + unit_part, row_parts_ * unit_parts_},
                       of_rows,
                       of_units,
-                      of_rows.of(sequences),
-                      of_units.of(model.hidden_size, kPanelWidth<T>)};
+                      schedule.slots_of(of_rows),
+                      of_units.of(model.hidden_size, kPanelWidth<T>),
+                      of_units.of(model.output_size, kPanelWidth<T>)};
         }
       }
     }

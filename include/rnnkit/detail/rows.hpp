@@ -1,17 +1,23 @@
-// Which rows a step has, and how they move between the caller's tensors and dense matrices.
-//
-// The drivers count steps in the order in which a lane takes them and never see a direction: for a
-// reverse lane, step 0 is the last time. They know a sequence by its slot.
+// Moving rows between the caller's tensors and dense matrices. Only this file knows layouts,
+// strides and what a direction means.
 #pragma once
 
-#include <algorithm>
+#include <cstdint>
 
 #include "rnnkit/batch.hpp"
 #include "rnnkit/detail/kernel_table.hpp"
+#include "rnnkit/detail/schedule.hpp"
 #include "rnnkit/tensors.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
+
+/// How a tensor numbers its rows.
+enum class RowOrder : std::uint8_t {
+  kBySequence,  ///< By time and sequence.
+  kPacked,      ///< One after another, all batch_stride apart.
+  kBySlot,      ///< By time and slot: our own tensors.
+};
 
 /// A [T, N, F] tensor as one lane walks through it. It may be absent.
 template <class T>
@@ -19,100 +25,114 @@ struct Track {
   T* data;
   Index step_stride;
   Index batch_stride;
-  bool reversed;     ///< The lane's first step is each sequence's last row.
-  Index first_step;  ///< The tensor holds no earlier step.
+  Index first_time;  ///< The tensor holds no earlier row.
+  RowOrder order;
+  bool reversed;  ///< The lane's first step is each sequence's last row.
 
   Track from_column(Index column) const {
-    return {data ? data + column : nullptr, step_stride, batch_stride, reversed, first_step};
+    return {data ? data + column : nullptr, step_stride, batch_stride, first_time, order, reversed};
   }
 
   template <class U, class = std::enable_if_t<std::is_same_v<U, const T>>>
   operator Track<U>() const {
-    return {data, step_stride, batch_stride, reversed, first_step};
+    return {data, step_stride, batch_stride, first_time, order, reversed};
   }
-};
-
-/// Some steps of some sequences. Its rows are numbered from 0, step by step.
-struct Chunk {
-  Range steps;
-  Range slots;
 };
 
 template <class T>
-class Rows {
+class Rows : public Schedule {
  public:
   using Move = typename KernelTable<T>::Move;
 
-  Rows(const Batch& batch, const KernelTable<T>& kernels) : batch_(batch), kernels_(kernels) {}
+  Rows(const Batch& batch, const ScheduleLayout& layout, const KernelTable<T>& kernels)
+      : Schedule(batch, layout), batch_(batch), kernels_(kernels) {}
 
-  /// The steps that any sequence has.
-  Index steps() const { return batch_.batch_size > 0 ? batch_.seq_length : 0; }
-  Index slots() const { return batch_.batch_size; }
-
-  /// The number, in the chunk, of the first row of `step`.
-  Index first_row(const Chunk& chunk, Index step) const {
-    return (step - chunk.steps.begin) * chunk.slots.size();
-  }
-  Index count(const Chunk& chunk) const { return first_row(chunk, chunk.steps.end); }
-
-  /// Calls work(step, slots, first row) for each step's part of some of the chunk's rows.
-  template <class Work>
-  void for_each_step(const Chunk& chunk, Range rows, const Work& work) const {
-    Index row = 0;
-    for (Index step = chunk.steps.begin; step < chunk.steps.end && row < rows.end; ++step) {
-      const Range all = chunk.slots;
-      const Range part = {std::max<Index>(rows.begin - row, 0),
-                          std::min(rows.end - row, all.size())};
-      if (!part.empty()) {
-        work(step, Range{all.begin + part.begin, all.begin + part.end}, row + part.begin);
-      }
-      row += all.size();
-    }
+  Index time(Index step, Index slot, bool reversed) const {
+    return reversed ? length(slot) - 1 - step : step;
   }
 
-  /// One of the caller's tensors, whose rows have `width` features.
+  /// One of the caller's tensors, whose rows have `width` features if it is dense.
   template <class U>
-  Track<U> track(Sequence<U> sequence, Index width, bool reversed) const {
-    return {sequence.data, batch_.batch_size * width, width, reversed, 0};
+  Track<U> track(const Sequence<U>& view, Index width, bool reversed) const {
+    const RowOrder order =
+        batch_.layout == Layout::kPacked ? RowOrder::kPacked : RowOrder::kBySequence;
+    if (view.strided) return {view.data, view.step_stride, view.batch_stride, 0, order, reversed};
+    if (batch_.layout == Layout::kBatchMajor) {
+      return {view.data, width, batch_.seq_length * width, 0, order, reversed};
+    }
+    return {view.data, slots() * width, width, 0, order, reversed};
   }
 
   /// Copies the first `width` features of one step's rows. An absent track gives zeros.
-  void gather(const Track<const T>& from, Index step, Range slots, Index width,
-              Matrix<T> to) const {
-    kernels_.copy(rows_of(from, step, slots.begin), to, {slots.size(), width});
+  void gather(const Track<const T>& from, Index step, Range some, Index width, Matrix<T> to) const {
+    for_each_run(some, [&](Range run) {
+      kernels_.copy(rows_of(from, step, run.begin), to.from(run.begin - some.begin),
+                    {run.size(), width});
+    });
   }
 
   /// The other way, by `move`. An absent track is skipped.
-  void scatter(Move move, Matrix<const T> from, const Track<T>& to, Index step, Range slots,
+  void scatter(Move move, Matrix<const T> from, const Track<T>& to, Index step, Range some,
                Index width) const {
-    if (to.data) move(from, rows_of(to, step, slots.begin), {slots.size(), width});
+    if (!to.data) return;
+    for_each_run(some, [&](Range run) {
+      move(from.from(run.begin - some.begin), rows_of(to, step, run.begin), {run.size(), width});
+    });
+  }
+
+  /// Zeroes the rows past each sequence's length in one of the caller's tensors.
+  void zero_padding(const Track<T>& to, Range some, Index width) const {
+    if (!batch_.lengths || !to.data || to.order == RowOrder::kPacked) return;
+    for (Index slot = some.begin; slot < some.end; ++slot) {
+      const Matrix<T> times = {to.data + sequence(slot) * to.batch_stride, to.step_stride};
+      const Index padding = batch_.seq_length - length(slot);
+      if (padding > 0) kernels_.copy({}, times.from(length(slot)), {padding, width});
+    }
   }
 
   /// One lane of one of the caller's states, by sequence.
   template <class U>
-  Matrix<U> lane_of(State<U> state, Index lane, Index width) const {
-    return Matrix<U>{state.data, width}.from(lane * batch_.batch_size);
+  Matrix<U> lane_of(const State<U>& view, Index lane, Index width) const {
+    if (!view.strided) return Matrix<U>{view.data, width}.from(lane * slots());
+    return Matrix<U>{view.data, view.batch_stride}.from(0, lane * view.layer_stride);
   }
 
   /// From rows by sequence to rows by slot. An absent state gives zeros.
-  void load_state(Matrix<const T> from, Matrix<T> to, Range slots, Range units) const {
-    kernels_.copy(from.from(slots.begin, units.begin), to.from(slots.begin, units.begin),
-                  {slots.size(), units.size()});
+  void load_state(Matrix<const T> from, Matrix<T> to, Range some, Range units) const {
+    for_each_run(some, [&](Range run) {
+      kernels_.copy(from.from(sequence(run.begin), units.begin), to.from(run.begin, units.begin),
+                    {run.size(), units.size()});
+    });
   }
 
   /// The other way, by `move`. An absent state is skipped.
-  void store_state(Move move, Matrix<const T> from, Matrix<T> to, Range slots, Range units) const {
+  void store_state(Move move, Matrix<const T> from, Matrix<T> to, Range some, Range units) const {
     if (!to.data) return;
-    move(from.from(slots.begin, units.begin), to.from(slots.begin, units.begin),
-         {slots.size(), units.size()});
+    for_each_run(some, [&](Range run) {
+      move(from.from(run.begin, units.begin), to.from(sequence(run.begin), units.begin),
+           {run.size(), units.size()});
+    });
+  }
+
+  bool has_resets() const { return batch_.resets != nullptr; }
+
+  /// Whether a reset cuts the slot's sequence just before this step.
+  bool is_cut(Index step, Index slot, bool reversed) const {
+    if (!has_resets() || step >= length(slot) || (reversed && step == 0)) return false;
+    // The flag is on the later of the two times.
+    const auto flags = track<const std::uint8_t>(batch_.resets, 1, reversed);
+    return *rows_of(flags, reversed ? step - 1 : step, slot).data != 0;
   }
 
  private:
   template <class U>
-  Matrix<U> rows_of(const Track<U>& track, Index step, Index slot) const {
+  RNNKIT_INLINE Matrix<U> rows_of(const Track<U>& track, Index step, Index slot) const {
     if (!track.data) return {};
-    const Index time = track.reversed ? batch_.seq_length - 1 - step : step - track.first_step;
-    return {track.data + time * track.step_stride + slot * track.batch_stride, track.batch_stride};
+    const Index row_time = time(step, slot, track.reversed);
+    const Matrix<U> rows = {track.data, track.batch_stride};
+    if (track.order == RowOrder::kPacked) return rows.from(first_row(all(), row_time) + slot);
+    return rows.from(track.order == RowOrder::kBySlot ? slot : sequence(slot),
+                     (row_time - track.first_time) * track.step_stride);
   }
 
   const Batch& batch_;

@@ -4,46 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <initializer_list>
 
-#include "rnnkit/batch.hpp"
 #include "rnnkit/detail/carver.hpp"
 #include "rnnkit/detail/errors.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
-
-/// A digest that catches mistakes, not forgery. Any change to one value changes it.
-class Digest {
- public:
-  template <class... Values>
-  void add(Values... values) {
-    (mix(static_cast<std::uint64_t>(values)), ...);
-  }
-
-  std::uint64_t value() const { return value_; }
-
- private:
-  void mix(std::uint64_t bits) {
-    constexpr std::uint64_t kOdd = 0x9E3779B97F4A7C15;
-    value_ = ((value_ << 23 | value_ >> 41) ^ bits) * kOdd;
-  }
-
-  std::uint64_t value_ = 1;
-};
-
-inline std::uint64_t digest(const Config& config) {
-  Digest digest;
-  digest.add(config.cell, config.input_size, config.hidden_size, config.num_layers,
-             config.direction);
-  return digest.value();
-}
-
-inline std::uint64_t digest(const Batch& batch) {
-  Digest digest;
-  digest.add(batch.seq_length, batch.batch_size);
-  return digest.value();
-}
 
 struct StampKind {
   std::uint32_t magic;
@@ -52,6 +18,7 @@ struct StampKind {
 };
 
 inline constexpr StampKind kReserveStamp = {0x524B5256, "reserve", "forward_training"};
+inline constexpr StampKind kDeltasStamp = {0x524B444C, "deltas", "backward_data"};
 inline constexpr StampKind kPrepackedStamp = {0x524B504B, "prepacked", "prepack"};
 
 class Stamp {
@@ -62,6 +29,8 @@ class Stamp {
   Stamp(const StampKind& kind, std::size_t scalar_bytes, std::uint64_t model, std::uint64_t batch)
       : kind_(kind), fields_{kind.magic, kVersion, static_cast<std::uint32_t>(scalar_bytes),
                              0,          model,    batch} {}
+
+  const char* name() const { return kind_.name; }
 
   /// Stamps the buffer and returns where its contents go. They start on a cache line; the stamp
   /// records where, so that they are still found in a copy that is aligned differently.

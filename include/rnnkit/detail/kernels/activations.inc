@@ -1,4 +1,4 @@
-// The activations of the plain cells. Each has its value, and its slope as a function of that.
+// The activations of the plain cells.
 
 /// e^x = scale * (1 + excess). Kept apart, the two give e^x - 1 without cancellation.
 template <class T>
@@ -50,25 +50,35 @@ RNNKIT_INLINE Exponential<T> exponential(Vec<T> x) {
           fma(taylor_tail<T, 2>(r, r_squared), r_squared, r)};
 }
 
+/// An activation at one point. Going forward it is `f(x)`; going backward, `f.recall(kept)`.
+template <class T>
+struct Activated {
+  Vec<T> value;
+  Vec<T> slope;
+  Vec<T> kept;  ///< The one number from which the other two can be recalled.
+};
+
 template <class T>
 struct Sigmoid {
-  static RNNKIT_INLINE Vec<T> value(Vec<T> x) { return splat(T{1}) / exponential<T>(-x).plus(1); }
-  static RNNKIT_INLINE Vec<T> backward(Vec<T> y, Vec<T> dy) { return dy * y * (splat(T{1}) - y); }
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
+    return recall(splat(T{1}) / exponential<T>(-x).plus(1));
+  }
+  RNNKIT_INLINE Activated<T> recall(Vec<T> y) const { return {y, fma(-y, y, y), y}; }
 };
 
 template <class T>
 struct Tanh {
-  static RNNKIT_INLINE Vec<T> value(Vec<T> x) {
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
     const Exponential<T> e = exponential<T>(x + x);
-    return e.plus(-1) / e.plus(1);
+    return recall(e.plus(-1) / e.plus(1));
   }
-  static RNNKIT_INLINE Vec<T> backward(Vec<T> y, Vec<T> dy) { return dy * fma(-y, y, splat(T{1})); }
+  RNNKIT_INLINE Activated<T> recall(Vec<T> y) const { return {y, fma(-y, y, splat(T{1})), y}; }
 };
 
 template <class T>
 struct Relu {
-  static RNNKIT_INLINE Vec<T> value(Vec<T> x) { return at_least(x, splat(T{0})); }
-  static RNNKIT_INLINE Vec<T> backward(Vec<T> y, Vec<T> dy) {
-    return if_at_most(y, splat(T{0}), splat(T{0}), dy);
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const { return recall(at_least(x, splat(T{0}))); }
+  RNNKIT_INLINE Activated<T> recall(Vec<T> y) const {
+    return {y, if_at_most(y, splat(T{0}), splat(T{0}), splat(T{1})), y};
   }
 };

@@ -1,42 +1,101 @@
-// The GRU.
+// The GRU, in its two forms.
 //
 //   r, z = sigmoid(W x + b + R h + b')
-//   n = tanh(W x + b + r (R h + b'))
+//   n  = tanh(W x + b + r (R h + b'))    or, with the reset before,   tanh(W x + b + R (r h) + b')
 //   h' = n + z (h - n)
 
+/// What the two forms share.
 template <class T>
-struct Gru {
-  enum : Index { kR, kZ, kN, kGates, kRecurrentN = kGates };
+struct GruUpdate {
+  static constexpr Index kInputGates = 3;
+  enum : Index { kR, kZ, kN, kRecurrentN };
 
-  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at) {
-    const Vec<T> r = Sigmoid<T>::value(at.sum(kR));
-    const Vec<T> z = Sigmoid<T>::value(at.sum(kZ));
-    const Vec<T> recurrent_n = at.recurrent_sum(kN);
-    const Vec<T> n = Tanh<T>::value(fma(r, recurrent_n, at.input_sum(kN)));
-    at.set_h(fma(z, at.old_h() - n, n));
+  struct Deltas {
+    Vec<T> z;
+    Vec<T> n;
+  };
 
-    at.save(kR, r);
-    at.save(kZ, z);
-    at.save(kN, n);
+  static RNNKIT_INLINE void update(const ForwardUnits<T>& at, Vec<T> z, const Activated<T>& n) {
+    at.set_output(fma(z, at.old_h() - n.value, n.value));
+    at.save(kN, n.kept);
+  }
+
+  template <class Options>
+  static RNNKIT_INLINE Deltas update_backward(const BackwardUnits<T>& at, const Options& cell) {
+    const Activated<T> z = cell.f.recall(at.saved(kZ));
+    const Activated<T> n = cell.g.recall(at.saved(kN));
+    const Vec<T> dh = at.d_output();
+    const Deltas deltas = {dh * (at.old_h() - n.value) * z.slope,
+                           dh * (splat(T{1}) - z.value) * n.slope};
+    at.set_delta(kZ, deltas.z);
+    at.set_delta(kN, deltas.n);
+    at.set_bypass(dh * z.value);
+    return deltas;
+  }
+};
+
+template <class T, class Base = GruUpdate<T>>
+struct Gru : Base {
+  static constexpr Index kStageGates = 3;
+  using Base::kN, Base::kR, Base::kRecurrentN, Base::kZ;
+
+  template <class Options>
+  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
+    const Activated<T> r = cell.f(at.sum(kR));
+    const Activated<T> z = cell.f(at.sum(kZ));
+    const Vec<T> recurrent_n = at.stage_sum(kN);
+    Base::update(at, z.value, cell.g(fma(r.value, recurrent_n, at.input_sum(kN))));
+
+    at.save(kR, r.kept);
+    at.save(kZ, z.kept);
     at.save(kRecurrentN, recurrent_n);
   }
 
-  /// The deltas of the input sums come first, then those of the recurrent sums.
-  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at) {
-    const Vec<T> r = at.saved(kR);
-    const Vec<T> z = at.saved(kZ);
-    const Vec<T> n = at.saved(kN);
-
-    const Vec<T> dh = at.dh();
-    const Vec<T> delta_n = Tanh<T>::backward(n, dh * (splat(T{1}) - z));
-    const Vec<T> delta_z = Sigmoid<T>::backward(z, dh * (at.old_h() - n));
-    const Vec<T> delta_r = Sigmoid<T>::backward(r, delta_n * at.saved(kRecurrentN));
+  /// The deltas of the recurrent sums follow those of the input sums.
+  template <class Options>
+  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
+    const Activated<T> r = cell.f.recall(at.saved(kR));
+    const typename Base::Deltas deltas = Base::update_backward(at, cell);
+    const Vec<T> delta_r = deltas.n * at.saved(kRecurrentN) * r.slope;
     at.set_delta(kR, delta_r);
-    at.set_delta(kZ, delta_z);
-    at.set_delta(kN, delta_n);
-    at.set_delta(kGates + kR, delta_r);
-    at.set_delta(kGates + kZ, delta_z);
-    at.set_delta(kGates + kN, delta_n * r);
-    at.set_bypass(dh * z);
+    at.set_delta(kStageGates + kR, delta_r);
+    at.set_delta(kStageGates + kZ, deltas.z);
+    at.set_delta(kStageGates + kN, deltas.n * r.value);
+  }
+};
+
+/// With the reset before, the first stage gives r h, and leaves z where an LSTM has its c.
+template <class T, class Base = GruUpdate<T>>
+struct ResetBeforeGates : Base {
+  static constexpr Index kStageGates = 2;
+  using Base::kR, Base::kZ;
+
+  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const General<T>& cell) {
+    const Activated<T> r = cell.f(at.sum(kR));
+    const Activated<T> z = cell.f(at.sum(kZ));
+    at.set_output(r.value * at.old_h());
+    at.set_c(z.value);
+
+    at.save(kR, r.kept);
+    at.save(kZ, z.kept);
+  }
+
+  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const General<T>& cell) {
+    const Activated<T> r = cell.f.recall(at.saved(kR));
+    at.set_delta(kR, at.d_output() * at.old_h() * r.slope);
+    at.set_bypass(fma(at.d_output(), r.value, at.bypass()));
+  }
+};
+
+template <class T, class Base = GruUpdate<T>>
+struct ResetBeforeCandidate : Base {
+  static constexpr Index kStageGates = 1;
+
+  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const General<T>& cell) {
+    Base::update(at, at.c(), cell.g(at.input_sum(Base::kN) + at.stage_sum(0)));
+  }
+
+  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const General<T>& cell) {
+    Base::update_backward(at, cell);
   }
 };

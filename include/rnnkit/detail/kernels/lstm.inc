@@ -1,44 +1,91 @@
-// The LSTM. Each gate's sum is W x + b + R h + b'.
+// The LSTM. Each gate's sum is W x + b + R h + b'. The brackets are options.
 //
-//   i, f, o = sigmoid(sum)    g = tanh(sum)
-//   c' = f c + i g
-//   h' = o tanh(c')
+//   i  = sigmoid(sum [+ p c])
+//   f  = sigmoid(sum [+ p c])   [or 1 - i]
+//   g  = tanh(sum)
+//   c' = [clip] (f c + i g)
+//   o  = sigmoid(sum [+ p c'])
+//   h' = [w_hr] (o tanh(c'))
 
 template <class T>
 struct Lstm {
-  enum : Index { kI, kF, kG, kO, kGates, kOldC = kGates };
+  static constexpr Index kInputGates = 4;
+  static constexpr Index kStageGates = 4;
+  enum : Index { kI, kF, kG, kO, kOldC };
+  enum : Index { kPeepI, kPeepF, kPeepO };
 
-  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at) {
-    const Vec<T> old_c = at.old_c();
-    const Vec<T> i = Sigmoid<T>::value(at.sum(kI));
-    const Vec<T> f = Sigmoid<T>::value(at.sum(kF));
-    const Vec<T> g = Tanh<T>::value(at.sum(kG));
-    const Vec<T> c = fma(f, old_c, i * g);
-    const Vec<T> o = Sigmoid<T>::value(at.sum(kO));
+  template <class Options>
+  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
+    const Vec<T> old_c = at.c();
+    const Activated<T> i = cell.f(peep(at, cell, kPeepI, old_c, at.sum(kI)));
+    const Activated<T> f =
+        cell.coupled_gates ? one_minus(i) : cell.f(peep(at, cell, kPeepF, old_c, at.sum(kF)));
+    const Activated<T> g = cell.g(at.sum(kG));
+    const Vec<T> c = cell.clip_c(fma(f.value, old_c, i.value * g.value)).value;
+    const Activated<T> o = cell.f(peep(at, cell, kPeepO, c, at.sum(kO)));
     at.set_c(c);
-    at.set_h(o * Tanh<T>::value(c));
+    at.set_output(o.value * cell.h(c).value);
 
-    at.save(kI, i);
-    at.save(kF, f);
-    at.save(kG, g);
-    at.save(kO, o);
+    at.save(kI, i.kept);
+    at.save(kF, f.kept);
+    at.save(kG, g.kept);
+    at.save(kO, o.kept);
     at.save(kOldC, old_c);
   }
 
-  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at) {
-    const Vec<T> i = at.saved(kI);
-    const Vec<T> f = at.saved(kF);
-    const Vec<T> g = at.saved(kG);
-    const Vec<T> o = at.saved(kO);
+  template <class Options>
+  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
     const Vec<T> old_c = at.saved(kOldC);
-    const Vec<T> tanh_c = Tanh<T>::value(fma(f, old_c, i * g));
+    const Activated<T> i = cell.f.recall(at.saved(kI));
+    const Activated<T> f = cell.coupled_gates ? one_minus(i) : cell.f.recall(at.saved(kF));
+    const Activated<T> g = cell.g.recall(at.saved(kG));
+    const Activated<T> o = cell.f.recall(at.saved(kO));
+    const Activated<T> c = cell.clip_c(fma(f.value, old_c, i.value * g.value));
+    const Activated<T> tanh_c = cell.h(c.value);
 
-    const Vec<T> dh = at.dh();
-    const Vec<T> dc = fma(dh, Tanh<T>::backward(tanh_c, o), at.dc());
-    at.set_delta(kI, Sigmoid<T>::backward(i, dc * g));
-    at.set_delta(kF, Sigmoid<T>::backward(f, dc * old_c));
-    at.set_delta(kG, Tanh<T>::backward(g, dc * i));
-    at.set_delta(kO, Sigmoid<T>::backward(o, dh * tanh_c));
-    at.set_old_dc(dc * f);
+    const Vec<T> dh = at.d_output();
+    const Vec<T> delta_o = dh * tanh_c.value * o.slope;
+    const Vec<T> dc =
+        peep(at, cell, kPeepO, delta_o, fma(dh * o.value, tanh_c.slope, at.dc())) * c.slope;
+    const Vec<T> delta_i = dc * (cell.coupled_gates ? g.value - old_c : g.value) * i.slope;
+    const Vec<T> delta_f = cell.coupled_gates ? splat(T{0}) : dc * old_c * f.slope;
+    at.set_delta(kI, delta_i);
+    at.set_delta(kF, delta_f);
+    at.set_delta(kG, dc * i.value * g.slope);
+    at.set_delta(kO, delta_o);
+
+    const Vec<T> old_dc = peep(at, cell, kPeepI, delta_i, dc * f.value);
+    at.set_old_dc(cell.coupled_gates ? old_dc : peep(at, cell, kPeepF, delta_f, old_dc));
+    if (cell.peephole) {
+      at.set_delta(kInputGates + kPeepI, delta_i * old_c);
+      at.set_delta(kInputGates + kPeepF, delta_f * old_c);
+      at.set_delta(kInputGates + kPeepO, delta_o * c.value);
+    }
+  }
+
+  /// sum [+ p value]
+  template <class At, class Options>
+  static RNNKIT_INLINE Vec<T> peep(const At& at, const Options& cell, Index gate, Vec<T> value,
+                                   Vec<T> sum) {
+    return cell.peephole ? fma(at.peephole(gate), value, sum) : sum;
+  }
+
+  static RNNKIT_INLINE Activated<T> one_minus(const Activated<T>& gate) {
+    return {splat(T{1}) - gate.value, -gate.slope, gate.kept};
+  }
+};
+
+/// The second stage of an LSTM with a projection. The product is all there is to it.
+template <class T>
+struct Projection {
+  static constexpr Index kInputGates = 0;
+  static constexpr Index kStageGates = 1;
+
+  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Plain<T>& /*cell*/) {
+    at.set_output(at.stage_sum(0));
+  }
+
+  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Plain<T>& /*cell*/) {
+    at.set_delta(0, at.d_output());
   }
 };

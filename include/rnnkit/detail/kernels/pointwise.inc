@@ -1,52 +1,61 @@
-// The loops that apply a cell's equations to one register of units after another. They hide all
+// The loops that apply a stage's equations to one register of units after another. They hide all
 // addressing, so that a cell's file holds only its maths.
 
-/// What a cell sees of one register of units, going forward.
-template <class T>
-struct ForwardUnits {
-  const ForwardPointwise<T>& all;
+/// What a stage sees of one register of units.
+template <class T, class Arguments>
+struct Units {
+  const Arguments& all;
   Index row;
   Index unit;
-  Index block;        ///< The first unit of the block.
-  Index gate_stride;  ///< The width of the block.
-  Index gates;
 
-  RNNKIT_INLINE Vec<T> input_sum(Index gate) const {
-    return load(all.input_sums.row(row) + column(block, gate));
-  }
-  RNNKIT_INLINE Vec<T> recurrent_sum(Index gate) const {
-    return load(all.recurrent_sums.row(row) + column(block - all.units.begin, gate));
-  }
-  RNNKIT_INLINE Vec<T> sum(Index gate) const { return input_sum(gate) + recurrent_sum(gate); }
   RNNKIT_INLINE Vec<T> old_h() const { return load(all.old_h.row(row) + unit); }
-  RNNKIT_INLINE Vec<T> old_c() const { return load(all.c.row(row) + unit); }
-
-  RNNKIT_INLINE void set_h(Vec<T> value) const { store(all.h.row(row) + unit, value); }
-  RNNKIT_INLINE void set_c(Vec<T> value) const { store(all.c.row(row) + unit, value); }
-  RNNKIT_INLINE void save(Index slot, Vec<T> value) const {
-    if (!all.saved.data) return;
-    store(all.saved.row(row) + slot * whole_panels<T>(all.all_units) + unit, value);
+  RNNKIT_INLINE Vec<T> peephole(Index gate) const {
+    return load_up_to(all.peephole + gate * all.all_units + unit, all.all_units - unit);
   }
-
-  RNNKIT_INLINE Index column(Index first_unit, Index gate) const {
-    return first_unit * gates + gate * gate_stride + (unit - block);
+  RNNKIT_INLINE auto* saved_at(Index slot) const {
+    return all.saved.row(row) + slot * whole_panels<T>(all.all_units) + unit;
   }
 };
 
 template <class T>
-struct BackwardUnits {
-  const BackwardPointwise<T>& all;
-  Index row;
-  Index unit;
+struct ForwardUnits : Units<T, ForwardPointwise<T>> {
+  using Units<T, ForwardPointwise<T>>::all;
+  using Units<T, ForwardPointwise<T>>::row;
+  using Units<T, ForwardPointwise<T>>::unit;
 
-  RNNKIT_INLINE Vec<T> saved(Index slot) const {
-    return load(all.saved.row(row) + slot * whole_panels<T>(all.all_units) + unit);
+  Index input_column;  ///< Of the first gate's input sum.
+  Index stage_column;  ///< Of its stage sum.
+  Index gate_stride;
+
+  RNNKIT_INLINE Vec<T> input_sum(Index gate) const {
+    return load(all.input_sums.row(row) + input_column + gate * gate_stride);
   }
-  RNNKIT_INLINE Vec<T> old_h() const { return load(all.old_h.row(row) + unit); }
-  RNNKIT_INLINE Vec<T> dh() const {
-    return load(all.dy.row(row) + unit) + load(all.dh.row(row) + unit);
+  RNNKIT_INLINE Vec<T> stage_sum(Index gate) const {
+    return load(all.stage_sums.row(row) + stage_column + gate * gate_stride);
+  }
+  RNNKIT_INLINE Vec<T> sum(Index gate) const { return input_sum(gate) + stage_sum(gate); }
+  RNNKIT_INLINE Vec<T> c() const { return load(all.c.row(row) + unit); }
+
+  RNNKIT_INLINE void set_output(Vec<T> value) const { store(all.output.row(row) + unit, value); }
+  RNNKIT_INLINE void set_c(Vec<T> value) const { store(all.c.row(row) + unit, value); }
+  RNNKIT_INLINE void save(Index slot, Vec<T> value) const {
+    if (all.saved.data) store(this->saved_at(slot), value);
+  }
+};
+
+template <class T>
+struct BackwardUnits : Units<T, BackwardPointwise<T>> {
+  using Units<T, BackwardPointwise<T>>::all;
+  using Units<T, BackwardPointwise<T>>::row;
+  using Units<T, BackwardPointwise<T>>::unit;
+
+  RNNKIT_INLINE Vec<T> saved(Index slot) const { return load(this->saved_at(slot)); }
+  RNNKIT_INLINE Vec<T> d_output() const {
+    const Vec<T> given = load(all.d_output.row(row) + unit);
+    return all.is_last_stage ? given + load(all.dh.row(row) + unit) : given;
   }
   RNNKIT_INLINE Vec<T> dc() const { return load(all.dc.row(row) + unit); }
+  RNNKIT_INLINE Vec<T> bypass() const { return load(all.dh.row(row) + unit); }
 
   RNNKIT_INLINE void set_bypass(Vec<T> value) const { store(all.dh.row(row) + unit, value); }
   RNNKIT_INLINE void set_old_dc(Vec<T> value) const { store(all.dc.row(row) + unit, value); }
@@ -55,25 +64,32 @@ struct BackwardUnits {
   }
 };
 
-template <class T, class Cell>
+template <class T, class Equations, class Options>
 void forward_pointwise(const ForwardPointwise<T>& all) {
+  const Options options = Options::of(all);
   for (Index row = 0; row < all.rows; ++row) {
     for (Index unit = all.units.begin; unit < all.units.end; unit += kLanes<T>) {
       const Index block = unit & -kPanelWidth<T>;
-      Cell::forward({all, row, unit, block, block_width<T>(block, all.all_units), Cell::kGates});
+      const Index input_column = block * Equations::kInputGates + (unit - block);
+      const Index stage_column =
+          (block - all.units.begin) * Equations::kStageGates + (unit - block);
+      Equations::forward(
+          {{all, row, unit}, input_column, stage_column, block_width<T>(block, all.all_units)},
+          options);
     }
   }
 }
 
-template <class T, class Cell>
+template <class T, class Equations, class Options>
 void backward_pointwise(const BackwardPointwise<T>& all) {
+  const Options options = Options::of(all);
   for (Index row = 0; row < all.rows; ++row) {
     for (Index unit = all.units.begin; unit < all.units.end; unit += kLanes<T>) {
-      Cell::backward({all, row, unit});
+      Equations::backward({{all, row, unit}}, options);
     }
   }
 }
 
-template <class T, class Cell>
-inline constexpr CellFunctions<T> kFunctions = {forward_pointwise<T, Cell>,
-                                                backward_pointwise<T, Cell>};
+template <class T, class Equations, class Options>
+inline constexpr StageFunctions<T> kFunctions = {forward_pointwise<T, Equations, Options>,
+                                                 backward_pointwise<T, Equations, Options>};

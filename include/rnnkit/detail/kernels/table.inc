@@ -8,6 +8,8 @@
 #include "rnnkit/detail/kernels/tile.inc"
 #include "rnnkit/detail/kernels/multiply.inc"
 #include "rnnkit/detail/kernels/activations.inc"
+#include "rnnkit/detail/kernels/onnx_activations.inc"
+#include "rnnkit/detail/kernels/options.inc"
 #include "rnnkit/detail/kernels/pointwise.inc"
 #include "rnnkit/detail/kernels/vanilla.inc"
 #include "rnnkit/detail/kernels/lstm.inc"
@@ -23,10 +25,16 @@ inline constexpr KernelTable<T> kTable = {
     pack<T>,
     sum_rows<T>,
     {
-        // In the order of CellKernel.
-        kFunctions<T, Vanilla<T, Relu<T>>>,
-        kFunctions<T, Vanilla<T, Tanh<T>>>,
-        kFunctions<T, Lstm<T>>,
-        kFunctions<T, Gru<T>>,
+        // In the order of StageKernel.
+        kFunctions<T, Vanilla<T>, Plain<T, Relu<T>>>,
+        kFunctions<T, Vanilla<T>, Plain<T, Tanh<T>>>,
+        kFunctions<T, Vanilla<T>, General<T>>,
+        kFunctions<T, Lstm<T>, Plain<T>>,
+        kFunctions<T, Lstm<T>, General<T>>,
+        kFunctions<T, Projection<T>, Plain<T>>,
+        kFunctions<T, Gru<T>, Plain<T>>,
+        kFunctions<T, Gru<T>, General<T>>,
+        kFunctions<T, ResetBeforeGates<T>, General<T>>,
+        kFunctions<T, ResetBeforeCandidate<T>, General<T>>,
     },
 };

@@ -1,12 +1,19 @@
 // The vanilla cell:  h' = f(W x + b + R h + b')
 
-template <class T, class F>
+template <class T>
 struct Vanilla {
-  static constexpr Index kGates = 1;
+  static constexpr Index kInputGates = 1;
+  static constexpr Index kStageGates = 1;
 
-  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at) { at.set_h(F::value(at.sum(0))); }
+  template <class Options>
+  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
+    const Activated<T> h = cell.f(at.sum(0));
+    at.set_output(h.value);
+    at.save(0, h.kept);
+  }
 
-  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at) {
-    at.set_delta(0, F::backward(at.saved(0), at.dh()));
+  template <class Options>
+  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
+    at.set_delta(0, at.d_output() * cell.f.recall(at.saved(0)).slope);
   }
 };

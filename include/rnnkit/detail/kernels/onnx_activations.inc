@@ -1,0 +1,95 @@
+// ONNX's activations, chosen at run time. Each keeps NaN, and keeps its argument for backward.
+
+template <class T>
+RNNKIT_INLINE Vec<T> magnitude(Vec<T> x) {
+  return at_least(x, -x);
+}
+
+/// log(1 + u) for u in [0, 1], as the series of 2 atanh(u / (2 + u)).
+template <class T>
+RNNKIT_INLINE Vec<T> log_one_plus(Vec<T> u) {
+  // Each term is at most a ninth of the one before.
+  constexpr int kTerms = std::is_same_v<T, float> ? 8 : 17;
+  const Vec<T> z = u / (u + splat(T{2}));
+  Vec<T> series = splat(T{0});
+  RNNKIT_UNROLL
+  for (int term = kTerms - 1; term >= 0; --term) {
+    series = fma(series, z * z, splat(T{2} / static_cast<T>(2 * term + 1)));
+  }
+  return z * series;
+}
+
+/// The slope is 1 on the bounds, as in PyTorch's clamp.
+template <class T>
+RNNKIT_INLINE Activated<T> clip(Vec<T> x, const Interval<T>& interval) {
+  const Vec<T> one = splat(T{1});
+  if (!interval.is_set) return {x, one, x};
+  const Vec<T> value = at_most(at_least(x, splat(interval.low)), splat(interval.high));
+  const Vec<T> zero = splat(T{0});
+  return {value, if_at_most(value, x, if_at_most(x, value, one, zero), zero), x};
+}
+
+/// The value and the slope, before any clip.
+template <class T>
+RNNKIT_INLINE Activated<T> unclipped(const ActivationOptions<T>& options, Vec<T> x) {
+  const Vec<T> zero = splat(T{0});
+  const Vec<T> one = splat(T{1});
+  const Vec<T> alpha = splat(options.alpha);
+  const Vec<T> beta = splat(options.beta);
+  switch (options.kind) {
+    case ActivationKind::kSigmoid: return Sigmoid<T>{}(x);
+    case ActivationKind::kTanh: return Tanh<T>{}(x);
+    case ActivationKind::kRelu: return Relu<T>{}(x);
+    case ActivationKind::kAffine: return {fma(alpha, x, beta), alpha, x};
+    case ActivationKind::kLeakyRelu:
+      return {if_at_most(x, zero, alpha * x, x), if_at_most(x, zero, alpha, one), x};
+    case ActivationKind::kThresholdedRelu:
+      return {if_at_most(x, alpha, zero, x), if_at_most(x, alpha, zero, one), x};
+    case ActivationKind::kScaledTanh: {
+      const Activated<T> tanh = Tanh<T>{}(beta * x);
+      return {alpha * tanh.value, alpha * beta * tanh.slope, x};
+    }
+    case ActivationKind::kHardSigmoid: {
+      const Vec<T> line = fma(alpha, x, beta);
+      return {at_most(at_least(line, zero), one),
+              if_at_most(line, zero, zero, if_at_most(one, line, zero, alpha)), x};
+    }
+    case ActivationKind::kElu: {
+      const Exponential<T> e = exponential<T>(x);
+      return {if_at_most(x, zero, alpha * e.plus(-1), x),
+              if_at_most(x, zero, alpha * e.plus(0), one), x};
+    }
+    case ActivationKind::kSoftsign: {
+      // Beyond this the value is 1 to the last bit, and infinity would give NaN.
+      const Vec<T> large = splat(T{0x1p60});
+      const Vec<T> finite = at_most(at_least(x, -large), large);
+      const Vec<T> denominator = one + magnitude<T>(finite);
+      return {finite / denominator, one / (denominator * denominator), x};
+    }
+    default: {  // Softplus, as max(x, 0) + log(1 + e^-|x|), which cannot overflow.
+      const Vec<T> e = exponential<T>(-magnitude<T>(x)).plus(0);
+      return {at_least(x, zero) + log_one_plus<T>(e), if_at_most(x, zero, e, one) / (one + e), x};
+    }
+  }
+}
+
+/// Not inlined, since a cell has up to five of them.
+template <class T>
+RNNKIT_NOINLINE void activate(const ActivationOptions<T>& options, const Vec<T>& x,
+                              Activated<T>& result) {
+  const Activated<T> clipped = clip<T>(x, options.clip);
+  const Activated<T> activated = unclipped(options, clipped.value);
+  result = {activated.value, activated.slope * clipped.slope, x};
+}
+
+template <class T>
+struct OnnxActivation {
+  const ActivationOptions<T>& options;
+
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
+    Activated<T> result;
+    activate(options, x, result);
+    return result;
+  }
+  RNNKIT_INLINE Activated<T> recall(Vec<T> x) const { return (*this)(x); }
+};

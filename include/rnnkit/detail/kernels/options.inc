@@ -1,0 +1,33 @@
+// A cell's equations are written once, against its options: f for the gates, g for the candidate
+// and h for the LSTM's c, as ONNX names them. With Plain options the extras compile to nothing.
+
+template <class T, class F = Sigmoid<T>>
+struct Plain {
+  static RNNKIT_INLINE Plain of(const Pointwise<T>& /*all*/) { return {}; }
+
+  RNNKIT_INLINE Activated<T> clip_c(Vec<T> c) const { return {c, splat(T{1}), c}; }
+
+  F f;
+  Tanh<T> g;
+  Tanh<T> h;
+  static constexpr bool peephole = false;       // NOLINT(readability-identifier-naming)
+  static constexpr bool coupled_gates = false;  // NOLINT(readability-identifier-naming)
+};
+
+template <class T>
+struct General {
+  static RNNKIT_INLINE General of(const Pointwise<T>& all) {
+    const CellOptions<T>& options = *all.options;
+    return {{options.activations[0]}, {options.activations[1]}, {options.activations[2]},
+            all.peephole != nullptr,  options.coupled_gates,    options.cell_clip};
+  }
+
+  RNNKIT_INLINE Activated<T> clip_c(Vec<T> c) const { return clip<T>(c, cell_clip); }
+
+  OnnxActivation<T> f;
+  OnnxActivation<T> g;
+  OnnxActivation<T> h;
+  bool peephole;
+  bool coupled_gates;
+  Interval<T> cell_clip;
+};
