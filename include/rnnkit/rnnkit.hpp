@@ -3,6 +3,7 @@
 
 #include "rnnkit/api.hpp"
 #include "rnnkit/detail/calls.hpp"
+#include "rnnkit/eigen.hpp"
 
 namespace rnnkit {
 inline namespace RNNKIT_ABI {

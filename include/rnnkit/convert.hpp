@@ -1,0 +1,80 @@
+// Moving parameters between our layout and another library's.
+//
+//   std::vector<Span<const float>> tensors;
+//   for (std::size_t i = 0; i < format_tensor_count(config, Format::kPyTorch); ++i)
+//     tensors.push_back(state_dict.at(format_tensor(config, Format::kPyTorch, i).name));
+//   Status status = import_params<float>(config, Format::kPyTorch, tensors, weights);
+//
+// The result computes the same function, or the call is refused with kUnsupported. Values are
+// copied bit for bit, except for biases where the two sides have different numbers of them: a bias
+// that the source lacks is zero, and two that become one are added, with one rounding. Source and
+// destination must not overlap.
+#pragma once
+
+#include <cstddef>
+
+#include "rnnkit/detail/conversion.hpp"
+#include "rnnkit/formats.hpp"
+#include "rnnkit/params.hpp"
+#include "rnnkit/span.hpp"
+#include "rnnkit/status.hpp"
+
+namespace rnnkit {
+inline namespace RNNKIT_ABI {
+
+/// Whether the format's library has this model; if not, the message names the option it lacks.
+inline Status check_format(const Config& config, Format format) noexcept {
+  RNNKIT_RETURN_IF_ERROR(detail::check_config(config));
+  RNNKIT_RETURN_IF_ERROR(detail::check_enum("format", format, Format::kMiopen));
+  return detail::check_features(config, detail::traits_of(format));
+}
+
+/// 0 only if check_format() fails.
+inline std::size_t format_tensor_count(const Config& config, Format format) noexcept {
+  if (!check_format(config, format).ok()) return 0;
+  return static_cast<std::size_t>(detail::FormatLayout(config, format).tensor_count());
+}
+
+/// Empty unless `index` is below format_tensor_count().
+inline TensorInfo format_tensor(const Config& config, Format format, std::size_t index) noexcept {
+  if (index >= format_tensor_count(config, format)) return {};
+  return detail::FormatLayout(config, format).info(static_cast<Index>(index));
+}
+
+/// Fills the flat array from `tensors`, which are in the order of format_tensor(). A bias that the
+/// config lacks, and that cannot be added to another, must be zero.
+template <class T>
+Status import_params(const Config& config, Format format, Span<const Span<const T>> tensors,
+                     Span<T> flat) noexcept {
+  RNNKIT_RETURN_IF_ERROR(check_format(config, format));
+  const detail::Model model(config);
+  const detail::FormatLayout layout(config, format);
+  RNNKIT_RETURN_IF_ERROR(detail::check_format_tensors(layout, tensors));
+  RNNKIT_RETURN_IF_ERROR(detail::check_flat("flat", model, flat.data, flat.count));
+  const auto theirs = detail::their_pieces(layout, tensors);
+  const auto ours = detail::our_pieces(model, [&](Index layer, Index direction) {
+    return detail::flat_tensors(model, flat.data, layer, direction);
+  });
+  RNNKIT_RETURN_IF_ERROR(detail::check_no_bias_is_lost(model, theirs));
+  detail::convert(model, theirs, ours);
+  return {};
+}
+
+/// Fills `tensors`, which are in the order of format_tensor().
+template <class T>
+Status export_params(const Config& config, Format format, Params<T> params,
+                     Span<const Span<T>> tensors) noexcept {
+  RNNKIT_RETURN_IF_ERROR(check_format(config, format));
+  const detail::Model model(config);
+  const detail::FormatLayout layout(config, format);
+  RNNKIT_RETURN_IF_ERROR(detail::check_params(model, params));
+  RNNKIT_RETURN_IF_ERROR(detail::check_format_tensors(layout, tensors));
+  const auto ours = detail::our_pieces(model, [&](Index layer, Index direction) {
+    return detail::tensors_of(model, params, layer, direction);
+  });
+  detail::convert(model, ours, detail::their_pieces(layout, tensors));
+  return {};
+}
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit

@@ -1,0 +1,32 @@
+// Eigen's view of a tensor or gate in the flat array:
+//
+//   param_map<float>(config, weights, 0, 0, Param::kInputBias, Gate::kForget).setOnes();
+#pragma once
+
+#include <type_traits>
+
+#include <Eigen/Core>
+
+#include "rnnkit/flat_layout.hpp"
+#include "rnnkit/span.hpp"
+
+namespace rnnkit {
+
+/// Read-only if T is const.
+template <class T, class Matrix = Eigen::Matrix<std::remove_const_t<T>, Eigen::Dynamic,
+                                                Eigen::Dynamic, Eigen::RowMajor>>
+using ParamMap = Eigen::Map<std::conditional_t<std::is_const_v<T>, const Matrix, Matrix>>;
+
+inline namespace RNNKIT_ABI {
+
+/// Empty if the model has no such block, or `flat` does not hold param_count() values.
+template <class T>
+ParamMap<T> param_map(const Config& config, Span<T> flat, Index layer, Index direction, Param param,
+                      Gate gate = Gate::kAll) noexcept {
+  if (!flat.data || flat.count != param_count(config)) return {nullptr, 0, 0};
+  const Block block = param_block(config, layer, direction, param, gate);
+  return {flat.data + block.offset, block.rows, block.cols};
+}
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit

@@ -1,0 +1,30 @@
+// A view of the caller's array that knows its length.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include "rnnkit/detail/compiler.hpp"
+
+namespace rnnkit {
+
+template <class T>
+struct Span {
+  RNNKIT_INLINE Span() noexcept = default;
+  RNNKIT_INLINE Span(T* first, std::size_t size) noexcept : data(first), count(size) {}
+
+  /// From any container with data() and size().
+  template <class Container, class Pointer = decltype(std::declval<Container&>().data()),
+            class = std::enable_if_t<std::is_convertible_v<Pointer, T*>>>
+  RNNKIT_INLINE Span(Container&& all) noexcept  // NOLINT(bugprone-forwarding-reference-overload)
+      : data(all.data()), count(static_cast<std::size_t>(all.size())) {}
+
+  template <class U, class = std::enable_if_t<std::is_same_v<const U, T>>>
+  RNNKIT_INLINE Span(const Span<U>& other) noexcept : data(other.data), count(other.count) {}
+
+  T* data = nullptr;
+  std::size_t count = 0;
+};
+
+}  // namespace rnnkit
