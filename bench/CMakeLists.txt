@@ -9,7 +9,7 @@ set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contra
 
 # A shared library with hidden symbols, so that the linker cannot swap its -march=native copies of
 # Eigen's functions for the plain ones in the rest of the program, or the reverse.
-add_library(bench_baseline SHARED baseline/eigen_workload.cpp)
+add_library(bench_baseline SHARED baseline/eigen_workload.cpp baseline/fixed_lstm.cpp)
 set_target_properties(bench_baseline PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(bench_baseline PUBLIC .)
@@ -20,13 +20,34 @@ target_compile_options(bench_baseline PRIVATE -O3 -march=native -ffp-contract=fa
 target_compile_options(bench_baseline PRIVATE
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
 
-add_executable(rnnkit_bench main.cpp)
+add_executable(rnnkit_bench alternate.cpp main.cpp ratios.cpp sweeps.cpp)
 target_compile_definitions(rnnkit_bench PRIVATE
   RNNKIT_DEFAULT_SHAPES="${CMAKE_CURRENT_SOURCE_DIR}/shapes.csv")
 target_link_libraries(rnnkit_bench PRIVATE
   bench_common bench_baseline benchmark::benchmark CLI11::CLI11)
 
+# The contenders of compare/compare_speed.py that are written in C++.
+add_library(bench_worker STATIC compare/onednn_params.cpp compare/worker.cpp)
+target_link_libraries(bench_worker PUBLIC bench_common)
+add_executable(rnnkit_worker compare/rnnkit_worker.cpp)
+target_link_libraries(rnnkit_worker PRIVATE bench_worker)
+
+find_package(dnnl 3 QUIET CONFIG)
+if(dnnl_FOUND)
+  add_executable(onednn_worker compare/onednn_worker.cpp)
+  target_link_libraries(onednn_worker PRIVATE bench_worker DNNL::dnnl)
+  # It runs on the OpenMP and C++ libraries that oneDNN was installed with, which may have symbols
+  # that the compiler's lack.
+  target_link_options(onednn_worker PRIVATE LINKER:--allow-shlib-undefined)
+  set_target_properties(onednn_worker PROPERTIES
+    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$<TARGET_FILE_DIR:DNNL::dnnl>")
+  add_custom_target(compare_workers DEPENDS rnnkit_worker onednn_worker)
+endif()
+
 if(RNNKIT_BUILD_TESTS)
+  rnnkit_add_program_test(bench.ratios_agree
+    COMMAND rnnkit_bench "--benchmark_filter=^ratio/(one-step|fixed-eigen/H:20)"
+    PRINTS "one-step.*ratio=.*fixed-eigen.*ratio=")
   rnnkit_add_program_test(bench.agrees_with_baseline
     COMMAND rnnkit_bench --shapes "${CMAKE_CURRENT_SOURCE_DIR}/test_shapes.csv"
             --benchmark_min_time=0.001

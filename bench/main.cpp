@@ -1,4 +1,4 @@
-// Times rnnkit beside the Eigen baseline on each shape of a table.
+// Times rnnkit beside the Eigen baseline on each shape of a table, and runs the ratios and sweeps.
 #include <benchmark/benchmark.h>
 #include <CLI/CLI.hpp>
 
@@ -9,12 +9,13 @@
 #include <vector>
 
 #include <rnnkit/api.hpp>
-#include <rnnkit/openmp.hpp>
 
 #include "baseline/eigen_workload.hpp"
 #include "measure.hpp"
+#include "ratios.hpp"
 #include "rnnkit_workload.hpp"
 #include "shapes.hpp"
+#include "sweeps.hpp"
 #include "workload.hpp"
 
 namespace bench {
@@ -27,7 +28,7 @@ struct Contest {
         problem(make_problem(shape)),
         rnnkit_results(make_results(problem)),
         eigen_results(make_results(problem)),
-        rnnkit(make_rnnkit_workload(problem, rnnkit_results, {rnnkit::openmp(), threads})),
+        rnnkit(make_rnnkit_workload(problem, rnnkit_results, {threads})),
         eigen(make_eigen_workload(problem, eigen_results, threads)) {
     rnnkit->run();
     eigen->run();
@@ -82,11 +83,17 @@ int run(int argc, char** argv) {
       ->delimiter(',')
       ->check(CLI::Range(1, kMaxThreads))
       ->capture_default_str();
-  app.footer("Other flags go to Google Benchmark, such as --benchmark_filter=batch-lstm.");
+  app.footer(
+      "Other flags go to Google Benchmark. --benchmark_filter chooses among:\n"
+      "  rnnkit/, eigen/  each shape of the table (the default)\n"
+      "  ratio/           one way of calling against another\n"
+      "  sweep/           each H, N and T against the size before it");
   app.allow_extras();
   CLI11_PARSE(app, argc, argv);
 
   std::vector<std::string> extras = app.remaining();
+  extras.insert(extras.begin(),
+                "--benchmark_filter=^(rnnkit|eigen)/");  // A later one overrides it.
   std::vector<char*> arguments = {argv[0]};
   for (std::string& extra : extras) arguments.push_back(extra.data());
   int count = static_cast<int>(arguments.size());
@@ -98,6 +105,8 @@ int run(int argc, char** argv) {
   for (const Shape& shape : shapes) {
     for (const int threads : thread_counts) register_contest(shape, threads, cache);
   }
+  register_ratios(shapes, thread_counts);
+  register_sweeps(thread_counts);
   benchmark::AddCustomContext("instruction_set", rnnkit::name(rnnkit::best_isa()));
   const bool ran_any = benchmark::RunSpecifiedBenchmarks() > 0;
   benchmark::Shutdown();

@@ -2,7 +2,12 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <list>
 #include <stdexcept>
+#include <type_traits>
+#include <utility>
+
+#include <rnnkit/openmp.hpp>
 
 namespace bench {
 namespace {
@@ -13,57 +18,121 @@ void require(const rnnkit::Status& status) {
   if (!status.ok()) throw std::runtime_error(status.message());
 }
 
-class RnnkitWorkload final : public Workload {
+/// Lends float tensors as T: the tensors themselves in float, and otherwise copies that it keeps.
+template <class T>
+class Tensors {
  public:
-  RnnkitWorkload(const Problem& problem, Results& results, rnnkit::Runtime runtime)
-      : problem_(problem),
-        results_(results),
-        config_(problem.shape.config),
-        batch_(problem.shape.batch),
-        runtime_(runtime),
-        inputs_{problem.x.data(), problem.hx.data(), problem.cx.data()},
-        outputs_{results.y.data(), results.hy.data(), results.cy.data()} {
-    const auto scratch = [&](Pass pass) {
-      return rnnkit::workspace_bytes<float>(config_, batch_, pass);
-    };
-    if (problem.shape.training) {
-      workspace_.resize(std::max(scratch(Pass::kForwardTraining), scratch(Pass::kBackward)));
-      reserve_.resize(rnnkit::reserve_bytes<float>(config_, batch_));
-    } else {
-      workspace_.resize(scratch(Pass::kPrepacked));
-      prepacked_.resize(rnnkit::prepacked_bytes<float>(config_));
-      require(rnnkit::prepack<float>(config_, problem.params, prepacked_));
+  const T* input(const std::vector<float>& values) {
+    if constexpr (std::is_same_v<T, float>)
+      return values.data();
+    else
+      return copies_.emplace_back(values.begin(), values.end()).data();
+  }
+
+  T* output(std::vector<float>& values) {
+    if constexpr (std::is_same_v<T, float>)
+      return values.data();
+    else
+      return outputs_.emplace_back(&values, copies_.emplace_back(values.size()).data()).second;
+  }
+
+  void copy_outputs_back() {
+    for (auto [values, copy] : outputs_) {
+      for (float& value : *values) value = static_cast<float>(*copy++);
     }
   }
 
-  void run() override { problem_.shape.training ? train() : infer(); }
+ private:
+  std::list<std::vector<T>> copies_;
+  std::vector<std::pair<std::vector<float>*, T*>> outputs_;
+};
+
+template <class T>
+class RnnkitWorkload final : public Workload {
+ public:
+  RnnkitWorkload(const Problem& problem, Results& results, const Usage& usage)
+      : shape_(problem.shape),
+        usage_(usage),
+        runtime_{rnnkit::openmp(), usage.threads},
+        params_(tensors_.input(problem.params), problem.params.size()),
+        inputs_{tensors_.input(problem.x), tensors_.input(problem.hx), tensors_.input(problem.cx)},
+        outputs_{tensors_.output(results.y), tensors_.output(results.hy),
+                 tensors_.output(results.cy)},
+        output_grads_{tensors_.input(problem.dy)},
+        input_grads_{{tensors_.output(results.dx), usage.dx},
+                     {tensors_.output(results.dhx), rnnkit::GradReq::kWrite},
+                     {tensors_.output(results.dcx), rnnkit::GradReq::kWrite}},
+        param_grads_(tensors_.output(results.dparams), results.dparams.size(), usage.dparams) {
+    // The executor offers no more threads than OpenMP's setting.
+    omp_set_num_threads(std::max(usage.threads, omp_get_max_threads()));
+    if (!usage.lengths.empty()) shape_.batch.lengths = usage_.lengths.data();
+
+    const auto scratch = [&](Pass pass) {
+      return rnnkit::workspace_bytes<T>(shape_.config, shape_.batch, pass);
+    };
+    if (shape_.training) {
+      workspace_.resize(std::max(scratch(Pass::kForwardTraining), scratch(Pass::kBackward)));
+      reserve_.resize(rnnkit::reserve_bytes<T>(shape_.config, shape_.batch));
+    } else if (usage.prepacked) {
+      workspace_.resize(scratch(Pass::kPrepacked));
+      prepacked_.resize(rnnkit::prepacked_bytes<T>(shape_.config));
+      require(rnnkit::prepack<T>(shape_.config, params_, prepacked_));
+    } else {
+      workspace_.resize(scratch(Pass::kInference));
+    }
+  }
+
+  void run() override {
+    if (shape_.training) {
+      train();
+    } else if (usage_.step_by_step) {
+      infer_step_by_step();
+    } else {
+      infer(shape_.batch, inputs_, outputs_);
+    }
+  }
+
+  void collect() override { tensors_.copy_outputs_back(); }
 
  private:
-  void infer() {
-    require(rnnkit::forward_prepacked<float>(config_, batch_, prepacked_, inputs_, outputs_,
-                                             workspace_, runtime_));
+  void infer(const rnnkit::Batch& batch, const rnnkit::Inputs<T>& inputs,
+             const rnnkit::Outputs<T>& outputs) {
+    require(usage_.prepacked ? rnnkit::forward_prepacked<T>(shape_.config, batch, prepacked_,
+                                                            inputs, outputs, workspace_, runtime_)
+                             : rnnkit::forward_inference<T>(shape_.config, batch, params_, inputs,
+                                                            outputs, workspace_, runtime_));
+  }
+
+  void infer_step_by_step() {
+    const rnnkit::Batch one_step{1, shape_.batch.batch_size};
+    rnnkit::Inputs<T> inputs = inputs_;
+    rnnkit::Outputs<T> outputs = outputs_;
+    for (Index step = 0; step < shape_.batch.seq_length; ++step) {
+      infer(one_step, inputs, outputs);
+      inputs.x.data += one_step.batch_size * shape_.config.input_size;
+      outputs.y.data += one_step.batch_size * shape_.config.hidden_size;
+      inputs.hx.data = outputs.hy.data;
+      inputs.cx.data = outputs.cy.data;
+    }
   }
 
   void train() {
-    constexpr auto kWrite = rnnkit::GradReq::kWrite;
-    const rnnkit::InputGrads<float> input_grads{
-        {results_.dx.data(), kWrite}, {results_.dhx.data(), kWrite}, {results_.dcx.data(), kWrite}};
-    const rnnkit::ParamGrads<float> param_grads(results_.dparams.data(), results_.dparams.size(),
-                                                kWrite);
-    require(rnnkit::forward_training<float>(config_, batch_, problem_.params, inputs_, outputs_,
-                                            reserve_, workspace_, runtime_));
-    require(rnnkit::backward<float>(config_, batch_, problem_.params, inputs_.x,
-                                    {problem_.dy.data()}, input_grads, param_grads, reserve_,
-                                    workspace_, runtime_));
+    require(rnnkit::forward_training<T>(shape_.config, shape_.batch, params_, inputs_, outputs_,
+                                        reserve_, workspace_, runtime_));
+    require(rnnkit::backward<T>(shape_.config, shape_.batch, params_, inputs_.x, output_grads_,
+                                input_grads_, param_grads_, reserve_, workspace_, runtime_));
   }
 
-  const Problem& problem_;
-  Results& results_;
-  rnnkit::Config config_;
-  rnnkit::Batch batch_;
+  Shape shape_;
+  Usage usage_;
+  Tensors<T> tensors_;
   rnnkit::Runtime runtime_;
-  rnnkit::Inputs<float> inputs_;
-  rnnkit::Outputs<float> outputs_;
+  rnnkit::Params<T> params_;
+  rnnkit::Inputs<T> inputs_;
+  rnnkit::Outputs<T> outputs_;
+  rnnkit::OutputGrads<T> output_grads_;
+  rnnkit::InputGrads<T> input_grads_;
+  rnnkit::ParamGrads<T> param_grads_;
   std::vector<std::byte> workspace_;
   std::vector<std::byte> reserve_;
   std::vector<std::byte> prepacked_;
@@ -72,8 +141,9 @@ class RnnkitWorkload final : public Workload {
 }  // namespace
 
 std::unique_ptr<Workload> make_rnnkit_workload(const Problem& problem, Results& results,
-                                               rnnkit::Runtime runtime) {
-  return std::make_unique<RnnkitWorkload>(problem, results, runtime);
+                                               const Usage& usage) {
+  if (usage.in_double) return std::make_unique<RnnkitWorkload<double>>(problem, results, usage);
+  return std::make_unique<RnnkitWorkload<float>>(problem, results, usage);
 }
 
 }  // namespace bench

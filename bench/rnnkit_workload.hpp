@@ -1,14 +1,27 @@
 // rnnkit as a contender.
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "workload.hpp"
 
 namespace bench {
 
-/// Inference runs from prepacked weights. Training runs from plain weights, packing included.
+/// How rnnkit is called. By default inference runs from prepacked weights, and training from plain
+/// weights, packing included, with every gradient.
+struct Usage {
+  int threads = 1;  ///< OpenMP's; there may be more of them than cores.
+  bool prepacked = true;
+  bool in_double = false;
+  bool step_by_step = false;  ///< Inference in one direction, without lengths: T calls of one step.
+  rnnkit::GradReq dx = rnnkit::GradReq::kWrite;
+  rnnkit::GradReq dparams = rnnkit::GradReq::kWrite;
+  std::vector<std::int32_t> lengths = {};  ///< Empty for a full batch.
+};
+
 std::unique_ptr<Workload> make_rnnkit_workload(const Problem& problem, Results& results,
-                                               rnnkit::Runtime runtime);
+                                               const Usage& usage);
 
 }  // namespace bench

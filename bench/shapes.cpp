@@ -89,6 +89,10 @@ void trim(std::string& line) {
 
 }  // namespace
 
+Shape lstm_shape(bool training, Index steps, Index sequences, Index input_size, Index hidden_size) {
+  return {"lstm", training, {Cell::kLstm, input_size, hidden_size}, {steps, sequences}};
+}
+
 std::vector<Shape> read_shapes(const std::string& path) {
   std::ifstream file(path);
   if (!file) throw std::runtime_error("cannot open " + path);

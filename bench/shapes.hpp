@@ -20,6 +20,9 @@ struct Shape {
   Index rows() const { return batch.seq_length * batch.batch_size; }
 };
 
+/// One LSTM layer in one direction.
+Shape lstm_shape(bool training, Index steps, Index sequences, Index input_size, Index hidden_size);
+
 /// Reads a table with the columns of shapes.csv. Throws, naming the line, if it is malformed.
 std::vector<Shape> read_shapes(const std::string& path);
 

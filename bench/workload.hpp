@@ -36,7 +36,13 @@ class Workload {
 
   /// One inference call, or one forward and backward pass with every gradient.
   virtual void run() = 0;
+
+  /// Fills the Results from the last run, for a contender that has its own layouts or scalar.
+  virtual void collect() {}
 };
+
+/// Runs the workload for at least `seconds` to warm it up, then times as many runs again.
+double seconds_per_run(Workload& workload, double seconds);
 
 Problem make_problem(const Shape& shape);
 

@@ -1,0 +1,56 @@
+#include "alternate.hpp"
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace bench {
+namespace {
+
+constexpr double kTurnSeconds = 0.005;
+constexpr double kGiga = 1e9;
+
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+void alternate(benchmark::State& state, const Alternation& alternation) {
+  const Shape& shape = alternation.subject.shape;
+  const Contender subject(shape, alternation.subject.make);
+  const Contender reference(alternation.reference.shape, alternation.reference.make);
+  if (alternation.must_agree) require_agreement(shape, subject.results, reference.results);
+
+  std::vector<double> times;
+  std::vector<double> ratios;
+  for ([[maybe_unused]] auto round : state) {
+    const double time = seconds_per_run(*subject.workload, kTurnSeconds);
+    times.push_back(time);
+    ratios.push_back(time / seconds_per_run(*reference.workload, kTurnSeconds));
+    state.SetIterationTime(time);
+  }
+  state.counters["ratio"] = median(ratios);
+  state.counters["GFLOP/s"] = flop_count(shape) / median(times) / kGiga;
+  for (const auto& [name, value] : alternation.counters) state.counters[name] = value;
+}
+
+}  // namespace
+
+Side::Side(Shape side_shape, MakeWorkload make_workload)
+    : shape(std::move(side_shape)), make(std::move(make_workload)) {}
+
+Side::Side(Shape side_shape, const Usage& usage)
+    : Side(std::move(side_shape), [usage](const Problem& problem, Results& results) {
+        return make_rnnkit_workload(problem, results, usage);
+      }) {}
+
+void register_alternation(const Alternation& alternation) {
+  benchmark::RegisterBenchmark(alternation.name.c_str(), alternate, alternation)
+      ->Iterations(alternation.rounds)
+      ->UseManualTime()
+      ->Unit(benchmark::kMicrosecond);
+}
+
+}  // namespace bench

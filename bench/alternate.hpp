@@ -1,0 +1,34 @@
+// Benchmarks of one time over another. Clock speeds drift within seconds, so the two sides take
+// short turns, and the median of the rounds' ratios is what counts.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "contender.hpp"
+#include "rnnkit_workload.hpp"
+
+namespace bench {
+
+struct Side {
+  Side(Shape side_shape, MakeWorkload make_workload);
+  Side(Shape side_shape, const Usage& usage);  ///< rnnkit
+
+  Shape shape;
+  MakeWorkload make;
+};
+
+struct Alternation {
+  std::string name;
+  Side subject;
+  Side reference;
+  std::map<std::string, double> counters = {};  ///< Constants to show beside the ratio.
+  bool must_agree = false;                      ///< Whether the sides compute the same results.
+  int rounds = 11;
+};
+
+/// The benchmark's time is the subject's. Its counters are `ratio`, the subject's time over the
+/// reference's, and `GFLOP/s`, the subject's speed on all the products of its shape.
+void register_alternation(const Alternation& alternation);
+
+}  // namespace bench

@@ -1,0 +1,22 @@
+// What one way of calling rnnkit costs against another.
+#pragma once
+
+#include <vector>
+
+#include "shapes.hpp"
+
+namespace bench {
+
+/// Each reports the first time over the second as `ratio`:
+///
+///   ratio/one-step        64 calls of one step; one call of 64 steps
+///   ratio/fixed-eigen     rnnkit; an Eigen cell whose size is fixed at compile time
+///   ratio/ragged          lengths uniform in [1, T]; the full batch
+///   ratio/oversubscribed  4 threads; 2 threads
+///   ratio/null-weights    kNull for the weights; every gradient
+///   ratio/null-x          kNull for x; every gradient
+///
+/// Where the first does less arithmetic, `work` is the share that is left of the products.
+void register_ratios(const std::vector<Shape>& shapes, const std::vector<int>& thread_counts);
+
+}  // namespace bench
