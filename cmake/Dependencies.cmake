@@ -59,3 +59,13 @@ macro(rnnkit_require_cli11)
     endif()
   endif()
 endmacro()
+
+macro(rnnkit_require_json)
+  if(NOT TARGET nlohmann_json::nlohmann_json)
+    find_package(nlohmann_json 3.9 QUIET CONFIG)
+    if(NOT nlohmann_json_FOUND)
+      rnnkit_fetch_headers(nlohmann_json::nlohmann_json json https://github.com/nlohmann/json.git
+        v3.11.3 single_include)
+    endif()
+  endif()
+endmacro()

@@ -34,8 +34,10 @@ rnnkit_add_suites(rnnkit_kernel_suites
   threads_test.cpp)
 
 rnnkit_add_suites(rnnkit_native_suites
+  convert_test.cpp
   errors_test.cpp
   full_size_test.cpp
+  gates_test.cpp
   interface_test.cpp
   params_test.cpp
   reference_test.cpp
@@ -53,6 +55,8 @@ function(rnnkit_add_test_program name prefix)
 endfunction()
 
 rnnkit_add_test_program(rnnkit_tests "" rnnkit_native_suites rnnkit_compiled)
+
+add_subdirectory(peers)
 
 # Sets `result` to whether this machine is an x86 with `feature`.
 function(rnnkit_check_cpu feature result)
