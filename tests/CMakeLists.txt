@@ -8,13 +8,18 @@ target_link_libraries(rnnkit_test_settings INTERFACE
 
 # The reference and the harness do arithmetic on large tensors, so they are optimised.
 add_library(rnnkit_test_support OBJECT
+  reference/activations.cpp
   reference/cells.cpp
   reference/network.cpp
+  reference/tape.cpp
   support/case.cpp
   support/compare.cpp
   support/example.cpp
+  support/masks.cpp
   support/memory.cpp
-  support/options.cpp)
+  support/options.cpp
+  support/placement.cpp
+  support/random_cases.cpp)
 target_link_libraries(rnnkit_test_support PUBLIC rnnkit_test_settings)
 target_compile_definitions(rnnkit_test_support PRIVATE EIGEN_DONT_PARALLELIZE)
 
@@ -27,10 +32,15 @@ endfunction()
 
 rnnkit_add_suites(rnnkit_kernel_suites
   arguments_test.cpp
+  batches_test.cpp
   buffers_test.cpp
+  cell_options_test.cpp
+  combinations_test.cpp
+  dropout_test.cpp
   edges_test.cpp
   gradients_test.cpp
   same_bits_test.cpp
+  tensors_test.cpp
   threads_test.cpp)
 
 rnnkit_add_suites(rnnkit_native_suites
@@ -39,9 +49,12 @@ rnnkit_add_suites(rnnkit_native_suites
   full_size_test.cpp
   gates_test.cpp
   interface_test.cpp
+  option_errors_test.cpp
   params_test.cpp
   reference_test.cpp
-  sizes_test.cpp)
+  sizes_test.cpp
+  stamps_test.cpp
+  support/refusals.cpp)
 
 # An executable that runs the kernel suites. Only its own two sources see which kernels it has.
 function(rnnkit_add_test_program name prefix)

@@ -1,9 +1,9 @@
 // What a caller may do with a workspace, a reserve and prepacked weights.
 #include <algorithm>
-#include <limits>
 #include <vector>
 
 #include "support/kernel_test.hpp"
+#include "support/random_cases.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -15,6 +15,8 @@ TEST_P(Buffers, MayBeMovedWithMemcpy) {
   Options moved = options();
   moved.relocate = true;
   EXPECT_TRUE(matches_reference_in_every_pass(example_of(kSmallStack), moved));
+  moved.split = true;
+  EXPECT_TRUE(matches_reference(example_of(kSmallStack), moved));
 }
 
 TEST_P(Buffers, SizedForTheLargestBatchServeEverySmallerOne) {
@@ -27,6 +29,19 @@ TEST_P(Buffers, SizedForTheLargestBatchServeEverySmallerOne) {
         EXPECT_TRUE(matches_reference_in_every_pass(example, oversized));
       }
     }
+  }
+}
+
+TEST_P(Buffers, SizedWithoutLengthsServeAnyBatchWithAnyOptions) {
+  constexpr Shape kLargest{9, 13, 3, 9, 3};
+  Dice dice(1);
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    const Example example = random_example(cell(), kLargest, options().target.scalar, seed);
+    Options oversized = random_options(example, options().target, dice);
+    oversized.sized_for = example.problem.batch;
+    oversized.sized_for->seq_length = kLargest.seq_length;
+    oversized.sized_for->batch_size = kLargest.batch_size;
+    EXPECT_TRUE(matches_reference_in_every_pass(example, oversized));
   }
 }
 
@@ -43,9 +58,9 @@ Results run_without(Entry entry, const Example& example, const Options& options,
                     const std::vector<Input>& spent) {
   Call<T> call(example, options);
   const Arguments<T> arguments = call.prepare(entry);
-  constexpr T kNan = std::numeric_limits<T>::quiet_NaN();
-  for (const Input input : spent) std::fill_n(call.data(input), example.problem.size(input), kNan);
-  std::fill_n(call.data(kY), example.problem.size(kY), kNan);
+  const auto nan = static_cast<T>(kNan);
+  for (const Input input : spent) std::fill_n(call.data(input), example.problem.size(input), nan);
+  std::fill_n(call.data(kY), example.problem.size(kY), nan);
   EXPECT_TRUE(invoke(entry, arguments).ok());
   return call.results();
 }

@@ -6,8 +6,6 @@
 namespace rnnkit::test {
 namespace {
 
-constexpr std::array kRequests{GradReq::kNull, GradReq::kWrite, GradReq::kAddTo};
-
 using Gradients = KernelTest;
 RNNKIT_RUN_ON_EVERY_KERNEL(Gradients);
 

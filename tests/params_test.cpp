@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "support/case.hpp"
+#include "support/random_cases.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -19,24 +19,13 @@ bool empty(const Block& block) { return block.rows == 0 && block.cols == 0; }
 
 void expect_blocks_tile_the_array(const Case& problem) {
   const Config& config = problem.config;
-  const Index rows = problem.gates() * config.hidden_size;
-  Index offset = 0;
-  const auto expect_next = [&](Index lane, Param param, Index cols) {
+  for (const Tensor& tensor : problem.tensors()) {
+    const auto lane = static_cast<Index>(tensor.lane);
     const Block block =
-        param_block(config, lane / problem.directions(), lane % problem.directions(), param);
-    EXPECT_EQ(fields(block), std::tuple(offset, rows, cols)) << problem;
-    offset += rows * cols;
-  };
-  const Index lanes = config.num_layers * problem.directions();
-  for (Index lane = 0; lane < lanes; ++lane) {
-    expect_next(lane, Param::kInputWeight, problem.input_width(lane / problem.directions()));
-    expect_next(lane, Param::kRecurrentWeight, config.hidden_size);
+        param_block(config, lane / problem.directions(), lane % problem.directions(), tensor.param);
+    EXPECT_EQ(fields(block), fields(tensor.block)) << problem;
   }
-  for (Index lane = 0; lane < lanes; ++lane) {
-    expect_next(lane, Param::kInputBias, 1);
-    expect_next(lane, Param::kRecurrentBias, 1);
-  }
-  EXPECT_EQ(param_count(config), static_cast<std::size_t>(offset)) << problem;
+  EXPECT_EQ(param_count(config), problem.size(kParams)) << problem;
 }
 
 void expect_gate_order(Cell cell, const std::vector<Gate>& order) {
@@ -63,7 +52,9 @@ TEST(ParamLayout, HoldsAllMatricesAndThenAllBiasesWithNoGap) {
   for (const Cell cell : kCells) {
     for (const Direction direction : kDirections) {
       for (const Index layers : {1, 3}) {
-        expect_blocks_tile_the_array(make_case(cell, {1, 1, 3, 5, layers, direction}));
+        const Case plain = make_case(cell, {1, 1, 3, 5, layers, direction});
+        expect_blocks_tile_the_array(plain);
+        for (const Case& problem : with_each_option(plain)) expect_blocks_tile_the_array(problem);
       }
     }
   }

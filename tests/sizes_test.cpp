@@ -3,15 +3,15 @@
 
 #include <gtest/gtest.h>
 
-#include "support/case.hpp"
+#include "support/random_cases.hpp"
 
 namespace rnnkit::test {
 namespace {
 
-/// The reserve, then the workspace of each pass.
+/// The reserve, the deltas, then the workspace of each pass.
 template <class T>
 std::vector<std::size_t> all_sizes(const Config& config, const Batch& batch) {
-  std::vector<std::size_t> sizes{reserve_bytes<T>(config, batch)};
+  std::vector<std::size_t> sizes{reserve_bytes<T>(config, batch), deltas_bytes<T>(config, batch)};
   for (const Pass pass : kPasses) sizes.push_back(workspace_bytes<T>(config, batch, pass));
   return sizes;
 }
@@ -25,6 +25,16 @@ std::vector<Case> models(Index hidden_size) {
         all.push_back(make_case(cell, {0, 0, 24, hidden_size, layers, direction}));
       }
     }
+  }
+  return all;
+}
+
+/// The same, and a stack of each cell with each of its options.
+std::vector<Case> models_with_options(Index hidden_size) {
+  std::vector<Case> all = models(hidden_size);
+  for (const Cell cell : kCells) {
+    const std::vector<Case> more = with_each_option(make_case(cell, {0, 0, 24, hidden_size, 3}));
+    all.insert(all.end(), more.begin(), more.end());
   }
   return all;
 }
@@ -53,7 +63,7 @@ using Scalars = testing::Types<float, double>;
 TYPED_TEST_SUITE(Sizes, Scalars, );
 
 TYPED_TEST(Sizes, AreNeverZeroForAValidRequest) {
-  for (const Case& model : models(1)) {
+  for (const Case& model : models_with_options(1)) {
     EXPECT_GT(prepacked_bytes<TypeParam>(model.config), 0U);
     for (const Batch& batch : {Batch{0, 0}, {0, 3}, {3, 0}, {1, 1}}) {
       for (const std::size_t size : all_sizes<TypeParam>(model.config, batch)) EXPECT_GT(size, 0U);
@@ -63,7 +73,7 @@ TYPED_TEST(Sizes, AreNeverZeroForAValidRequest) {
 }
 
 TYPED_TEST(Sizes, NeverShrinkAsTheSequencesLengthen) {
-  for (const Case& model : models(19)) {
+  for (const Case& model : models_with_options(19)) {
     for (const Index sequences : {1, 7, 100}) {
       EXPECT_TRUE(never_shrinks<TypeParam>(model.config, {0, sequences}, &Batch::seq_length,
                                            4200 / sequences));
@@ -72,7 +82,7 @@ TYPED_TEST(Sizes, NeverShrinkAsTheSequencesLengthen) {
 }
 
 TYPED_TEST(Sizes, NeverShrinkAsTheBatchGrows) {
-  for (const Case& model : models(19)) {
+  for (const Case& model : models_with_options(19)) {
     for (const Index steps : {1, 7, 5000}) {
       EXPECT_TRUE(never_shrinks<TypeParam>(model.config, {steps, 0}, &Batch::batch_size, 2200));
     }
@@ -82,7 +92,7 @@ TYPED_TEST(Sizes, NeverShrinkAsTheBatchGrows) {
 TYPED_TEST(Sizes, InferenceWorkspaceIsBoundedInTimeButForBidirectionalStacks) {
   constexpr Batch kLong{10'000, 4};
   constexpr Batch kLonger{100'000, 4};
-  for (const Case& model : models(64)) {
+  for (const Case& model : models_with_options(64)) {
     const Config& config = model.config;
     // The input and the output of the layer being run.
     const std::size_t copies_of_y = model.directions() == 2 && config.num_layers > 1 ? 2 : 0;
@@ -108,6 +118,26 @@ TYPED_TEST(Sizes, ReserveHoldsAtMostSixFiveOrOneValuesAUnit) {
     EXPECT_LE(reserve_bytes<TypeParam>(problem.config, kBatch),
               (per_unit * units + initial_state) * sizeof(TypeParam) + kStampAndPadding)
         << problem;
+  }
+}
+
+// So the bounds above hold for these batches too, and the dropout mask is not stored.
+TYPED_TEST(Sizes, DoNotGrowWithLayoutLengthsResetsOrDropout) {
+  constexpr Batch kPlain{500, 4};
+  constexpr std::array<std::int32_t, 4> kLengths{500, 499, 3, 0};
+  const std::vector<std::uint8_t> resets(
+      static_cast<std::size_t>(kPlain.seq_length * kPlain.batch_size), 1);
+  for (const Case& model : models_with_options(19)) {
+    for (const Layout layout : kLayouts) {
+      const Batch batch{kPlain.seq_length, kPlain.batch_size, layout,
+                        kLengths.data(),   resets.data(),     {0.5, 1}};
+      const auto sizes = all_sizes<TypeParam>(model.config, batch);
+      const auto plain = all_sizes<TypeParam>(model.config, kPlain);
+      for (std::size_t index = 0; index < sizes.size(); ++index) {
+        EXPECT_GT(sizes[index], 0U);
+        EXPECT_LE(sizes[index], plain[index]) << "size " << index << " of " << model;
+      }
+    }
   }
 }
 

@@ -27,11 +27,6 @@ constexpr std::array kSplitShapes{
     Shape{3, 2, 9, 67, 2, Direction::kBidirectional},
 };
 
-/// Splits even the smallest work.
-Runtime eager(Executor& executor, int max_threads = 0) {
-  return {&executor, max_threads, Isa::kBest, 1};
-}
-
 class Threads : public KernelTest {
  protected:
   static void expect_same_bits(const Example& example, const Options& alone, Executor& executor) {

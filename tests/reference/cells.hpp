@@ -1,43 +1,35 @@
-// One step of each cell, in double and plain Eigen, written from PyTorch's equations. Each row of
-// a matrix is one sequence. Nothing here is shared with the kernels.
+// One step of each cell, written from PyTorch's and ONNX's equations. Each row of a matrix is one
+// sequence.
 #pragma once
 
-#include <Eigen/Core>
-
-#include "support/case.hpp"
+#include "reference/tape.hpp"
 
 namespace rnnkit::test::reference {
 
-using Array = Eigen::Array<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-
-/// The parameters of one direction of one layer, or their gradients. A bias is one row.
+/// The parameters of one direction of one layer. A vector is repeated for each sequence, and one
+/// that the model lacks is zero.
 struct Weights {
-  Array w_ih;
-  Array w_hh;
-  Array b_ih;
-  Array b_hh;
+  Var w_ih;
+  Var w_hh;
+  Var b_ih;
+  Var b_hh;
+  Var w_hr;
+  Var peephole;
 };
 
-/// A state or its gradient. Only the LSTM looks at c; the others carry it along unchanged.
+/// Only the LSTM looks at c; the others carry it along unchanged.
 struct CellState {
-  Array h;
-  Array c;
+  Var h;
+  Var c;
 };
 
-/// All that a step saw and made.
 struct Step {
-  Array x;
-  CellState before;
-  Array from_input;   ///< x w_ih' + b_ih
-  Array from_hidden;  ///< h w_hh' + b_hh
   CellState after;
+  /// For each sequence, the least distance of any activation's or clip's argument from a kink.
+  Values kink_distances;
 };
 
-Step step_forward(Cell cell, const Weights& weights, const Array& x, const CellState& before);
-
-/// Turns `state_grads` from the gradient of the state after the step into that of the state before
-/// it, adds to `weight_grads`, and returns the gradient of x.
-Array step_backward(Cell cell, const Weights& weights, const Step& step, CellState& state_grads,
-                    Weights& weight_grads);
+Step take_step(const Config& config, Index direction, const Weights& weights, Var x,
+               const CellState& before);
 
 }  // namespace rnnkit::test::reference

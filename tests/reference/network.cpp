@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <utility>
 #include <vector>
 
 #include "reference/cells.hpp"
@@ -10,182 +9,167 @@
 namespace rnnkit::test::reference {
 namespace {
 
-/// One direction of one layer.
-struct Unrolled {
-  Index layer = 0;
-  Index column = 0;  ///< Where its units start in the layer's output.
-  Weights weights;
-  Weights weight_grads;
-  std::vector<std::pair<Index, Step>> steps;  ///< With their times, in the order taken.
-};
+/// A matrix of N rows for each step, or for each layer and direction.
+using Slabs = std::vector<Var>;
 
-Array as_array(const Values& values, Index rows, Index cols) {
+/// Zeros if there are no values.
+Array as_array(const Values& values, Index offset, Index rows, Index cols) {
   if (values.empty()) return Array::Zero(rows, cols);
-  return Eigen::Map<const Array>(values.data(), rows, cols);
+  return Eigen::Map<const Array>(values.data() + offset, rows, cols);
 }
 
-void append(Values& values, const Array& array) {
-  values.insert(values.end(), array.data(), array.data() + array.size());
+Values joined(const Slabs& slabs, Array Node::*part) {
+  Index count = 0;
+  for (const Var slab : slabs) count += slab->value.size();
+  Values values;
+  values.reserve(static_cast<std::size_t>(count));
+  for (const Var slab : slabs) {
+    const Array& array = slab.operator->()->*part;
+    values.insert(values.end(), array.data(), array.data() + array.size());
+  }
+  return values;
 }
 
-/// Sequences are [T * N, features] and states [L * D * N, H].
 class Network {
  public:
-  Network(const Case& problem, const Data& data)
+  Network(const Case& problem, const Data& data, const Masks& masks)
       : problem_(problem),
         data_(data),
         sequences_(problem.batch.batch_size),
-        rows_(problem.batch.seq_length * sequences_),
-        units_(problem.config.hidden_size),
-        width_(problem.directions() * units_) {
+        kink_distances_(static_cast<std::size_t>(sequences_),
+                        std::numeric_limits<double>::infinity()) {
+    read_inputs();
+    Slabs& output = slabs_[kDy] = slabs_[kX];
     for (Index layer = 0; layer < problem.config.num_layers; ++layer) {
-      for (Index column = 0; column < width_; column += units_) {
-        parts_.push_back({layer, column, zero_weights(layer), zero_weights(layer), {}});
-      }
-    }
-    const double* next = data[kParams].data();
-    for (Array* tensor : flat_order(&Unrolled::weights)) {
-      std::copy_n(next, tensor->size(), tensor->data());
-      next += tensor->size();
+      if (layer > 0 && !masks.empty()) drop(masks[static_cast<std::size_t>(layer - 1)], output);
+      output = run_layer(layer, output);
     }
   }
 
-  void forward(Results& results) {
-    CellState states = read_states(kHx, kCx);
-    Array input = as_array(data_[kX], rows_, problem_.config.input_size);
-    for (Index layer = 0; layer < problem_.config.num_layers; ++layer) {
-      Array output(rows_, width_);
-      for (Unrolled& part : parts_) {
-        if (part.layer == layer) unroll(part, input, output, states);
-      }
-      input = output;
-    }
-    append(results[kY], input);
-    write_states(states, results[kHy], results[kCy]);
+  Forward outputs() const {
+    Forward forward{{}, kink_distances_};
+    for (const Output output : kForwardOutputs) collect(output, &Node::value, forward.results);
+    return forward;
   }
 
-  void backward(Results& results) {
-    CellState state_grads = read_states(kDhy, kDcy);
-    Array output_grad = as_array(data_[kDy], rows_, width_);
-    for (Index layer = problem_.config.num_layers - 1; layer >= 0; --layer) {
-      Array input_grad = Array::Zero(rows_, problem_.input_width(layer));
-      for (Unrolled& part : parts_) {
-        if (part.layer == layer) roll_back(part, output_grad, input_grad, state_grads);
-      }
-      output_grad = input_grad;
-    }
-    append(results[kDx], output_grad);
-    write_states(state_grads, results[kDhx], results[kDcx]);
-    results[kDparams].reserve(data_[kParams].size());
-    for (const Array* grad : flat_order(&Unrolled::weight_grads)) append(results[kDparams], *grad);
-  }
-
-  Values least_preactivations() const {
-    Array least = Array::Constant(sequences_, 1, std::numeric_limits<double>::infinity());
-    for (const Unrolled& part : parts_) {
-      for (const auto& [time, step] : part.steps) {
-        least = least.min((step.from_input + step.from_hidden).abs().rowwise().minCoeff());
+  Results outputs_and_gradients() {
+    for (const Input grad : {kDy, kDhy, kDcy}) {
+      if (grad == kDcy && problem_.config.cell != Cell::kLstm) continue;
+      Index index = 0;
+      for (const Var output : slabs_[grad]) {
+        tape_.add_to_loss(output, slab(data_[grad], index++, output->value.cols()));
       }
     }
-    Values values;
-    append(values, least);
-    return values;
+    tape_.differentiate();
+    Results results = outputs().results;
+    for (const Output gradient : kGradients) collect(gradient, &Node::grad, results);
+    return results;
   }
 
  private:
-  Weights zero_weights(Index layer) const {
-    const Index gate_units = problem_.gates() * units_;
-    return {Array::Zero(gate_units, problem_.input_width(layer)), Array::Zero(gate_units, units_),
-            Array::Zero(1, gate_units), Array::Zero(1, gate_units)};
+  Array slab(const Values& values, Index index, Index width) const {
+    return as_array(values, index * sequences_ * width, sequences_, width);
   }
 
-  /// cuDNN's order: all the matrices, then all the biases.
-  std::vector<Array*> flat_order(Weights Unrolled::*which) {
-    std::vector<Array*> order;
-    for (Unrolled& part : parts_) {
-      order.insert(order.end(), {&(part.*which).w_ih, &(part.*which).w_hh});
+  void collect(Output output, Array Node::*part, Results& results) const {
+    if ((output == kCy || output == kDcx) && problem_.config.cell != Cell::kLstm) return;
+    results[output] = joined(slabs_[counterpart(output)], part);
+  }
+
+  void read_inputs() {
+    for (const Input input : {kX, kHx, kCx}) {
+      for (Index index = 0; index < problem_.slabs(input); ++index) {
+        slabs_[input].push_back(tape_.record(slab(data_[input], index, problem_.width(input))));
+      }
     }
-    for (Unrolled& part : parts_) {
-      order.insert(order.end(), {&(part.*which).b_ih, &(part.*which).b_hh});
+    const Var zeros = tape_.record(slab({}, 0, problem_.gates() * problem_.config.hidden_size));
+    weights_.assign(slabs_[kHx].size(), {{}, {}, zeros, zeros, {}, {}});
+    for (const Tensor& tensor : problem_.tensors()) {
+      const bool is_vector = tensor.param == Param::kInputBias ||
+                             tensor.param == Param::kRecurrentBias ||
+                             tensor.param == Param::kPeephole;
+      const auto [offset, rows, cols] = tensor.block;
+      const Var given = tape_.record(is_vector ? as_array(data_[kParams], offset, 1, rows)
+                                               : as_array(data_[kParams], offset, rows, cols));
+      slabs_[kParams].push_back(given);
+      member(weights_[tensor.lane], tensor.param) = is_vector ? repeated(given, sequences_) : given;
     }
-    return order;
   }
 
-  CellState read_states(Input h, Input c) const {
-    const Index rows = static_cast<Index>(parts_.size()) * sequences_;
-    return {as_array(data_[h], rows, units_), as_array(data_[c], rows, units_)};
-  }
-
-  void write_states(const CellState& states, Values& h, Values& c) const {
-    append(h, states.h);
-    if (problem_.config.cell == Cell::kLstm) append(c, states.c);
-  }
-
-  /// The N rows of one time in a sequence, or of one part in a state.
-  template <class Tensor>
-  auto slab(Tensor& tensor, Index index) const {
-    return tensor.middleRows(index * sequences_, sequences_);
-  }
-
-  CellState state_of(const Unrolled& part, const CellState& states) const {
-    return {slab(states.h, &part - parts_.data()), slab(states.c, &part - parts_.data())};
-  }
-
-  void set_state(const Unrolled& part, const CellState& state, CellState& states) const {
-    slab(states.h, &part - parts_.data()) = state.h;
-    slab(states.c, &part - parts_.data()) = state.c;
-  }
-
-  void unroll(Unrolled& part, const Array& input, Array& output, CellState& states) const {
-    const bool reverse = problem_.config.direction == Direction::kReverse || part.column > 0;
-    const Index length = problem_.batch.seq_length;
-    CellState state = state_of(part, states);
-    for (Index taken = 0; taken < length; ++taken) {
-      const Index time = reverse ? length - 1 - taken : taken;
-      Step step = step_forward(problem_.config.cell, part.weights, slab(input, time), state);
-      state = step.after;
-      slab(output, time).middleCols(part.column, units_) = state.h;
-      part.steps.emplace_back(time, std::move(step));
+  void drop(const Values& mask, Slabs& steps) const {
+    const double rate = problem_.batch.dropout.rate;
+    Index time = 0;
+    for (Var& step : steps) {
+      step = scaled(step, slab(mask, time++, step->value.cols()) * (rate < 1 ? 1 / (1 - rate) : 0));
     }
-    set_state(part, state, states);
   }
 
-  void roll_back(Unrolled& part, const Array& output_grad, Array& input_grad,
-                 CellState& state_grads) const {
-    CellState grads = state_of(part, state_grads);
-    for (auto taken = part.steps.rbegin(); taken != part.steps.rend(); ++taken) {
-      const auto& [time, step] = *taken;
-      grads.h += slab(output_grad, time).middleCols(part.column, units_);
-      slab(input_grad, time) +=
-          step_backward(problem_.config.cell, part.weights, step, grads, part.weight_grads);
+  Slabs run_layer(Index layer, const Slabs& input) {
+    Slabs output = run_direction(layer, 0, input);
+    if (problem_.directions() == 1) return output;
+    const Slabs reverse = run_direction(layer, 1, input);
+    std::transform(output.begin(), output.end(), reverse.begin(), output.begin(), side_by_side);
+    return output;
+  }
+
+  /// Every sequence takes every step; one that is in its padding keeps its state and puts out zero.
+  Slabs run_direction(Index layer, Index direction, const Slabs& input) {
+    const auto lane = static_cast<std::size_t>(layer * problem_.directions() + direction);
+    const bool reverse = problem_.config.direction == Direction::kReverse || direction == 1;
+    const Index steps = problem_.batch.seq_length;
+    CellState state{slabs_[kHx][lane], slabs_[kCx][lane]};
+    Slabs output(input.size());
+    for (Index taken = 0; taken < steps; ++taken) {
+      const Index time = reverse ? steps - 1 - taken : taken;
+      const auto index = static_cast<std::size_t>(time);
+      const auto carries = [&](Index n) { return !problem_.resets_at(time + reverse, n); };
+      const auto is_live = [&](Index n) { return problem_.is_live(time, n); };
+      const auto is_padding = [&](Index n) { return !is_live(n); };
+      if (!problem_.resets.empty()) state = {only(carries, state.h), only(carries, state.c)};
+      const Step step = take_step(problem_.config, direction, weights_[lane], input[index], state);
+      for (std::size_t n = 0; n < kink_distances_.size(); ++n) {
+        if (is_padding(static_cast<Index>(n))) continue;
+        kink_distances_[n] = std::min(kink_distances_[n], step.kink_distances[n]);
+      }
+      if (problem_.lengths.empty()) {
+        output[index] = step.after.h;
+        state = step.after;
+      } else {
+        output[index] = only(is_live, step.after.h);
+        state = {output[index] + only(is_padding, state.h),
+                 only(is_live, step.after.c) + only(is_padding, state.c)};
+      }
     }
-    set_state(part, grads, state_grads);
+    slabs_[kDhy].push_back(state.h);
+    slabs_[kDcy].push_back(state.c);
+    return output;
+  }
+
+  /// Zeroes the rows of the sequences that are not `chosen`.
+  Var only(const std::function<bool(Index)>& chosen, Var x) const {
+    Array factors(sequences_, x->value.cols());
+    for (Index n = 0; n < sequences_; ++n) factors.row(n).setConstant(chosen(n) ? 1 : 0);
+    return scaled(x, factors);
   }
 
   const Case& problem_;
   const Data& data_;
   Index sequences_;
-  Index rows_;
-  Index units_;
-  Index width_;
-  std::vector<Unrolled> parts_;
+  Values kink_distances_;
+  Tape tape_;
+  std::vector<Weights> weights_;
+  /// Indexed by Input; y, hy and cy are in the places of their gradients.
+  std::array<Slabs, kInputCount> slabs_;
 };
 
 }  // namespace
 
-Results evaluate(const Case& problem, const Data& data) {
-  Network network(problem, data);
-  Results results;
-  network.forward(results);
-  network.backward(results);
-  return results;
+Results evaluate(const Case& problem, const Data& data, const Masks& masks) {
+  return Network(problem, data, masks).outputs_and_gradients();
 }
 
-Values least_preactivations(const Case& problem, const Data& data) {
-  Network network(problem, data);
-  Results unused;
-  network.forward(unused);
-  return network.least_preactivations();
+Forward forward(const Case& problem, const Data& data, const Masks& masks) {
+  return Network(problem, data, masks).outputs();
 }
 
 }  // namespace rnnkit::test::reference

@@ -1,31 +1,22 @@
 #include "support/call.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <gtest/gtest.h>
 
+#include "support/dice.hpp"
+
 namespace rnnkit::test {
 namespace {
-
-template <class T>
-Memory narrowed(const Values& values) {
-  Memory memory(values.size() * sizeof(T));
-  std::transform(values.begin(), values.end(), static_cast<T*>(memory.data()),
-                 [](double value) { return static_cast<T>(value); });
-  return memory;
-}
-
-template <class T>
-bool holds(const Memory& memory, const Values& values) {
-  return std::equal(values.begin(), values.end(), static_cast<const T*>(memory.data()),
-                    [](double value, T held) { return static_cast<T>(value) == held; });
-}
 
 Pass pass_of(Entry entry) {
   switch (entry) {
     case Entry::kInference: return Pass::kInference;
     case Entry::kTraining: return Pass::kForwardTraining;
     case Entry::kBackward: return Pass::kBackward;
+    case Entry::kBackwardData: return Pass::kBackwardData;
+    case Entry::kBackwardWeights: return Pass::kBackwardWeights;
     default: return Pass::kPrepacked;
   }
 }
@@ -38,7 +29,10 @@ Results run_as(const Example& example, const Options& options) {
     case Pass::kPrepacked: call.run(Entry::kPrepacked); break;
     case Pass::kForwardTraining: call.run(Entry::kTraining); break;
     default:
-      for (int count = 0; count < options.backward_calls; ++count) call.run(Entry::kBackward);
+      for (int count = 0; count < options.backward_calls; ++count) {
+        call.run(options.split ? Entry::kBackwardData : Entry::kBackward);
+        if (options.split) call.run(Entry::kBackwardWeights);
+      }
   }
   return call.results();
 }
@@ -48,7 +42,7 @@ Results run_as(const Example& example, const Options& options) {
 template <class T>
 Status invoke(Entry entry, const Arguments<T>& arguments) {
   const auto& [config, batch, params, inputs, outputs, output_grads, input_grads, param_grads,
-               runtime, workspace, reserve, prepacked] = arguments;
+               runtime, workspace, reserve, prepacked, deltas] = arguments;
   switch (entry) {
     case Entry::kInference:
       return forward_inference<T>(config, batch, params, inputs, outputs, workspace, runtime);
@@ -58,6 +52,12 @@ Status invoke(Entry entry, const Arguments<T>& arguments) {
     case Entry::kTraining:
       return forward_training<T>(config, batch, params, inputs, outputs, reserve, workspace,
                                  runtime);
+    case Entry::kBackwardData:
+      return backward_data<T>(config, batch, params, inputs.x, output_grads, input_grads, reserve,
+                              deltas, workspace, runtime);
+    case Entry::kBackwardWeights:
+      return backward_weights<T>(config, batch, inputs.x, param_grads, reserve, deltas, workspace,
+                                 runtime);
     default:
       return backward<T>(config, batch, params, inputs.x, output_grads, input_grads, param_grads,
                          reserve, workspace, runtime);
@@ -65,39 +65,138 @@ Status invoke(Entry entry, const Arguments<T>& arguments) {
 }
 
 template <class T>
+void Call<T>::Stored::allocate(Placement where) {
+  placement = std::move(where);
+  memory = Memory(static_cast<std::size_t>(placement.size) * sizeof(T));
+}
+
+template <class T>
+void Call<T>::Stored::store(const Run& run, const Values& values) {
+  const auto first = values.begin() + run.canonical;
+  std::transform(first, first + run.count, at(run.stored),
+                 [](double value) { return static_cast<T>(value); });
+}
+
+template <class T>
+Sequence<T> Call<T>::Stored::sequence() {
+  if (!placement.strided) return origin();
+  return {origin(), placement.slab_stride, placement.batch_stride, placement.direction_stride};
+}
+
+template <class T>
+State<T> Call<T>::Stored::state() {
+  if (!placement.strided) return origin();
+  return {origin(), placement.slab_stride, placement.batch_stride};
+}
+
+template <class T>
+bool Call<T>::Stored::gaps_intact() const {
+  std::vector<Run> runs = placement.runs;
+  runs.push_back({0, placement.size, 0});
+  std::sort(runs.begin(), runs.end(),
+            [](const Run& a, const Run& b) { return a.stored < b.stored; });
+  const auto bytes = [](Index count) { return static_cast<std::size_t>(count) * sizeof(T); };
+  Index covered = 0;
+  for (const Run& run : runs) {
+    if (!memory.poisoned(bytes(covered), bytes(run.stored))) return false;
+    covered = run.stored + run.count;
+  }
+  return memory.margins_intact();
+}
+
+template <class T>
 Call<T>::Call(const Example& example, const Options& options)
-    : example_(example), options_(options) {
-  for (const Input input : kInputs) inputs_[input] = narrowed<T>(example.data[input]);
+    : example_(example),
+      options_(options),
+      resets_(stored_resets(example.problem)),
+      batch_(example.problem.batch) {
+  if (!example.problem.lengths.empty()) batch_.lengths = example.problem.lengths.data();
+  if (!resets_.empty()) batch_.resets = resets_.data();
+  Dice dice(options.stride_seed);
+  const auto next_seed = [&] {
+    return options.stride_seed == 0 || dice.one_in(5) ? 0 : static_cast<unsigned>(dice.bits());
+  };
+  for (const Input input : kInputs) {
+    store_input(input, input == kParams ? options.separate_params : next_seed());
+  }
   for (const Output output : kOutputs) {
-    if (!options.passes(output)) continue;
-    const Values* initial = initial_contents(example, options, output);
-    outputs_[output] = initial != nullptr ? narrowed<T>(*initial)
-                                          : Memory(example.problem.size(output) * sizeof(T));
+    store_output(output, output == kDparams ? !options.tensor_requests.empty() : next_seed());
+  }
+  point_at_tensors();
+}
+
+template <class T>
+void Call<T>::store_input(Input input, unsigned seed) {
+  if (example_.data[input].empty()) return;
+  Stored& stored = inputs_[input];
+  stored.allocate(place(example_.problem, input, seed));
+  for (const Run& run : stored.placement.runs) {
+    if (!run.is_padding) stored.store(run, example_.data[input]);
   }
 }
 
 template <class T>
-T* Call<T>::data(Input input) {
-  for (const Output output : kOutputs) {
-    if (options_.overwrites(output) == input) return data(output);
+void Call<T>::store_output(Output output, unsigned seed) {
+  if (!options_.passes(output)) return;
+  Stored& stored = outputs_[output];
+  stored.allocate(place(example_.problem, counterpart(output), seed));
+  const Values* initial = initial_contents(example_, options_, output);
+  for (std::size_t index = 0; initial != nullptr && index < stored.placement.runs.size(); ++index) {
+    if (output == kDparams && options_.tensor_request(index) == GradReq::kWrite) continue;
+    stored.store(stored.placement.runs[index], *initial);
   }
-  return static_cast<T*>(inputs_[input].data());
+}
+
+template <class T>
+void Call<T>::point_at_tensors() {
+  const auto lanes = static_cast<std::size_t>(example_.problem.slabs(kHx));
+  layers_.resize(lanes);
+  layer_grads_.resize(lanes);
+  std::size_t index = 0;
+  const auto start = [&](Stored& stored) { return stored.at(stored.placement.runs[index].stored); };
+  for (const Tensor& given : example_.problem.tensors()) {
+    member(layers_[given.lane], given.param) = start(inputs_[kParams]);
+    if (options_.passes(kDparams)) {
+      member(layer_grads_[given.lane], given.param) = {start(outputs_[kDparams]),
+                                                       options_.tensor_request(index)};
+    }
+    ++index;
+  }
+}
+
+template <class T>
+typename Call<T>::Stored& Call<T>::tensor(Input input) {
+  for (const Output output : kOutputs) {
+    if (options_.overwrites(output) == input) return outputs_[output];
+  }
+  return inputs_[input];
+}
+
+template <class T>
+Memory& Call<T>::filled_by(Entry maker) {
+  return maker == Entry::kPrepack ? prepacked_ : maker == Entry::kTraining ? reserve_ : deltas_;
 }
 
 template <class T>
 void Call<T>::make_buffers(Entry entry) {
   const Config& config = example_.problem.config;
-  const Batch batch = options_.sized_for.value_or(example_.problem.batch);
-  const auto fill = [this](Memory& buffer, Entry maker) {
+  const Batch batch = options_.sized_for.value_or(batch_);
+  const auto fill = [this](Entry maker) {
+    Memory& buffer = filled_by(maker);
     if (buffer.size() == 0) run(maker);
     if (options_.relocate) buffer.relocate();
   };
   switch (entry) {
     case Entry::kInference: break;
     case Entry::kPrepack: prepacked_ = Memory(prepacked_bytes<T>(config)); break;
-    case Entry::kPrepacked: fill(prepacked_, Entry::kPrepack); break;
+    case Entry::kPrepacked: fill(Entry::kPrepack); break;
     case Entry::kTraining: reserve_ = Memory(reserve_bytes<T>(config, batch)); break;
-    case Entry::kBackward: fill(reserve_, Entry::kTraining); break;
+    case Entry::kBackward: fill(Entry::kTraining); break;
+    case Entry::kBackwardData:
+      fill(Entry::kTraining);
+      deltas_ = Memory(deltas_bytes<T>(config, batch));
+      break;
+    case Entry::kBackwardWeights: fill(Entry::kBackwardData); break;
   }
   workspace_ = Memory(workspace_bytes<T>(config, batch, pass_of(entry)));
 }
@@ -107,18 +206,24 @@ Arguments<T> Call<T>::prepare(Entry entry) {
   make_buffers(entry);
   const Case& problem = example_.problem;
   const auto& requests = options_.requests;
-  Arguments<T> arguments{problem.config, problem.batch, {data(kParams), problem.size(kParams)}};
-  arguments.inputs = {data(kX), data(kHx), data(kCx)};
-  arguments.outputs = {data(kY), data(kHy), data(kCy)};
-  arguments.output_grads = {data(kDy), data(kDhy), data(kDcy)};
-  arguments.input_grads = {
-      {data(kDx), requests[kDx]}, {data(kDhx), requests[kDhx]}, {data(kDcx), requests[kDcx]}};
+  Arguments<T> arguments{problem.config, batch_, {data(kParams), problem.size(kParams)}};
+  if (options_.separate_params) arguments.params = layers_;
+  arguments.inputs = {tensor(kX).sequence(), tensor(kHx).state(), tensor(kCx).state()};
+  arguments.outputs = {outputs_[kY].sequence(), outputs_[kHy].state(), outputs_[kCy].state()};
+  arguments.output_grads = {tensor(kDy).sequence(), tensor(kDhy).state(), tensor(kDcy).state()};
+  arguments.input_grads = {{outputs_[kDx].sequence(), requests[kDx]},
+                           {outputs_[kDhx].state(), requests[kDhx]},
+                           {outputs_[kDcx].state(), requests[kDcx]}};
   arguments.param_grads = {data(kDparams), problem.size(kDparams), requests[kDparams]};
+  if (!options_.tensor_requests.empty()) {
+    arguments.param_grads = {layer_grads_.data(), layer_grads_.size()};
+  }
   arguments.runtime = options_.runtime;
   arguments.runtime.isa = options_.target.isa;
   arguments.workspace = {workspace_.data(), workspace_.size()};
   arguments.reserve = {reserve_.data(), reserve_.size()};
   arguments.prepacked = {prepacked_.data(), prepacked_.size()};
+  arguments.deltas = {deltas_.data(), deltas_.size()};
   return arguments;
 }
 
@@ -126,37 +231,45 @@ template <class T>
 void Call<T>::run(Entry entry) {
   SCOPED_TRACE(testing::Message() << example_.problem << ", " << options_);
   const Arguments<T> arguments = prepare(entry);
-  const bool only_reads = entry == Entry::kBackward || entry == Entry::kPrepacked;
-  const Memory& stamped = entry == Entry::kBackward ? reserve_ : prepacked_;
-  const std::vector<unsigned char> before = stamped.contents();
+  const std::vector<std::size_t> before = read_only_checksums(entry);
   const Status status = invoke(entry, arguments);
   EXPECT_TRUE(status.ok()) << status.message();
-  if (only_reads) {
-    EXPECT_TRUE(stamped.contents() == before) << "a read-only buffer was written";
-  }
-  expect_no_stray_writes();
+  EXPECT_EQ(read_only_checksums(entry), before) << "an input or a read-only buffer was written";
+  expect_no_overruns();
 }
 
 template <class T>
-void Call<T>::expect_no_stray_writes() const {
-  for (const Input input : kInputs) {
-    EXPECT_TRUE(inputs_[input].margins_intact() && holds<T>(inputs_[input], example_.data[input]))
-        << name(input) << " was written";
-  }
+std::vector<std::size_t> Call<T>::read_only_checksums(Entry entry) const {
+  std::vector<std::size_t> checksums;
+  checksums.reserve(kInputCount + 2);
+  for (const Stored& input : inputs_) checksums.push_back(input.memory.checksum());
+  if (entry == Entry::kPrepacked) checksums.push_back(prepacked_.checksum());
+  if (entry >= Entry::kBackward) checksums.push_back(reserve_.checksum());
+  if (entry == Entry::kBackwardWeights) checksums.push_back(deltas_.checksum());
+  return checksums;
+}
+
+template <class T>
+void Call<T>::expect_no_overruns() const {
   for (const Output output : kOutputs) {
-    EXPECT_TRUE(outputs_[output].margins_intact()) << name(output) << " was overrun";
+    EXPECT_TRUE(outputs_[output].gaps_intact()) << name(output) << " was overrun";
   }
   EXPECT_TRUE(workspace_.margins_intact());
   EXPECT_TRUE(reserve_.margins_intact());
   EXPECT_TRUE(prepacked_.margins_intact());
+  EXPECT_TRUE(deltas_.margins_intact());
 }
 
 template <class T>
 Results Call<T>::results() const {
   Results results;
   for (const Output output : kOutputs) {
-    const auto* first = static_cast<const T*>(outputs_[output].data());
-    results[output].assign(first, first + outputs_[output].size() / sizeof(T));
+    if (!options_.passes(output)) continue;
+    results[output].resize(example_.problem.size(output));
+    const auto* first = static_cast<const T*>(outputs_[output].memory.data());
+    for (const Run& run : outputs_[output].placement.runs) {
+      std::copy_n(first + run.stored, run.count, results[output].begin() + run.canonical);
+    }
   }
   return results;
 }
@@ -168,8 +281,8 @@ std::vector<unsigned char> Call<T>::writable_bytes() const {
     const std::vector<unsigned char> contents = memory.contents();
     bytes.insert(bytes.end(), contents.begin(), contents.end());
   };
-  for (const Memory& output : outputs_) append(output);
-  for (const Memory* buffer : {&workspace_, &reserve_, &prepacked_}) append(*buffer);
+  for (const Stored& output : outputs_) append(output.memory);
+  for (const Memory* buffer : {&workspace_, &reserve_, &prepacked_, &deltas_}) append(*buffer);
   return bytes;
 }
 

@@ -8,10 +8,19 @@
 
 #include "support/memory.hpp"
 #include "support/options.hpp"
+#include "support/placement.hpp"
 
 namespace rnnkit::test {
 
-enum class Entry { kInference, kPrepack, kPrepacked, kTraining, kBackward };
+enum class Entry {
+  kInference,
+  kPrepack,
+  kPrepacked,
+  kTraining,
+  kBackward,
+  kBackwardData,
+  kBackwardWeights
+};
 
 /// The arguments of all the entry points.
 template <class T>
@@ -28,6 +37,7 @@ struct Arguments {
   Workspace workspace = {};
   Reserve reserve = {};
   Prepacked prepacked = {};
+  Deltas deltas = {};
 };
 
 template <class T>
@@ -39,32 +49,59 @@ class Call {
  public:
   Call(const Example& example, const Options& options);
 
-  /// Valid arguments for `entry`, with a fresh NaN-filled workspace. First runs prepack or
-  /// forward_training, if `entry` needs what they make and has not had it yet.
+  /// Valid arguments for `entry`, with a fresh NaN-filled workspace. First runs whatever makes
+  /// the buffers that `entry` reads, if that has not run yet.
   Arguments<T> prepare(Entry entry);
   /// Prepares and invokes `entry`. Fails the test on an error or a write that is not allowed.
   void run(Entry entry);
 
+  /// In canonical form. The padding that packed rows lack is zero.
   Results results() const;
   /// Every byte that a call could write.
   std::vector<unsigned char> writable_bytes() const;
 
-  T* data(Input input);
-  T* data(Output output) { return static_cast<T*>(outputs_[output].data()); }
-  Memory& reserve() { return reserve_; }
-  Memory& prepacked() { return prepacked_; }
+  T* data(Input input) { return tensor(input).origin(); }
+  T* data(Output output) { return outputs_[output].origin(); }
+  /// The buffer that `maker` fills.
+  Memory& filled_by(Entry maker);
 
  private:
+  /// A tensor in memory. Its gaps, and whatever has not been stored, hold NaN.
+  struct Stored {
+    Placement placement;
+    Memory memory;
+
+    void allocate(Placement where);
+    void store(const Run& run, const Values& values);
+    T* at(Index offset) {
+      return memory.size() == 0 ? nullptr : static_cast<T*>(memory.data()) + offset;
+    }
+    T* origin() { return at(placement.origin); }
+    Sequence<T> sequence();
+    State<T> state();
+    bool gaps_intact() const;
+  };
+
+  Stored& tensor(Input input);
+  void store_input(Input input, unsigned seed);
+  void store_output(Output output, unsigned seed);
+  void point_at_tensors();
   void make_buffers(Entry entry);
-  void expect_no_stray_writes() const;
+  std::vector<std::size_t> read_only_checksums(Entry entry) const;
+  void expect_no_overruns() const;
 
   const Example& example_;
   const Options& options_;
-  std::array<Memory, kInputCount> inputs_;
-  std::array<Memory, kOutputCount> outputs_;
+  std::vector<std::uint8_t> resets_;
+  Batch batch_;
+  std::array<Stored, kInputCount> inputs_;
+  std::array<Stored, kOutputCount> outputs_;
+  std::vector<LayerParams<T>> layers_;
+  std::vector<LayerGrads<T>> layer_grads_;
   Memory workspace_;
   Memory reserve_;
   Memory prepacked_;
+  Memory deltas_;
 };
 
 /// Runs the example in the target's scalar, and returns what each destination then holds.

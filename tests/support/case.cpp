@@ -1,8 +1,54 @@
 #include "support/case.hpp"
 
+#include <cmath>
+#include <numeric>
 #include <ostream>
 
 namespace rnnkit::test {
+
+namespace {
+
+void print_options(std::ostream& out, const Config& config) {
+  if (config.bias != Bias::kBoth) out << " biases=" << static_cast<int>(config.bias);
+  if (config.projection_size != 0) out << " P=" << config.projection_size;
+  if (config.peephole) out << " peephole";
+  if (config.coupled_gates) out << " coupled_gates";
+  if (config.gru_reset_before) out << " gru_reset_before";
+  if (!std::isinf(config.gate_clip)) out << " gate_clip=" << config.gate_clip;
+  if (!std::isinf(config.cell_clip_min)) out << " cell_clip_min=" << config.cell_clip_min;
+  if (!std::isinf(config.cell_clip_max)) out << " cell_clip_max=" << config.cell_clip_max;
+  for (const int direction : {0, 1}) {
+    for (const int place : {0, 1, 2}) {
+      const auto& [kind, alpha, beta] = config.activations[direction][place];
+      if (kind == ActivationKind::kDefault) continue;
+      out << " activations[" << direction << "][" << place << "]={" << static_cast<int>(kind) << ','
+          << alpha << ',' << beta << '}';
+    }
+  }
+}
+
+template <class Number>
+void print_list(std::ostream& out, const char* label, const std::vector<Number>& numbers) {
+  for (std::size_t index = 0; index < numbers.size(); ++index) {
+    out << (index == 0 ? label : ",") << +numbers[index];
+  }
+}
+
+}  // namespace
+
+bool Case::is_live(Index time, Index sequence) const {
+  return time < (lengths.empty() ? batch.seq_length : lengths[static_cast<std::size_t>(sequence)]);
+}
+
+Index Case::live_rows() const {
+  if (lengths.empty()) return batch.seq_length * batch.batch_size;
+  return std::accumulate(lengths.begin(), lengths.end(), Index{0});
+}
+
+bool Case::resets_at(Index time, Index sequence) const {
+  return !resets.empty() && is_live(time, sequence) &&
+         resets[static_cast<std::size_t>(time * batch.batch_size + sequence)] != 0;
+}
 
 Index Case::directions() const { return config.direction == Direction::kBidirectional ? 2 : 1; }
 
@@ -14,25 +60,48 @@ Index Case::gates() const {
   }
 }
 
-Index Case::input_width(Index layer) const {
-  return layer == 0 ? config.input_size : directions() * config.hidden_size;
+std::vector<Tensor> Case::tensors() const {
+  const Index units = config.hidden_size;
+  std::vector<Tensor> all;
+  Index offset = 0;
+  const auto add = [&](Index lane, Param param, Index rows, Index cols) {
+    if (rows > 0) all.push_back({static_cast<std::size_t>(lane), param, {offset, rows, cols}});
+    offset += rows * cols;
+  };
+  for (Index lane = 0; lane < slabs(kHx); ++lane) {
+    add(lane, Param::kInputWeight, gates() * units, input_width(lane / directions()));
+    add(lane, Param::kRecurrentWeight, gates() * units, width(kHx));
+    add(lane, Param::kProjection, config.projection_size, units);
+  }
+  for (Index lane = 0; lane < slabs(kHx); ++lane) {
+    if (config.bias != Bias::kNone) add(lane, Param::kInputBias, gates() * units, 1);
+    if (config.bias == Bias::kBoth) add(lane, Param::kRecurrentBias, gates() * units, 1);
+  }
+  for (Index lane = 0; lane < slabs(kHx); ++lane) {
+    if (config.peephole) add(lane, Param::kPeephole, 3 * units, 1);
+  }
+  return all;
 }
 
+Index Case::slabs(Input input) const {
+  return input == kX || input == kDy ? batch.seq_length : config.num_layers * directions();
+}
+
+Index Case::width(Input input) const {
+  if (input == kX) return config.input_size;
+  if (input == kCx || input == kDcy) return config.hidden_size;
+  const Index of_h = config.projection_size > 0 ? config.projection_size : config.hidden_size;
+  return input == kDy ? directions() * of_h : of_h;
+}
+
+Index Case::input_width(Index layer) const { return width(layer == 0 ? kX : kDy); }
+
 std::size_t Case::size(Input input) const {
-  const Index rows = batch.seq_length * batch.batch_size;
-  const Index units = directions() * config.hidden_size;
-  Index count = 0;
-  switch (input) {
-    case kParams:
-      for (Index layer = 0; layer < config.num_layers; ++layer) {
-        count += gates() * units * (input_width(layer) + config.hidden_size + 2);
-      }
-      break;
-    case kX: count = rows * config.input_size; break;
-    case kDy: count = rows * units; break;
-    default: count = config.num_layers * batch.batch_size * units;
+  if (input != kParams) {
+    return static_cast<std::size_t>(slabs(input) * batch.batch_size * width(input));
   }
-  return static_cast<std::size_t>(count);
+  const Tensor last = tensors().back();
+  return static_cast<std::size_t>(last.block.offset + last.size());
 }
 
 std::size_t Case::size(Output output) const { return size(counterpart(output)); }
@@ -55,8 +124,9 @@ const char* name(Direction direction) {
 }
 
 const char* name(Pass pass) {
-  return std::array{"Inference", "Prepacked", "ForwardTraining", "Backward"}.at(
-      static_cast<std::size_t>(pass));
+  return std::array{"Inference", "Prepacked",    "ForwardTraining",
+                    "Backward",  "BackwardData", "BackwardWeights"}
+      .at(static_cast<std::size_t>(pass));
 }
 
 const char* name(Input input) {
@@ -69,10 +139,18 @@ const char* name(Output output) {
 
 std::ostream& operator<<(std::ostream& out, const Case& problem) {
   const Config& config = problem.config;
-  return out << name(config.cell) << ' ' << name(config.direction)
-             << " T=" << problem.batch.seq_length << " N=" << problem.batch.batch_size
-             << " I=" << config.input_size << " H=" << config.hidden_size
-             << " L=" << config.num_layers << " seed=" << problem.seed;
+  out << name(config.cell) << ' ' << name(config.direction) << " T=" << problem.batch.seq_length
+      << " N=" << problem.batch.batch_size << " I=" << config.input_size
+      << " H=" << config.hidden_size << " L=" << config.num_layers << " seed=" << problem.seed;
+  print_options(out, config);
+  out << std::array{"", " batch-major", " packed"}.at(
+      static_cast<std::size_t>(problem.batch.layout));
+  print_list(out, " lengths=", problem.lengths);
+  print_list(out, " resets=", problem.resets);
+  if (const auto& [rate, seed, first_sequence, first_step] = problem.batch.dropout; rate > 0) {
+    out << " dropout={" << rate << ',' << seed << ',' << first_sequence << ',' << first_step << '}';
+  }
+  return out;
 }
 
 }  // namespace rnnkit::test

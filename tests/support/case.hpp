@@ -3,7 +3,9 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <iosfwd>
+#include <limits>
 #include <vector>
 
 #include <rnnkit/api.hpp>
@@ -15,8 +17,13 @@ inline constexpr std::array kDirections{Direction::kForward, Direction::kReverse
                                         Direction::kBidirectional};
 inline constexpr std::array kForwardPasses{Pass::kInference, Pass::kPrepacked,
                                            Pass::kForwardTraining};
-inline constexpr std::array kPasses{Pass::kInference, Pass::kPrepacked, Pass::kForwardTraining,
-                                    Pass::kBackward};
+inline constexpr std::array kPasses{Pass::kInference, Pass::kPrepacked,    Pass::kForwardTraining,
+                                    Pass::kBackward,  Pass::kBackwardData, Pass::kBackwardWeights};
+inline constexpr std::array kLayouts{Layout::kTimeMajor, Layout::kBatchMajor, Layout::kPacked};
+inline constexpr std::array kBiases{Bias::kNone, Bias::kInput, Bias::kBoth};
+inline constexpr std::array kRequests{GradReq::kNull, GradReq::kWrite, GradReq::kAddTo};
+
+inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 /// A tensor in canonical form: dense, time-major and widened to double, which loses no bits.
 using Values = std::vector<double>;
@@ -34,14 +41,46 @@ using Data = std::array<Values, kInputCount>;
 /// Indexed by Output. A tensor that was not computed is empty.
 using Results = std::array<Values, kOutputCount>;
 
+/// For each layer but the last, [T, N, D * P]: 1 where dropout keeps a unit, and otherwise 0.
+using Masks = std::vector<Values>;
+
+/// One tensor of the flat array.
+struct Tensor {
+  std::size_t lane;  ///< layer * D + direction
+  Param param;
+  Block block;
+
+  Index size() const { return block.rows * block.cols; }
+};
+
+/// The member for `param` of anything that names its members as LayerParams does.
+template <class Layer>
+auto& member(Layer& layer, Param param) {
+  return *std::array{&layer.w_ih, &layer.w_hh, &layer.b_ih,
+                     &layer.b_hh, &layer.w_hr, &layer.peephole}
+              .at(static_cast<std::size_t>(param));
+}
+
 /// A model and a batch to run it on.
 struct Case {
   Config config;
-  Batch batch;
+  Batch batch;  ///< Its pointers stay null: the two vectors stand for them.
   unsigned seed = 1;
+  std::vector<std::int32_t> lengths = {};
+  std::vector<std::uint8_t> resets = {};  ///< [T, N], whatever the layout.
+
+  bool is_live(Index time, Index sequence) const;
+  Index live_rows() const;
+  /// False in the padding, and at T.
+  bool resets_at(Index time, Index sequence) const;
 
   Index directions() const;
   Index gates() const;
+  /// In the order of the flat array.
+  std::vector<Tensor> tensors() const;
+  /// Any input but the parameters is [slabs, N, width].
+  Index slabs(Input input) const;
+  Index width(Input input) const;
   /// The width of the input of `layer`.
   Index input_width(Index layer) const;
   /// Element counts, worked out here so that the library's own are not taken on trust.

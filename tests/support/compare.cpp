@@ -1,6 +1,5 @@
 #include "support/compare.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -20,37 +19,55 @@ std::uint64_t bits(double value) {
   return pattern;
 }
 
-AssertionResult untouched(const Values& actual, const Values* initial) {
-  if (initial != nullptr) return same_bits(actual, *initial) << ", so it was written";
-  if (std::all_of(actual.begin(), actual.end(), [](double value) { return std::isnan(value); })) {
+/// What one destination may hold after a call.
+class Judge {
+ public:
+  Judge(const Example& example, const Options& options, Output output, const Values& actual)
+      : actual_(actual),
+        all_expected_(example.inferred && options.pass < Pass::kForwardTraining ? *example.inferred
+                                                                                : example.expected),
+        expected_(all_expected_[output]),
+        initial_(initial_contents(example, options, output)),
+        bound_(allowed_error(all_expected_, output, options.target.scalar)) {}
+
+  /// Padding must be exact. NaN is close to nothing.
+  AssertionResult meets(GradReq request, const Run& run) const {
+    const bool untouched = request == GradReq::kNull || expected_.empty();
+    const double bound = untouched || run.is_padding ? 0 : bound_;
+    const auto end = static_cast<std::size_t>(run.canonical + run.count);
+    for (auto index = static_cast<std::size_t>(run.canonical); index < end; ++index) {
+      double wanted = untouched ? kNan : expected_[index];
+      if (untouched && initial_ != nullptr) wanted = (*initial_)[index];
+      if (!untouched && request == GradReq::kAddTo) wanted += (*initial_)[index];
+      if (std::abs(actual_[index] - wanted) <= bound) continue;
+      if (untouched && std::isnan(wanted) && std::isnan(actual_[index])) continue;
+      return AssertionFailure() << '[' << index << "] is " << actual_[index] << ", not within "
+                                << bound << " of " << wanted << " but off by "
+                                << actual_[index] - wanted;
+    }
     return AssertionSuccess();
   }
-  return AssertionFailure() << " was written";
-}
 
-/// Compares `actual` with `expected` plus `base`, if there is one. NaN is close to nothing.
-AssertionResult close(const Values& actual, const Values& expected, const Values* base,
-                      double bound) {
-  if (actual.size() != expected.size()) return AssertionFailure() << " has the wrong size";
-  for (std::size_t index = 0; index < actual.size(); ++index) {
-    const double wanted = expected[index] + (base != nullptr ? (*base)[index] : 0);
-    if (std::abs(actual[index] - wanted) <= bound) continue;
-    return AssertionFailure() << '[' << index << "] is " << actual[index] << ", not within "
-                              << bound << " of " << wanted;
-  }
-  return AssertionSuccess();
-}
+ private:
+  const Values& actual_;
+  const Results& all_expected_;
+  const Values& expected_;
+  const Values* initial_;
+  double bound_;
+};
 
 AssertionResult as_requested(const Example& example, const Options& options, Output output,
                              const Values& actual) {
-  const Values& expected = example.expected[output];
-  const Values* initial = initial_contents(example, options, output);
-  const GradReq request = options.requests[output];
-  if (request == GradReq::kNull || expected.empty()) return untouched(actual, initial);
-  const Tolerance allowed = tolerance(options.target.scalar);
-  const double bound =
-      is_gradient(output) ? allowed.gradient * largest_magnitude(expected) : allowed.output;
-  return close(actual, expected, request == GradReq::kAddTo ? initial : nullptr, bound);
+  if (actual.size() != example.problem.size(output))
+    return AssertionFailure() << " has the wrong size";
+  const Judge judge(example, options, output, actual);
+  const std::vector<Run> runs = place(example.problem, counterpart(output), 0).runs;
+  for (std::size_t index = 0; index < runs.size(); ++index) {
+    AssertionResult verdict = judge.meets(
+        output == kDparams ? options.tensor_request(index) : options.requests[output], runs[index]);
+    if (!verdict) return verdict;
+  }
+  return AssertionSuccess();
 }
 
 }  // namespace

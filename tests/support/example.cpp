@@ -2,23 +2,23 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 #include <stdexcept>
+#include <utility>
 
 #include "reference/network.hpp"
+#include "support/dice.hpp"
+#include "support/masks.hpp"
 
 namespace rnnkit::test {
 namespace {
 
 class Generator {
  public:
-  Generator(unsigned seed, Scalar scalar) : engine_(seed), scalar_(scalar) {}
+  Generator(unsigned seed, Scalar scalar) : dice_(seed), scalar_(scalar) {}
 
-  /// Uniform in [-bound, bound]. The standard's distributions differ between libraries, and a
-  /// seed must mean the same data everywhere.
+  /// Uniform in [-bound, bound], and exact in the scalar.
   double draw(double bound) {
-    constexpr double kHalfRange = 0x1p63;
-    const double value = bound * (static_cast<double>(engine_()) / kHalfRange - 1);
+    const double value = dice_.within(bound);
     return scalar_ == Scalar::kFloat ? static_cast<double>(static_cast<float>(value)) : value;
   }
 
@@ -29,7 +29,7 @@ class Generator {
   }
 
  private:
-  std::mt19937_64 engine_;
+  Dice dice_;
   Scalar scalar_;
 };
 
@@ -44,43 +44,115 @@ double bound_of(const Config& config, Input input) {
   }
 }
 
-/// ReLU's slope jumps at zero, so a pre-activation that is within the tolerance of zero has two
-/// right gradients. Redraws x for the sequences that have one, until none does.
-void avoid_relu_kink(const Case& problem, Scalar scalar, Generator& generator, Data& data) {
-  constexpr int kMaxRounds = 100;
-  const auto features = static_cast<std::size_t>(problem.config.input_size);
-  const double bound = bound_of(problem.config, kX);
-  for (int round = 0; round < kMaxRounds; ++round) {
-    const Values least = reference::least_preactivations(problem, data);
-    bool clear = true;
-    for (std::size_t index = 0; index < data[kX].size(); ++index) {
-      if (least[index / features % least.size()] > tolerance(scalar).output) continue;
-      data[kX][index] = generator.draw(bound);
-      clear = false;
+/// Whether the cell is made of nothing but sigmoid and tanh.
+bool is_smooth(const Config& config) {
+  for (const auto& of_direction : config.activations) {
+    for (const Activation& activation : of_direction) {
+      if (activation.kind > ActivationKind::kTanh) return false;
     }
-    if (clear) return;
   }
-  throw std::runtime_error("the sequences are too large to keep clear of ReLU's kink");
+  return config.cell != Cell::kRnnRelu && std::isinf(config.gate_clip) &&
+         std::isinf(config.cell_clip_min) && std::isinf(config.cell_clip_max);
 }
 
-}  // namespace
+/// A slope jumps at a kink, so an argument that is within the tolerance of one has two right
+/// gradients. Redraws x for the sequences that have such an argument, until none does.
+bool avoid_kinks(Example& example, Scalar scalar, Generator& generator, int rounds) {
+  const Case& problem = example.problem;
+  const auto features = static_cast<std::size_t>(problem.config.input_size);
+  const double bound = bound_of(problem.config, kX);
+  Values& x = example.data[kX];
+  for (int round = 0; round < rounds; ++round) {
+    Values least = reference::forward(problem, example.data, example.masks).kink_distances;
+    if (!example.masks.empty()) {
+      // Inference takes another path, on which a jump in a value would show.
+      const Values undropped = reference::forward(problem, example.data).kink_distances;
+      for (std::size_t n = 0; n < least.size(); ++n) least[n] = std::min(least[n], undropped[n]);
+    }
+    bool clear = true;
+    for (std::size_t index = 0; index < x.size(); ++index) {
+      if (least[index / features % least.size()] > tolerance(scalar).output) continue;
+      x[index] = generator.draw(bound);
+      clear = false;
+    }
+    if (clear) return true;
+  }
+  return false;
+}
 
-Example make_example(const Case& problem, Scalar scalar, const std::vector<Input>& absent) {
+std::optional<Example> draw_example(const Case& problem, Scalar scalar,
+                                    const std::vector<Input>& absent, int rounds) {
   Generator generator(problem.seed, scalar);
-  Example example{problem, {}, {}, {}};
+  Example example{problem, {}, masks_of(problem), {}, {}, {}};
   for (const Input input : kInputs) {
     example.data[input] = generator.draw(problem.size(input), bound_of(problem.config, input));
   }
   for (const Input input : absent) example.data[input].clear();
-  if (problem.config.cell == Cell::kRnnRelu) {
-    avoid_relu_kink(problem, scalar, generator, example.data);
-  }
-  example.expected = reference::evaluate(problem, example.data);
+  if (!is_smooth(problem.config) && !avoid_kinks(example, scalar, generator, rounds)) return {};
+  example.expected = reference::evaluate(problem, example.data, example.masks);
+  if (!example.masks.empty()) example.inferred = reference::forward(problem, example.data).results;
   for (const Output gradient : kGradients) {
     const double largest = largest_magnitude(example.expected[gradient]);
     example.prior[gradient] = generator.draw(problem.size(gradient), largest > 0 ? largest : 1);
   }
   return example;
+}
+
+/// The kernels round some ten times on the way from a step's inputs to its outputs.
+bool barely_moved(const Results& moved, const Results& expected) {
+  constexpr double kShareOfTolerance = 0.1;
+  for (const Output output : kOutputs) {
+    const double bound = kShareOfTolerance * allowed_error(expected, output, Scalar::kFloat);
+    const auto close = [bound](double a, double b) { return std::abs(a - b) <= bound; };
+    if (!std::equal(moved[output].begin(), moved[output].end(), expected[output].begin(), close)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool is_well_conditioned(const Example& example) {
+  constexpr double kFloatRounding = 0x1p-24;
+  Dice dice(example.problem.seed);
+  Data data = example.data;
+  for (Values& values : data) {
+    for (double& value : values) value *= dice.one_in(2) ? 1 + kFloatRounding : 1 - kFloatRounding;
+  }
+  return barely_moved(reference::evaluate(example.problem, data, example.masks),
+                      example.expected) &&
+         (!example.inferred ||
+          barely_moved(reference::forward(example.problem, data).results, *example.inferred));
+}
+
+}  // namespace
+
+Example make_example(const Case& problem, Scalar scalar, const std::vector<Input>& absent) {
+  constexpr int kRounds = 100;
+  std::optional<Example> example = draw_example(problem, scalar, absent, kRounds);
+  if (!example) throw std::runtime_error("the sequences are too large to keep clear of kinks");
+  return std::move(*example);
+}
+
+std::optional<Example> try_example(const Case& problem, Scalar scalar,
+                                   const std::vector<Input>& absent) {
+  constexpr int kRounds = 8;
+  std::optional<Example> example = draw_example(problem, scalar, absent, kRounds);
+  if (example && !is_well_conditioned(*example)) example.reset();
+  return example;
+}
+
+Example well_conditioned_example(Case problem, Scalar scalar) {
+  constexpr int kSeeds = 200;
+  for (int tried = 0; tried < kSeeds; ++tried, ++problem.seed) {
+    if (std::optional<Example> example = try_example(problem, scalar)) return std::move(*example);
+  }
+  throw std::runtime_error("no seed gives well conditioned data");
+}
+
+double allowed_error(const Results& expected, Output output, Scalar scalar) {
+  const Tolerance allowed = tolerance(scalar);
+  return is_gradient(output) ? allowed.gradient * largest_magnitude(expected[output])
+                             : allowed.output;
 }
 
 double largest_magnitude(const Values& values) {
@@ -90,6 +162,7 @@ double largest_magnitude(const Values& values) {
 }
 
 Values slice(const Values& values, Index outer, Index extent, Range range) {
+  if (values.empty()) return {};
   const Index inner = static_cast<Index>(values.size()) / (outer * extent);
   Values kept;
   for (Index index = 0; index < outer; ++index) {

@@ -1,6 +1,7 @@
 // Random data for a case, with the results that the reference cells give for it.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "support/case.hpp"
@@ -22,7 +23,10 @@ constexpr Tolerance tolerance(Scalar scalar) {
 struct Example {
   Case problem;
   Data data;
+  Masks masks;
   Results expected;
+  /// What inference gives, if dropout makes that differ from `expected`.
+  std::optional<Results> inferred;
   /// What a gradient's destination holds before a kAddTo or kNull request. It is as large as the
   /// gradient, so that neither hides the other.
   Results prior;
@@ -31,6 +35,18 @@ struct Example {
 /// Draws PyTorch's default initialisation and non-zero inputs, states and gradients, leaving out
 /// the `absent` ones. Every value is exact in `scalar`; those drawn for double are not in float.
 Example make_example(const Case& problem, Scalar scalar, const std::vector<Input>& absent = {});
+
+/// The same, unless the tolerance would not be fair: the data cannot be kept clear of kinks, or
+/// rounding it alone moves the reference's results by a good part of the tolerance. Cells with
+/// unbounded activations, and very small ones, can be like that. The kernels have no say in it.
+std::optional<Example> try_example(const Case& problem, Scalar scalar,
+                                   const std::vector<Input>& absent = {});
+
+/// The first example that try_example() gives, counting up from the case's seed.
+Example well_conditioned_example(Case problem, Scalar scalar);
+
+/// The bound on the error of any element of `output`.
+double allowed_error(const Results& expected, Output output, Scalar scalar);
 
 double largest_magnitude(const Values& values);
 

@@ -10,6 +10,11 @@ namespace rnnkit::test {
 
 using Task = void (*)(void* arg, int index);
 
+/// Splits even the smallest work.
+inline Runtime eager(Executor& executor, int max_threads = 0) {
+  return {&executor, max_threads, Isa::kBest, 1};
+}
+
 /// Starts a std::thread for each task.
 class ThreadExecutor final : public Executor {
  public:

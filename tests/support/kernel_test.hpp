@@ -33,6 +33,10 @@ class KernelTest : public testing::TestWithParam<std::tuple<Target, Cell>> {
     return make_example(make_case(cell(), shape), options().target.scalar, absent);
   }
 
+  static Example example_for(const Case& problem) {
+    return well_conditioned_example(problem, options().target.scalar);
+  }
+
   static testing::AssertionResult correct_in_every_pass(const Shape& shape) {
     return matches_reference_in_every_pass(example_of(shape), options());
   }

@@ -19,7 +19,11 @@ class Memory {
   const void* data() const { return bytes_ == 0 ? nullptr : &storage_[start_]; }
   std::size_t size() const { return bytes_; }
   std::vector<unsigned char> contents() const;
+  /// Of the bytes and the margins; cheaper than a copy, to see whether they have changed.
+  std::size_t checksum() const;
   bool margins_intact() const;
+  /// Whether the bytes from `first` up to `last` are still NaN.
+  bool poisoned(std::size_t first, std::size_t last) const;
 
   /// Fills the bytes with NaN.
   void poison();

@@ -28,12 +28,16 @@ Options Options::with_gradients(GradReq request) const {
   return changed;
 }
 
+GradReq Options::tensor_request(std::size_t index) const {
+  return tensor_requests.empty() ? requests[kDparams] : tensor_requests.at(index);
+}
+
 bool Options::passes(Output output) const {
   return is_gradient(output) ? pass == Pass::kBackward : requests[output] != GradReq::kNull;
 }
 
 std::optional<Input> Options::overwrites(Output output) const {
-  if (!in_place) return std::nullopt;
+  if (!in_place || !passes(output)) return std::nullopt;
   switch (output) {
     case kHy: return kHx;
     case kCy: return kCx;
@@ -45,6 +49,7 @@ std::optional<Input> Options::overwrites(Output output) const {
 
 const Values* initial_contents(const Example& example, const Options& options, Output output) {
   if (const auto input = options.overwrites(output)) return &example.data[*input];
+  if (output == kDparams && !options.tensor_requests.empty()) return &example.prior[output];
   return options.requests[output] == GradReq::kWrite ? nullptr : &example.prior[output];
 }
 
@@ -59,6 +64,13 @@ std::ostream& operator<<(std::ostream& out, const Options& options) {
     if (options.requests[output] == GradReq::kNull) out << ' ' << name(output) << "=null";
     if (options.requests[output] == GradReq::kAddTo) out << ' ' << name(output) << "=add";
   }
+  if (!options.tensor_requests.empty()) out << " tensor_requests=";
+  for (const GradReq request : options.tensor_requests) out << static_cast<int>(request);
+  if (options.separate_params) out << " separate_params";
+  if (options.split) out << " split";
+  if (options.in_place) out << " in_place";
+  if (options.relocate) out << " relocate";
+  if (options.stride_seed != 0) out << " stride_seed=" << options.stride_seed;
   if (const Runtime& runtime = options.runtime; runtime.executor != nullptr) {
     out << " concurrency=" << runtime.executor->concurrency()
         << " max_threads=" << runtime.max_threads << " grain=" << runtime.grain;

@@ -28,9 +28,16 @@ struct Options {
   std::array<GradReq, kOutputCount> requests = {GradReq::kWrite, GradReq::kWrite, GradReq::kWrite,
                                                 GradReq::kWrite, GradReq::kWrite, GradReq::kWrite,
                                                 GradReq::kWrite};
+  /// If there are any, one for each of Case::tensors(), in place of requests[kDparams].
+  std::vector<GradReq> tensor_requests = {};
+  bool separate_params = false;
+  /// kBackward calls backward_data and then backward_weights.
+  bool split = false;
+  /// Unless it is 0, draws other strides for each sequence and state, or leaves it dense.
+  unsigned stride_seed = 0;
   /// hy is hx, cy is cx, dhx is dhy and dcx is dcy.
   bool in_place = false;
-  /// The reserve and the prepacked weights are moved between their making and their use.
+  /// The reserve, the deltas and prepacked weights are moved between their making and their use.
   bool relocate = false;
   int backward_calls = 1;
   /// Sizes the buffers for this batch and not for the one that is run.
@@ -44,13 +51,16 @@ struct Options {
   Options with(Output output, GradReq request) const;
   Options with_gradients(GradReq request) const;
 
+  /// The request for the parameter tensor at `index`.
+  GradReq tensor_request(std::size_t index) const;
   /// Whether the library is given a destination for `output`.
   bool passes(Output output) const;
   /// The input whose memory `output` takes over, if any.
   std::optional<Input> overwrites(Output output) const;
 };
 
-/// What the destination of `output` holds before the call; null if that is NaN.
+/// What the destination of `output` holds before the call; null if that is NaN. A parameter tensor
+/// whose request is kWrite holds NaN in any case.
 const Values* initial_contents(const Example& example, const Options& options, Output output);
 
 std::ostream& operator<<(std::ostream& out, const Target& target);

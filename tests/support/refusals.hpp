@@ -1,0 +1,43 @@
+// Checks that a call is refused with a Status that names the cause, and writes nothing.
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "support/call.hpp"
+
+namespace rnnkit::test {
+
+using Args = Arguments<float>;
+using Spoil = std::function<void(Args&)>;
+using Entries = std::vector<Entry>;
+
+/// Of the valid call that is spoiled.
+inline constexpr Shape kShape{3, 2, 5, 7, 2};
+inline constexpr Index kHuge = std::numeric_limits<Index>::max();
+
+Entries with_a_batch();
+Entries with_params();
+
+void expect_status(const Status& status, Code code, const char* cause);
+
+/// Gives each entry valid arguments but for what `spoil` does to them.
+void expect_refused(const Entries& entries, Code code, const char* cause, const Spoil& spoil,
+                    const Case& problem = make_case(Cell::kLstm, kShape));
+
+/// By every call, by check() and by the size functions.
+void expect_config_refused(const Config& config, Code code, const char* cause);
+void expect_batch_refused(const Batch& batch, Code code, const char* cause);
+
+template <class Field>
+void expect_field_refused(Field Config::*field, Field value, Code code, const char* cause,
+                          Cell cell = Cell::kLstm) {
+  Config config = make_case(cell, kShape).config;
+  config.*field = value;
+  expect_config_refused(config, code, cause);
+}
+
+}  // namespace rnnkit::test
