@@ -20,7 +20,7 @@ class Batches : public KernelTest {
     return problem;
   }
 
-  static void expect_correct_in_every_layout(Case problem, Options how = options()) {
+  static void expect_correct_in_every_layout(Case problem, const Options& how = options()) {
     for (const Layout layout : kLayouts) {
       problem.batch.layout = layout;
       if (layout == Layout::kPacked) {
