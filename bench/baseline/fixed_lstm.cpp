@@ -27,7 +27,7 @@ class FixedLstm final : public Workload {
     Units c = Units::Map(problem_.cx.data());
     float* y = results_.y.data();
     for (const float x : problem_.x) {
-      const Gates gates = (bias_ + w_ih_ * x + w_hh_.lazyProduct(h.matrix()).array()).tanh();
+      const Gates gates = pre_activations(x, h).tanh();
       const auto gate = [&](int index) { return gates.template segment<kUnits>(index * kUnits); };
       const auto sigmoid = [&](int index) { return gate(index) * 0.5F + 0.5F; };
       c = sigmoid(1) * c + sigmoid(0) * gate(2);
@@ -44,9 +44,23 @@ class FixedLstm final : public Workload {
   using Units = Eigen::Array<float, kUnits, 1>;
   using Gates = Eigen::Array<float, kGates, 1>;
 
+  /// The sums that fit in twelve AVX registers stay there while the columns stream by. This is
+  /// faster at these sizes than Eigen's own matrix-vector products.
+  static constexpr int kBlock = kGates <= 96 ? kGates : kGates / 2;
+
+  Gates pre_activations(float x, const Units& h) const {
+    Gates gates = bias_ + w_ih_ * x;
+    for (int row = 0; row < kGates; row += kBlock) {
+      Eigen::Array<float, kBlock, 1> sums = gates.template segment<kBlock>(row);
+      for (int k = 0; k < kUnits; ++k) sums += w_hh_.col(k).template segment<kBlock>(row) * h[k];
+      gates.template segment<kBlock>(row) = sums;
+    }
+    return gates;
+  }
+
   const Problem& problem_;
   Results& results_;
-  Eigen::Matrix<float, kGates, kUnits> w_hh_;
+  Eigen::Array<float, kGates, kUnits> w_hh_;
   Gates w_ih_;
   Gates bias_;
 };
