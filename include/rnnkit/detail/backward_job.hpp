@@ -39,15 +39,16 @@ struct BackwardJob {
         .from_column(lane.direction * job.model.output_size);
   }
 
-  /// The h from which a step started.
-  void gather_old_h(Lane lane, Index step, Range slots, Matrix<T> to) const {
+  /// The h from which each step of a patch started.
+  void gather_old_h(Lane lane, const Chunk& patch, Matrix<T> to) const {
     const Index width = job.model.output_size;
-    if (step > 0) {
-      job.rows.gather(h_track(lane), step - 1, slots, width, to);
-    } else {
+    const Range slots = patch.slots;
+    const bool has_first = patch.steps.begin == 0;
+    if (has_first)
       job.kernels.copy(call.reserve.hx[lane.index].from(slots.begin), to, {slots.size(), width});
-    }
-    job.cut(lane, step, slots, {0, width}, to);
+    const Chunk before = {{has_first ? 0 : patch.steps.begin - 1, patch.steps.end - 1}, slots};
+    job.rows.gather(h_track(lane), before, width, to.from(has_first ? slots.size() : 0));
+    job.cut(lane, patch, {0, width}, to);
   }
 
   const Job<T>& job;

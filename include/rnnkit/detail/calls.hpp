@@ -52,7 +52,9 @@ Stamp prepacked_stamp(const Model& model) {
 }
 
 inline Carver carve(Workspace workspace) {
-  return Carver(static_cast<std::byte*>(workspace.data) + gap_to_line(workspace.data));
+  if (!workspace.data || workspace.bytes < kLineBytes) return {};
+  return {static_cast<std::byte*>(workspace.data) + gap_to_line(workspace.data),
+          workspace.bytes - kLineBytes};
 }
 
 template <class Driver, class T, class Arguments>
@@ -85,24 +87,25 @@ Status call_forward(const Config& config, const Batch& batch, const ForwardCall<
                                                        prepacked_size<T>(model)));
   RNNKIT_RETURN_IF_ERROR(ViewChecker(model, batch).check(call.inputs));
   RNNKIT_RETURN_IF_ERROR(ViewChecker(model, batch).check(call.outputs));
+  Carver scratch = carve(call.workspace);
+  const ForwardLayout<T> workspace(model, batch, call.pass, scratch);
   RNNKIT_RETURN_IF_ERROR(
-      check_buffer<T>("workspace", call.workspace, workspace_size<T>(model, batch, call.pass)));
+      check_buffer<T>("workspace", call.workspace, kLineBytes + scratch.bytes()));
   if (training) {
     RNNKIT_RETURN_IF_ERROR(check_buffer<T>("reserve", call.reserve, reserve_size<T>(model, batch)));
   }
 
   std::optional<PrepackedLayout<T>> prepacked;
   if (!call.params) {
-    Carver carver(Stamp::contents(call.prepacked.data));
+    Carver carver = Stamp::contents(call.prepacked.data);
     prepacked.emplace(model, carver);
   }
   std::optional<ReserveLayout<T>> reserve;
   if (training) {
-    Carver carver(batch_stamp<T>(kReserveStamp, model, batch).write(call.reserve.data));
+    Carver carver = batch_stamp<T>(kReserveStamp, model, batch).write(call.reserve.data);
     reserve.emplace(model, batch, carver);
   }
-  Carver carver = carve(call.workspace);
-  const ForwardLayout<T> workspace(model, batch, call.pass, carver);
+
   run_driver<Forward<T>>(
       Job<T>(model, batch, workspace.schedule, runtime),
       ForwardArguments<T>{call.inputs, call.outputs, call.params, prepacked ? &*prepacked : nullptr,
@@ -117,7 +120,7 @@ Status call_prepack(const Config& config, const Params<T>& params, Prepacked pre
   RNNKIT_RETURN_IF_ERROR(check_params(model, params));
   RNNKIT_RETURN_IF_ERROR(check_buffer<T>("prepacked", prepacked, prepacked_size<T>(model)));
 
-  Carver carver(prepacked_stamp<T>(model).write(prepacked.data));
+  Carver carver = prepacked_stamp<T>(model).write(prepacked.data);
   const PrepackedLayout<T> layout(model, carver);
   for (Index layer = 0; layer < model.layers; ++layer) {
     for (Index direction = 0; direction < model.directions; ++direction) {
@@ -173,12 +176,12 @@ Status call_backward(const Config& config, const Batch& batch, const BackwardCal
 
   std::optional<DeltasLayout<T>> deltas;
   if (call.pass != Pass::kBackward) {
-    Carver carver(call.pass == Pass::kBackwardData
-                      ? batch_stamp<T>(kDeltasStamp, model, batch).write(call.deltas_out.data)
-                      : Stamp::contents(call.deltas_in.data));
+    Carver carver = call.pass == Pass::kBackwardData
+                        ? batch_stamp<T>(kDeltasStamp, model, batch).write(call.deltas_out.data)
+                        : Stamp::contents(call.deltas_in.data);
     deltas.emplace(model, batch, carver);
   }
-  Carver reserve_carver(Stamp::contents(call.reserve.data));
+  Carver reserve_carver = Stamp::contents(call.reserve.data);
   const ReserveLayout<T> reserve(model, batch, reserve_carver);
   Carver carver = carve(call.workspace);
   const BackwardLayout<T> workspace(model, batch, call.pass, carver);

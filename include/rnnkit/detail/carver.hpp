@@ -28,14 +28,19 @@ struct Matrices {
 
 class Carver {
  public:
-  /// With a null base it only measures, and hands out null.
-  explicit Carver(void* base = nullptr) : base_(static_cast<std::byte*>(base)) {}
+  /// Only measures.
+  Carver() = default;
+
+  /// What does not fit in `capacity` bytes is measured, and comes out null.
+  Carver(void* base, std::size_t capacity)
+      : base_(static_cast<std::byte*>(base)), capacity_(base ? capacity : 0) {}
 
   /// Every array takes whole cache lines. An empty one is null.
   template <class T>
   T* array(Index count) {
-    std::byte* const start = base_ && count > 0 ? base_ + bytes_ : nullptr;
-    bytes_ += (count * Index{sizeof(T)} + kLineBytes - 1) & -kLineBytes;
+    const bool fits = static_cast<std::size_t>(bytes_) < capacity_;
+    std::byte* const start = fits && count > 0 ? base_ + bytes_ : nullptr;
+    bytes_ += round_up(count * Index{sizeof(T)}, kLineBytes);
     return reinterpret_cast<T*>(start);
   }
 
@@ -47,7 +52,8 @@ class Carver {
   Index bytes() const { return bytes_; }
 
  private:
-  std::byte* base_;
+  std::byte* base_ = nullptr;
+  std::size_t capacity_ = 0;
   Index bytes_ = 0;
 };
 

@@ -77,7 +77,7 @@ inline Status check_config(const Config& config) {
   RNNKIT_RETURN_IF_ERROR(check_enum("bias", config.bias, Bias::kBoth));
   RNNKIT_RETURN_IF_ERROR(check_size("projection_size", config.projection_size, 0, kMaxFeatures));
   RNNKIT_RETURN_IF_ERROR(check_options_apply(config));
-  for (int direction = 0; direction < 2; ++direction) {
+  for (int direction = 0; direction < 2 && !has_default_activations(config); ++direction) {
     for (int place = 0; place < kMaxActivations; ++place) {
       const Activation& given = config.activations[direction][place];
       if (given.kind == ActivationKind::kDefault && is_nan(given.alpha) && is_nan(given.beta))

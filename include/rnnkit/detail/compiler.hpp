@@ -30,15 +30,15 @@
 #define RNNKIT_INLINE inline __attribute__((always_inline))
 #define RNNKIT_NOINLINE __attribute__((noinline))
 #define RNNKIT_COLD __attribute__((cold, noinline))
-#define RNNKIT_PREFETCH(address) __builtin_prefetch(address)
 // At -O2, GCC keeps an array of vectors in registers only if every loop over it is unrolled.
 #define RNNKIT_UNROLL RNNKIT_PRAGMA(GCC unroll 32)
+#define RNNKIT_UNROLL_TWICE RNNKIT_PRAGMA(GCC unroll 2)
 #else
 #define RNNKIT_INLINE inline
 #define RNNKIT_NOINLINE
 #define RNNKIT_COLD
-#define RNNKIT_PREFETCH(address) static_cast<void>(address)
 #define RNNKIT_UNROLL
+#define RNNKIT_UNROLL_TWICE
 #endif
 
 // Functions between the two may use `features`, whatever the caller's flags. Include no standard

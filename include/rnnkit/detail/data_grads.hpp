@@ -68,14 +68,13 @@ class DataGrads {
     const Track<const T> dy =
         is_last ? job_.output_track(call_.output_grads.dy, d)
                 : job_.own_track(work_.layer_dx[lane.layer & 1], d).from_column(units.begin);
-    rows_.for_each_step(
-        chunk, slice.of_lane.of(rows_.count(chunk)), [&](Index step, Range slots, Index row) {
-          rows_.gather(dy, step, slots, width, work_.dy[d].from(row));
-          if (!is_last) job_.drop(lane.layer, lane, step, slots, units, work_.dy[d].from(row));
+    rows_.for_each_patch(
+        chunk, slice.of_lane.of(rows_.count(chunk)), [&](const Chunk& patch, Index row) {
+          rows_.gather(dy, patch, width, work_.dy[d].from(row));
+          if (!is_last) job_.drop(lane.layer, lane, patch, units, work_.dy[d].from(row));
           if (model_.saved_values == 0)
-            rows_.gather(shared_.h_track(lane), step, slots, width, work_.h[d].from(row));
-          if (model_.cell.has_bypass)
-            shared_.gather_old_h(lane, step, slots, work_.old_h[d].from(row));
+            rows_.gather(shared_.h_track(lane), patch, width, work_.h[d].from(row));
+          if (model_.cell.has_bypass) shared_.gather_old_h(lane, patch, work_.old_h[d].from(row));
         });
   }
 
@@ -117,16 +116,17 @@ class DataGrads {
         (index == 0 ? work_.dh : work_.d_inner)[d].from(slots.begin, units.begin);
     if (index > 0 || step > 0 || wants(call_.input_grads.dhx)) {
       const Index row = rows_.first_row(chunk, step) + slots.begin;
-      kernels_.multiply({{slots.size(), whole_panels<T>(units.size())},
-                         stage.width(),
-                         shared_.deltas(lane, chunk).from(row, stage.first_delta),
-                         work_.stage_weights[index][d].data + units.begin * stage.width(),
-                         index == 0 && model_.cell.has_bypass ? result : Matrix<T>{},
-                         result});
+      kernels_.multiply(
+          {{slots.size(), whole_panels<T>(units.size())},
+           stage.width(),
+           shared_.deltas(lane, chunk).from(row, stage.first_delta),
+           panels_from(work_.stage_weights[index][d].data, stage.width(), units.begin),
+           index == 0 && model_.cell.has_bypass ? result : Matrix<T>{},
+           result});
     }
     if (index > 0) return;
-    job_.cut(lane, step, slots, slice.outputs, work_.dh[d].from(slots.begin));
-    job_.cut(lane, step, slots, slice.units, work_.dc[d].from(slots.begin));
+    job_.cut(lane, {{step, step + 1}, slots}, slice.outputs, work_.dh[d].from(slots.begin));
+    job_.cut(lane, {{step, step + 1}, slots}, slice.units, work_.dc[d].from(slots.begin));
   }
 
   void find_dx(Lane lane, const Slice& slice, const Chunk& chunk) const {
@@ -138,25 +138,25 @@ class DataGrads {
     kernels_.multiply({{share.size(), whole_panels<T>(columns.size())},
                        model_.gate_width,
                        shared_.deltas(lane, chunk).from(share.begin),
-                       work_.w_ih[d].data + columns.begin * model_.gate_width,
+                       panels_from(work_.w_ih[d].data, model_.gate_width, columns.begin),
                        {},
                        dx.from(share.begin)});
 
     const Track<T> to = d == 0 ? dx_track(lane.layer) : job_.own_track({work_.second_dx, width}, d);
     const auto move = lane.index == 0 ? move_for(call_.input_grads.dx.req) : kernels_.copy;
-    rows_.for_each_step(chunk, share, [&](Index step, Range slots, Index row) {
-      rows_.scatter(move, dx.from(row), to.from_column(columns.begin), step, slots, columns.size());
+    rows_.for_each_patch(chunk, share, [&](const Chunk& patch, Index row) {
+      rows_.scatter(move, dx.from(row), to.from_column(columns.begin), patch, columns.size());
     });
   }
 
   void add_second_dx(Index layer, Share share) const {
     const Index width = model_.input_size(layer);
     const Matrix<const T> second = {work_.second_dx, width};
-    rows_.for_each_step(
-        rows_.all(), share.of(rows_.count(rows_.all())), [&](Index step, Range slots, Index) {
-          rows_.scatter(kernels_.add, second.from(step * rows_.slots() + slots.begin),
-                        dx_track(layer), step, slots, width);
-        });
+    const Range steps = share.of(rows_.steps());
+    for (Index step = steps.begin; step < steps.end; ++step) {
+      const Chunk patch = {{step, step + 1}, rows_.live(rows_.all().slots, step)};
+      rows_.scatter(kernels_.add, second.from(step * rows_.slots()), dx_track(layer), patch, width);
+    }
   }
 
  private:
@@ -164,7 +164,7 @@ class DataGrads {
   void pack(const T* weights, Extent extent, Share share, T* panels, bool rows_are_gates) const {
     const Range columns = share.of(extent.columns, kPanelWidth<T>);
     if (columns.empty()) return;
-    const Matrix<T> to = {panels + columns.begin * extent.rows, extent.rows * kPanelWidth<T>};
+    const Matrix<T> to = panels_from(panels, extent.rows, columns.begin);
     kernels_.pack({weights + columns.begin, extent.columns}, to, {extent.rows, columns.size()});
     if (rows_are_gates && model_.config.coupled_gates) {
       // The unused f block may hold anything, and NaN times a zero delta is not zero.

@@ -17,6 +17,7 @@ RNNKIT_INLINE std::uint64_t bits_of(const double& value) {
 
 inline constexpr std::uint64_t kSignBit = std::uint64_t{1} << 63;
 inline constexpr std::uint64_t kInfinityBits = std::uint64_t{0x7FF} << 52;
+inline constexpr std::uint64_t kQuietNanBits = std::uint64_t{0xFFF} << 51;
 
 RNNKIT_INLINE bool is_nan(const double& value) {
   return (bits_of(value) & ~kSignBit) > kInfinityBits;

@@ -58,25 +58,24 @@ class Job {
             RowOrder::kBySlot, direction == 1};
   }
 
-  /// Applies the dropout on a layer's output to some units of one step of `reader`.
-  void drop(Index layer, Lane reader, Index step, Range slots, Range units,
-            Matrix<T> values) const {
+  /// Applies the dropout on a layer's output to some units of a patch of `reader`.
+  void drop(Index layer, Lane reader, const Chunk& patch, Range units, Matrix<T> values) const {
     if (dropout_.rate == 0) return;
     const DropoutMask<T> mask(dropout_, layer);
-    for (Index slot = slots.begin; slot < slots.end; ++slot) {
+    for_each_row(patch, [&](Index step, Index slot, Index row) {
       const Index time = rows.time(step, slot, runs_backwards(reader.direction));
-      mask.apply(rows.sequence(slot), time, units, values.row(slot - slots.begin));
-    }
+      mask.apply(rows.sequence(slot), time, units, values.row(row));
+    });
   }
 
-  /// Zeroes some units of the rows whose sequence is cut just before this step. `values` starts at
-  /// the first of `slots`, and may be absent.
-  void cut(Lane lane, Index step, Range slots, Range units, Matrix<T> values) const {
+  /// Zeroes some units of a patch's rows, where their sequence is cut just before their step.
+  /// `values` may be absent.
+  void cut(Lane lane, const Chunk& patch, Range units, Matrix<T> values) const {
     if (!rows.has_resets() || !values.data) return;
-    for (Index slot = slots.begin; slot < slots.end; ++slot) {
-      if (!rows.is_cut(step, slot, runs_backwards(lane.direction))) continue;
-      kernels.copy({}, values.from(slot - slots.begin, units.begin), {1, units.size()});
-    }
+    for_each_row(patch, [&](Index step, Index slot, Index row) {
+      if (!rows.is_cut(step, slot, runs_backwards(lane.direction))) return;
+      kernels.copy({}, values.from(row, units.begin), {1, units.size()});
+    });
   }
 
   const Model& model;
@@ -86,6 +85,14 @@ class Job {
   Executor* const executor;
 
  private:
+  template <class Work>
+  RNNKIT_NOINLINE static void for_each_row(const Chunk& patch, const Work& work) {
+    Index row = 0;
+    for (Index step = patch.steps.begin; step < patch.steps.end; ++step) {
+      for (Index slot = patch.slots.begin; slot < patch.slots.end; ++slot) work(step, slot, row++);
+    }
+  }
+
   bool runs_backwards(Index direction) const {
     return direction == 1 || model.config.direction == Direction::kReverse;
   }
@@ -103,7 +110,7 @@ class Sweep {
 
   /// Calls work(lane, slice) for every slice.
   template <class Work>
-  RNNKIT_INLINE void phase(const Work& work) const {
+  void phase(const Work& work) const {
     team_.phase([&](int index) {
       const Slice& slice = job_.partition[index];
       const Index direction = first_direction_ + slice.direction;
@@ -113,7 +120,7 @@ class Sweep {
 
   /// For phases in which a slice reads only what slices with the same sequences wrote.
   template <class Phases>
-  RNNKIT_INLINE void by_sequences(const Phases& phases) const {
+  void by_sequences(const Phases& phases) const {
     team_.join_if(job_.partition.whole_rows(), phases);
   }
 

@@ -18,7 +18,7 @@ struct Product {
   Extent extent;  ///< Of the result. Only whole panels run at full speed.
   Index depth;
   Matrix<const T> left;    ///< [rows, depth]
-  const T* panels;         ///< [depth, columns], packed
+  Matrix<const T> panels;  ///< [depth, columns], packed: row p is all of panel p.
   Matrix<const T> addend;  ///< Absent, the result itself, or a bias: one row with stride 0.
   Matrix<T> result;
 };
@@ -71,9 +71,8 @@ struct KernelTable {
   Move copy;  ///< An absent `from` is zero.
   Move add;
   Move transpose;
-  Move pack;  ///< Into the rows of panels that are `to.stride` apart, padded with zeros.
-  /// sums = addend + the sum of the rows. `addend` is null or `sums`.
-  void (*sum_rows)(Matrix<const T> from, Extent extent, const T* addend, T* sums);
+  Move pack;  ///< Into panels, padded with zeros.
+  void (*sum_rows)(Matrix<const T> from, Extent extent, T* sums);
   StageFunctions<T> stages[kStageKernels];
 };
 

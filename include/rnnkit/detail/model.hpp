@@ -57,10 +57,24 @@ inline bool clips_c(const Config& config) {
   return !is_minus_infinity(config.cell_clip_min) || !is_plus_infinity(config.cell_clip_max);
 }
 
+/// A quick test for the usual case, which matters to calls of one step.
+inline bool has_default_activations(const Config& config) {
+  int any_kind = 0;
+  std::uint64_t all_arguments = kQuietNanBits;
+  RNNKIT_UNROLL
+  for (int index = 0; index < 2 * kMaxActivations; ++index) {
+    const Activation& activation =
+        config.activations[index / kMaxActivations][index % kMaxActivations];
+    any_kind |= static_cast<int>(activation.kind);
+    all_arguments &= bits_of(activation.alpha) & bits_of(activation.beta);
+  }
+  return any_kind == 0 && all_arguments == kQuietNanBits;
+}
+
 inline bool needs_general_cell(const Config& config) {
-  for (const auto& activations : config.activations) {
+  for (int direction = 0; direction < 2 && !has_default_activations(config); ++direction) {
     for (int place = 0; place < kMaxActivations; ++place) {
-      const ActivationKind kind = activations[place].kind;
+      const ActivationKind kind = config.activations[direction][place].kind;
       if (kind != ActivationKind::kDefault && kind != traits_of(config.cell).activations[place])
         return true;
     }

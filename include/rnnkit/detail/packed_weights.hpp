@@ -25,7 +25,8 @@ struct PackedGates {
   /// result = bias + left * weights, for some units. `result` starts at the first of them.
   Product<T> product(Index rows, Matrix<const T> left, Range some, Matrix<T> result) const {
     const Extent extent = {rows, gate_columns<T>(gates, some.size())};
-    return {extent, depth, left, panels(some.begin), {bias(some.begin), 0}, result};
+    return {extent, depth, left, panels_from(panels(some.begin), depth), {bias(some.begin), 0},
+            result};
   }
 
   /// Fills some whole blocks from [gates * units, depth] weights and their bias, which may be null.

@@ -12,6 +12,7 @@
 //   | i 0..15 | f 0..15 | g 0..15 | o 0..15 | i 16..23  f 16..23 | g 16..23  o 16..23 |
 #pragma once
 
+#include "rnnkit/detail/matrix.hpp"
 #include "rnnkit/detail/range.hpp"
 
 namespace rnnkit::detail {
@@ -25,6 +26,12 @@ inline constexpr Index kPanelWidth = kLineBytes / Index{sizeof(T)};
 template <class T>
 constexpr Index whole_panels(Index columns) {
   return round_up(columns, kPanelWidth<T>);
+}
+
+/// Panels of this depth that lie one after another, from that of `column` on.
+template <class T>
+Matrix<T> panels_from(T* first, Index depth, Index column = 0) {
+  return {first + column * depth, depth * kPanelWidth<T>};
 }
 
 /// The width of the block that starts at `first_unit`, of `units` in all.
@@ -43,7 +50,7 @@ constexpr Index gate_columns(Index gates, Index units) {
 /// different cache sets even when the width is a power of two.
 template <class T>
 constexpr Index scratch_stride(Index columns) {
-  return (ceil_div(columns, kPanelWidth<T>) | 1) * kPanelWidth<T>;
+  return whole_panels<T>(columns) | kPanelWidth<T>;
 }
 
 /// For rows of packed gate columns, which a full-width vector reads half a panel beyond.

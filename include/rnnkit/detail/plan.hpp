@@ -80,11 +80,12 @@ struct ForwardLayout {
     const Index buffers = pass == Pass::kForwardTraining ? 0 : std::min<Index>(model.layers - 1, 2);
 
     weights = carver.matrices<T>(directions, 1, lane_size);
-    h = carver.matrices<T>(2 * model.lanes(), sequences, scratch_stride<T>(model.output_size));
+    h = carver.matrices<T>(model.lanes(), sequences, scratch_stride<T>(model.output_size));
     const bool two_stages = model.stage_count == 2;
     c = carver.matrices<T>(model.cell.has_c || two_stages ? model.lanes() : 0, sequences,
                            unit_stride);
-    inner = carver.matrices<T>(two_stages ? directions : 0, sequences, unit_stride);
+    inner = carver.matrices<T>(two_stages ? directions : 0, chunks.max_rows, unit_stride);
+    new_h = carver.matrices<T>(directions, chunks.max_rows, h.first.stride);
     x = carver.matrices<T>(directions, chunks.max_rows, scratch_stride<T>(model.max_input_size()));
     input_sums = carver.matrices<T>(directions, chunks.max_rows, sums_width);
     stage_sums = carver.matrices<T>(directions, sequences,
@@ -95,14 +96,17 @@ struct ForwardLayout {
   Runs chunks;
   Runs spans;
   ScheduleLayout schedule;
-  Matrices<T> h;  ///< Two for each lane: a step reads one and writes the other.
-  Matrices<T> c;  ///< For each lane.
+  // For each lane, the state between stretches, by slot:
+  Matrices<T> h;
+  Matrices<T> c;
   // For each direction of the layer in hand:
-  Matrices<T> weights;  ///< A PackedLane, unless they are prepacked.
+  Matrices<T> weights;     ///< A PackedLane, unless they are prepacked.
+  Matrices<T> stage_sums;  ///< By slot.
+  // Likewise, the rows of one chunk:
   Matrices<T> x;
   Matrices<T> input_sums;
-  Matrices<T> stage_sums;
   Matrices<T> inner;  ///< From the first stage to the second.
+  Matrices<T> new_h;
   /// In inference, the layers below the last take turns with these, as with the reserve's outputs.
   Matrices<T> outputs;
 
@@ -151,12 +155,13 @@ struct BackwardLayout {
     }
 
     if (pass != Pass::kBackwardData) {
+      inner = for_directions(model.stage_count == 2 ? rows : 0, unit_stride);
       packed_x = for_directions(1, rows * whole_panels<T>(inputs));
       for (Index index = 0; index < model.stage_count; ++index) {
         packed_operands[index] =
             for_directions(1, rows * whole_panels<T>(model.stages[index].depth));
       }
-      const Index tallest = model.gate_width + (model.stage_count == 1 ? 0 : model.delta_width);
+      const Index tallest = whole_panels<T>(std::max(model.gate_width, model.output_size));
       transposed_deltas = for_directions(tallest, scratch_stride<T>(rows));
     }
   }
@@ -173,6 +178,7 @@ struct BackwardLayout {
   // The rows of one chunk:
   Matrices<T> x = {};  ///< And then dx.
   Matrices<T> old_h = {};
+  Matrices<T> inner = {};
   Matrices<T> dy = {};
   Matrices<T> h = {};  ///< For a cell that saves nothing else.
   Matrices<T> deltas = {};

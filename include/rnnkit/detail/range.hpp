@@ -10,8 +10,8 @@ namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
 constexpr Index ceil_div(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
-constexpr Index round_up(Index value, Index multiple) {
-  return ceil_div(value, multiple) * multiple;
+constexpr Index round_up(Index value, Index power_of_two) {
+  return (value + power_of_two - 1) & -power_of_two;
 }
 
 struct Range {
@@ -30,18 +30,22 @@ struct Share {
   Index index;
   Index count;
 
-  /// This part of [0, total), cut only at multiples of `granule`.
+  /// This part of [0, total), cut only at multiples of `granule`. Its count of granules never
+  /// shrinks as the total grows.
   RNNKIT_INLINE Range of(Index total, Index granule = 1) const {
     if (count == 1) return {0, total};
     const Index granules = ceil_div(total, granule);
-    return {std::min(granules * index / count * granule, total),
-            std::min(granules * (index + 1) / count * granule, total)};
+    const auto start = [&](Index part) {
+      return std::min((part * (granules / count) + std::min(part, granules % count)) * granule,
+                      total);
+    };
+    return {start(index), start(index + 1)};
   }
 };
 
 /// Calls work(piece) for consecutive pieces of at most `count` indices.
 template <class Work>
-RNNKIT_INLINE void for_each_piece(Range range, Index count, const Work& work) {
+void for_each_piece(Range range, Index count, const Work& work) {
   for (Index first = range.begin; first < range.end; first += count) {
     work(range.piece(first, count));
   }

@@ -63,20 +63,20 @@ class Rows : public Schedule {
     return {view.data, slots() * width, width, 0, order, reversed};
   }
 
-  /// Copies the first `width` features of one step's rows. An absent track gives zeros.
-  void gather(const Track<const T>& from, Index step, Range some, Index width, Matrix<T> to) const {
-    for_each_run(some, [&](Range run) {
-      kernels_.copy(rows_of(from, step, run.begin), to.from(run.begin - some.begin),
-                    {run.size(), width});
+  /// Copies the first `width` features of a patch's rows. An absent track gives zeros.
+  void gather(const Track<const T>& from, const Chunk& patch, Index width, Matrix<T> to) const {
+    if (!from.data) return kernels_.copy({}, to, {patch.steps.size() * patch.slots.size(), width});
+    for_each_line(from, patch, to, [&](Matrix<const T> theirs, Matrix<T> ours, Index count) {
+      kernels_.copy(theirs, ours, {count, width});
     });
   }
 
   /// The other way, by `move`. An absent track is skipped.
-  void scatter(Move move, Matrix<const T> from, const Track<T>& to, Index step, Range some,
+  void scatter(Move move, Matrix<const T> from, const Track<T>& to, const Chunk& patch,
                Index width) const {
     if (!to.data) return;
-    for_each_run(some, [&](Range run) {
-      move(from.from(run.begin - some.begin), rows_of(to, step, run.begin), {run.size(), width});
+    for_each_line(to, patch, from, [&](Matrix<T> theirs, Matrix<const T> ours, Index count) {
+      move(ours, theirs, {count, width});
     });
   }
 
@@ -124,10 +124,43 @@ class Rows : public Schedule {
     return *rows_of(flags, reversed ? step - 1 : step, slot).data != 0;
   }
 
+  /// The steps from `first` on, below `limit`, between which no sequence ends or is cut.
+  Range stretch(Index first, Index limit) const {
+    const Range every = {0, slots()};
+    Range steps = {first, next_end(every, first, limit)};
+    for (Index step = first + 1; has_resets() && step < steps.end; ++step) {
+      for (Index slot = 0; slot < slots(); ++slot) {
+        if (is_cut(step, slot, false) || is_cut(step, slot, true)) return {first, step};
+      }
+    }
+    return steps;
+  }
+
  private:
+  /// Cuts a patch into as few lines of evenly spaced rows as it can, along steps or along slots.
+  /// Calls work(a line in the track, the same in the patch's dense rows, its length).
+  template <class U, class V, class Work>
+  void for_each_line(const Track<U>& track, const Chunk& patch, Matrix<V> dense,
+                     const Work& work) const {
+    const Range times = patch.steps;
+    const Index width = patch.slots.size();
+    for_each_run(patch.slots, [&](Range run) {
+      const Matrix<V> ours = dense.from(run.begin - patch.slots.begin);
+      const bool along_steps = run.size() < times.size() && track.order != RowOrder::kPacked;
+      const Index step_stride = track.reversed ? -track.step_stride : track.step_stride;
+      for (Index line = 0; line < (along_steps ? run.size() : times.size()); ++line) {
+        if (along_steps) {
+          work({rows_of(track, times.begin, run.begin + line).data, step_stride},
+               {ours.row(line), width * ours.stride}, times.size());
+        } else {
+          work(rows_of(track, times.begin + line, run.begin), ours.from(line * width), run.size());
+        }
+      }
+    });
+  }
+
   template <class U>
-  RNNKIT_INLINE Matrix<U> rows_of(const Track<U>& track, Index step, Index slot) const {
-    if (!track.data) return {};
+  Matrix<U> rows_of(const Track<U>& track, Index step, Index slot) const {
     const Index row_time = time(step, slot, track.reversed);
     const Matrix<U> rows = {track.data, track.batch_stride};
     if (track.order == RowOrder::kPacked) return rows.from(first_row(all(), row_time) + slot);

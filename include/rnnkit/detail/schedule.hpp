@@ -72,25 +72,45 @@ class Schedule {
     return {slot_at(rows.begin), share.index + 1 == share.count ? slots_ : slot_at(rows.end)};
   }
 
-  /// Calls work(step, slots, first row) for each step's part of some of the chunk's rows.
+  /// The step at which some sequence next ends, or `limit`.
+  Index next_end(Range slots, Index step, Index limit) const {
+    const Range now = live(slots, step);
+    return now.empty() ? limit : std::min(length(now.end - 1), limit);
+  }
+
+  /// Covers some of the chunk's rows with patches: chunks in which every row is live. Calls
+  /// work(patch, number of its first row).
   template <class Work>
-  void for_each_step(const Chunk& chunk, Range rows, const Work& work) const {
-    Index row = 0;
-    for (Index step = chunk.steps.begin; step < chunk.steps.end && row < rows.end; ++step) {
+  void for_each_patch(const Chunk& chunk, Range rows, const Work& work) const {
+    Index step = chunk.steps.begin;
+    Index step_row = 0;
+    for (Index row = rows.begin; row < rows.end;) {
       const Range slots = live(chunk.slots, step);
-      const Range part = {std::max<Index>(rows.begin - row, 0),
-                          std::min(rows.end - row, slots.size())};
-      if (!part.empty()) {
-        work(step, Range{slots.begin + part.begin, slots.begin + part.end}, row + part.begin);
+      const Index width = slots.size();
+      const Index most_steps = next_end(slots, step, chunk.steps.end) - step;
+      const auto whole_steps_in = [&](Index count) {
+        return count >= most_steps * width ? most_steps : count / width;
+      };
+      if (row >= step_row + width) {
+        const Index passed = whole_steps_in(row - step_row);
+        step += passed;
+        step_row += passed * width;
+        continue;
       }
-      row += slots.size();
+      const bool is_partial = row > step_row || rows.end - row < width;
+      const Chunk patch =
+          is_partial
+              ? Chunk{{step, step + 1}, slots.piece(slots.begin + row - step_row, rows.end - row)}
+              : Chunk{{step, step + whole_steps_in(rows.end - row)}, slots};
+      work(patch, row);
+      row += patch.steps.size() * patch.slots.size();
     }
   }
 
   /// Calls work(run) for runs of slots that hold consecutive sequences of one length, and whose
   /// rows are therefore evenly spaced in any tensor.
   template <class Work>
-  RNNKIT_INLINE void for_each_run(Range slots, const Work& work) const {
+  void for_each_run(Range slots, const Work& work) const {
     for (Range run = {slots.begin, slots.begin}; run.end < slots.end;) {
       run = {run.end, lengths_ ? run.end + 1 : slots.end};
       while (run.end < slots.end && sequence(run.end) == sequence(run.end - 1) + 1 &&

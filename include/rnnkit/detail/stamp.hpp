@@ -34,11 +34,11 @@ class Stamp {
 
   /// Stamps the buffer and returns where its contents go. They start on a cache line; the stamp
   /// records where, so that they are still found in a copy that is aligned differently.
-  void* write(void* buffer) const {
+  Carver write(void* buffer) const {
     Fields fields = fields_;
     fields.offset = static_cast<std::uint32_t>(kLineBytes + gap_to_line(buffer));
     std::memcpy(buffer, &fields, sizeof fields);
-    return static_cast<std::byte*>(buffer) + fields.offset;
+    return contents(buffer);
   }
 
   /// Checks that the buffer, of at least kOverhead bytes, bears this stamp.
@@ -55,8 +55,9 @@ class Stamp {
   }
 
   /// Of a checked buffer. The layouts serve writers too, hence the cast; readers only read.
-  static void* contents(const void* buffer) {
-    return const_cast<std::byte*>(static_cast<const std::byte*>(buffer)) + read(buffer).offset;
+  static Carver contents(const void* buffer) {
+    return {const_cast<std::byte*>(static_cast<const std::byte*>(buffer)) + read(buffer).offset,
+            SIZE_MAX};
   }
 
  private:

@@ -3,6 +3,9 @@
 // never the terms of a sum, so the bits do not depend on them.
 #pragma once
 
+#include <algorithm>
+#include <initializer_list>
+
 #include "rnnkit/detail/backward_job.hpp"
 
 namespace rnnkit::detail {
@@ -26,95 +29,118 @@ class WeightGrads {
     const LayerGrads<T> grads = tensors_of(model_, call_.param_grads, lane.layer, d);
     const Index count = rows_.count(chunk);
     const Range share = slice.of_lane.of(count);
-    const auto pack = [&](Matrix<const T> from, Index row, Extent extent, const Matrices<T>& to) {
-      kernels_.pack(from, {to[d].data + row * kPanelWidth<T>, count * kPanelWidth<T>}, extent);
+    const auto pack = [&](const Matrices<T>& from, Index width, const Matrices<T>& to) {
+      kernels_.pack(from[d].from(share.begin),
+                    panels_from(to[d].data, count).from(0, share.begin * kPanelWidth<T>),
+                    {share.size(), width});
     };
 
     const Index inputs = model_.input_size(lane.layer);
     const Track<const T> input = lane.layer == 0
                                      ? job_.input_track(call_.x, d)
                                      : job_.own_track(call_.reserve.outputs[lane.layer - 1], d);
-    rows_.for_each_step(chunk, share, [&](Index step, Range slots, Index row) {
+    const bool wants_inner =
+        model_.stage_count == 2 && wants(tensor(grads, model_.stages[1].weights));
+    const bool has_old_h = call_.params && model_.cell.has_bypass;  // From DataGrads::gather.
+    rows_.for_each_patch(chunk, share, [&](const Chunk& patch, Index row) {
       if (wants(grads.w_ih)) {
-        const Matrix<T> x = work_.x[d].from(row);
-        rows_.gather(input, step, slots, inputs, x);
-        if (lane.layer > 0) job_.drop(lane.layer - 1, lane, step, slots, {0, inputs}, x);
-        pack(x, row, {slots.size(), inputs}, work_.packed_x);
+        rows_.gather(input, patch, inputs, work_.x[d].from(row));
+        if (lane.layer > 0)
+          job_.drop(lane.layer - 1, lane, patch, {0, inputs}, work_.x[d].from(row));
       }
-      if (wants(grads.w_hh)) {
-        const Matrix<T> old_h = work_.old_h[d].from(row);
-        const bool is_gathered = call_.params && model_.cell.has_bypass;  // By DataGrads::gather.
-        if (!is_gathered) shared_.gather_old_h(lane, step, slots, old_h);
-        pack(old_h, row, {slots.size(), model_.output_size}, work_.packed_operands[0]);
-      }
-      if (model_.stage_count == 2 && wants(tensor(grads, model_.stages[1].weights))) {
-        pack(call_.reserve.inner[lane.index].from(step * rows_.slots() + slots.begin), row,
-             {slots.size(), model_.hidden_size}, work_.packed_operands[1]);
+      if (wants(grads.w_hh) && !has_old_h)
+        shared_.gather_old_h(lane, patch, work_.old_h[d].from(row));
+      if (wants_inner) {
+        rows_.gather(job_.own_track(call_.reserve.inner[lane.index], 0), patch, model_.hidden_size,
+                     work_.inner[d].from(row));
       }
     });
+    if (wants(grads.w_ih)) pack(work_.x, inputs, work_.packed_x);
+    if (wants(grads.w_hh)) pack(work_.old_h, model_.output_size, work_.packed_operands[0]);
+    if (wants_inner) pack(work_.inner, model_.hidden_size, work_.packed_operands[1]);
   }
 
   void add(Lane lane, const Slice& slice, const Chunk& chunk) const {
     const Index d = lane.direction;
     const LayerGrads<T> grads = tensors_of(model_, call_.param_grads, lane.layer, d);
-    add_term(lane, slice, chunk,
-             {0, model_.gate_width, work_.packed_x[d].data, model_.input_size(lane.layer),
-              grads.w_ih, grads.b_ih, 0, 0});
-    for (Index index = 0; index < model_.stage_count; ++index) {
+    const auto stage_term = [&](Index index) {
       const Stage& stage = model_.stages[index];
       const Grad<T*> bias = stage.weights == Param::kRecurrentWeight ? grads.b_hh : Grad<T*>{};
-      add_term(lane, slice, chunk,
-               {stage.first_delta, stage.width(), work_.packed_operands[index][d].data, stage.depth,
-                tensor(grads, stage.weights), bias, stage.first_row,
-                model_.stage_count == 1 ? 0 : model_.gate_width + stage.first_delta});
+      return Term{work_.packed_operands[index][d].data, stage.depth, tensor(grads, stage.weights),
+                  bias, stage.first_row};
+    };
+    const Term input = {work_.packed_x[d].data, model_.input_size(lane.layer), grads.w_ih,
+                        grads.b_ih, 0};
+
+    // Mostly the input and the recurrent sums are simply added, and so have the same deltas.
+    const bool shares_deltas =
+        model_.stages[0].first_delta == 0 && model_.stages[0].gates == model_.cell.gates;
+    const Range gates = {0, model_.gate_width};
+    add_terms(lane, slice, chunk, gates, {input, shares_deltas ? stage_term(0) : Term{}});
+    for (Index index = shares_deltas ? 1 : 0; index < model_.stage_count; ++index) {
+      const Stage& stage = model_.stages[index];
+      add_terms(lane, slice, chunk, {stage.first_delta, stage.first_delta + stage.width()},
+                {stage_term(index)});
     }
-    add_term(lane, slice, chunk,
-             {model_.gate_width, model_.peephole_width, nullptr, 0, {}, grads.peephole, 0, 0});
+    add_terms(lane, slice, chunk, {gates.end, gates.end + model_.peephole_width},
+              {{nullptr, 0, {}, grads.peephole, 0}});
   }
 
  private:
   /// The deltas of this many rows of the gradient are transposed at a time, and stay in L2.
   static constexpr Index kSlabRows = 96;
 
-  /// sums = weights * operand + bias, of which some columns of the deltas are the gradient.
+  /// weights * operand + bias: a part of some sums.
   struct Term {
-    Index first_delta;
-    Index rows;
     const T* packed_operand;
     Index width;
     Grad<T*> weights;
     Grad<T*> bias;
-    Index first_row;          ///< Of both tensors.
-    Index first_scratch_row;  ///< Terms that are shared out differently must not share scratch.
+    Index first_row;  ///< Of both tensors.
   };
 
-  void add_term(Lane lane, const Slice& slice, const Chunk& chunk, const Term& term) const {
+  /// For the terms of the sums whose deltas are in `columns`.
+  void add_terms(Lane lane, const Slice& slice, const Chunk& chunk, Range columns,
+                 std::initializer_list<Term> terms) const {
     const Index count = rows_.count(chunk);
     const bool is_first_chunk = chunk.steps.end == rows_.steps();
     const auto adds = [&](const Grad<T*>& grad) {
       return !is_first_chunk || grad.req == GradReq::kAddTo;
     };
-    const Range share = slice.of_lane.of(term.rows, kPanelWidth<T>);
-    const Matrix<T> transposed =
-        work_.transposed_deltas[lane.direction].from(term.first_scratch_row + share.begin);
+    const Range share = slice.of_lane.of(columns.size(), kPanelWidth<T>);
+    // Its share of the tallest term's rows is room enough for any, and is its own throughout.
+    const Index tallest = work_.transposed_deltas.rows;
+    const Range scratch = slice.of_lane.of(tallest, kPanelWidth<T>);
+    const Matrix<T> transposed = work_.transposed_deltas[lane.direction].from(scratch.begin);
 
     for_each_piece(share, kSlabRows, [&](Range slab) {
       const Matrix<const T> deltas =
-          shared_.deltas(lane, chunk).from(0, term.first_delta + slab.begin);
-      const Index row = term.first_row + slab.begin;
-      if (wants(term.weights)) {
-        const Matrix<T> to = {term.weights.data + row * term.width, term.width};
-        kernels_.transpose(deltas, transposed, {count, slab.size()});
-        kernels_.multiply({{slab.size(), term.width},
-                           count,
-                           transposed,
-                           term.packed_operand,
-                           adds(term.weights) ? to : Matrix<T>{},
-                           to});
+          shared_.deltas(lane, chunk).from(0, columns.begin + slab.begin);
+      const Extent extent = {count, slab.size()};
+      if (std::any_of(terms.begin(), terms.end(),
+                      [](const Term& term) { return wants(term.weights); })) {
+        kernels_.transpose(deltas, transposed, extent);
       }
-      if (wants(term.bias)) {
-        T* const to = term.bias.data + row;
-        kernels_.sum_rows(deltas, {count, slab.size()}, adds(term.bias) ? to : nullptr, to);
+      T sums[kSlabRows];
+      if (std::any_of(terms.begin(), terms.end(),
+                      [](const Term& term) { return wants(term.bias); })) {
+        kernels_.sum_rows(deltas, extent, sums);
+      }
+      for (const Term& term : terms) {
+        const Index row = term.first_row + slab.begin;
+        if (wants(term.weights)) {
+          const Matrix<T> to = {term.weights.data + row * term.width, term.width};
+          kernels_.multiply({{slab.size(), term.width},
+                             count,
+                             transposed,
+                             panels_from(term.packed_operand, count),
+                             adds(term.weights) ? to : Matrix<T>{},
+                             to});
+        }
+        if (wants(term.bias)) {
+          (adds(term.bias) ? kernels_.add : kernels_.copy)({sums, 0}, {term.bias.data + row, 0},
+                                                           {1, slab.size()});
+        }
       }
     });
   }

@@ -1,54 +1,70 @@
 // The activations of the plain cells.
 
-/// e^x = scale * (1 + excess). Kept apart, the two give e^x - 1 without cancellation.
+/// e^x = 2^n e^r with |r| <= ln 2 / 2, and e^r = (even + odd) / (even - odd): its Pade approximant.
+/// Sigmoid and tanh divide anyway, so the quotient is free, and it needs half the terms of a
+/// series.
 template <class T>
-struct Exponential {
-  Vec<T> scale;   ///< 2^n, where x = n ln 2 + r and |r| <= ln 2 / 2.
-  Vec<T> excess;  ///< e^r - 1
+struct Pade {
+  /// Its error is below a tenth of an ulp.
+  static constexpr int kDegree = std::is_same_v<T, float> ? 3 : 6;
 
-  RNNKIT_INLINE Vec<T> plus(T term) const { return fma(scale, excess, scale + splat(term)); }
+  static constexpr T coefficient(int power) {
+    double value = 1;
+    for (int i = 0; i < power; ++i) value *= (kDegree - i) / double((2 * kDegree - i) * (i + 1));
+    return static_cast<T>(value);
+  }
+
+  /// Every other term from `Power` on, over r^Power.
+  template <int Power>
+  static RNNKIT_INLINE Vec<T> terms(Vec<T> r_squared) {
+    constexpr T kCoefficient = coefficient(Power);
+    if constexpr (Power + 2 > kDegree) {
+      return splat(kCoefficient);
+    } else {
+      return fma(terms<Power + 2>(r_squared), r_squared, splat(kCoefficient));
+    }
+  }
+
+  static RNNKIT_INLINE Pade at(Vec<T> r) { return {r, terms<0>(r * r), terms<1>(r * r)}; }
+  RNNKIT_INLINE Vec<T> odd() const { return r * odd_over_r; }
+  RNNKIT_INLINE Vec<T> numerator() const { return fma(r, odd_over_r, even); }
+  RNNKIT_INLINE Vec<T> denominator() const { return fma(-r, odd_over_r, even); }
+
+  Vec<T> r;
+  Vec<T> even;
+  Vec<T> odd_over_r;
 };
 
+inline constexpr double kLn2 = 0.6931471805599453094;
+
 template <class T>
-constexpr T inverse_factorial(int n) {
-  double factorial = 1;
-  for (int i = 2; i <= n; ++i) factorial *= i;
-  return static_cast<T>(1 / factorial);
+inline constexpr int kExponentBias = std::numeric_limits<T>::max_exponent - 1;
+
+/// 2^(n + Shift), for a whole n.
+template <class T, int Shift = 0>
+RNNKIT_INLINE Vec<T> power_of_two(Vec<T> n) {
+  // Adding this leaves the exponent field in the lowest bits.
+  constexpr Index kToLowBits = (Index{1} << kMantissaBits<T>)+kExponentBias<T> + Shift;
+  return shift_to_exponent(n + splat(static_cast<T>(kToLowBits)));
 }
 
-/// The terms of e^r from `Degree` on, over r^Degree. Taking them in pairs halves the latency.
-template <class T, int Degree>
-RNNKIT_INLINE Vec<T> taylor_tail(Vec<T> r, Vec<T> r_squared) {
-  // What follows is below a quarter of an ulp.
-  constexpr int kLastDegree = std::is_same_v<T, float> ? 7 : 13;
-  constexpr T kEven = inverse_factorial<T>(Degree);
-  constexpr T kOdd = inverse_factorial<T>(Degree + 1);
-  const Vec<T> pair = fma(r, splat(kOdd), splat(kEven));
-  if constexpr (Degree + 1 == kLastDegree) {
-    return pair;
-  } else {
-    return fma(taylor_tail<T, Degree + 2>(r, r_squared), r_squared, pair);
+/// e^-x = scale / e^r. It saturates near the least and the greatest normal number, and keeps NaN.
+template <class T>
+struct InverseExponential {
+  static RNNKIT_INLINE InverseExponential of(Vec<T> x) {
+    constexpr T kLn2High = T{355} / 512;  // So short that n times it is exact.
+    constexpr T kLn2Low = static_cast<T>(-2.121944400546905828e-4);
+    x = at_least(x, splat(static_cast<T>(-kExponentBias<T> * kLn2)));
+    x = at_most(x, splat(static_cast<T>(kExponentBias<T> * kLn2)));
+    const Vec<T> n = round(x * splat(static_cast<T>(-1 / kLn2)));
+    return {power_of_two<T>(n), Pade<T>::at(fma(n, splat(kLn2Low), fma(n, splat(kLn2High), x)))};
   }
-}
 
-/// Saturates near the smallest and the largest normal number, and keeps NaN.
-template <class T>
-RNNKIT_INLINE Exponential<T> exponential(Vec<T> x) {
-  constexpr double kLn2 = 0.6931471805599453094;
-  constexpr T kLn2High = T{355} / 512;  // So short that n times it is exact.
-  constexpr T kLn2Low = static_cast<T>(-2.121944400546905828e-4);
-  constexpr int kExponentBias = std::numeric_limits<T>::max_exponent - 1;
-  // Adding this to n leaves the exponent field of 2^n in the lowest bits.
-  constexpr T kToLowBits = static_cast<T>((Index{1} << kMantissaBits<T>)+kExponentBias);
+  RNNKIT_INLINE Vec<T> value() const { return scale * e_r.denominator() / e_r.numerator(); }
 
-  x = at_least(x, splat(static_cast<T>((1 - kExponentBias) * kLn2)));
-  x = at_most(x, splat(static_cast<T>(kExponentBias * kLn2)));
-  const Vec<T> n = round(x * splat(static_cast<T>(1 / kLn2)));
-  const Vec<T> r = fma(n, splat(-kLn2Low), fma(n, splat(-kLn2High), x));
-  const Vec<T> r_squared = r * r;
-  return {shift_to_exponent(n + splat(kToLowBits)),
-          fma(taylor_tail<T, 2>(r, r_squared), r_squared, r)};
-}
+  Vec<T> scale;
+  Pade<T> e_r;
+};
 
 /// An activation at one point. Going forward it is `f(x)`; going backward, `f.recall(kept)`.
 template <class T>
@@ -61,7 +77,8 @@ struct Activated {
 template <class T>
 struct Sigmoid {
   RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
-    return recall(splat(T{1}) / exponential<T>(-x).plus(1));
+    const auto [scale, e_r] = InverseExponential<T>::of(x);
+    return recall(e_r.numerator() / fma(scale, e_r.denominator(), e_r.numerator()));
   }
   RNNKIT_INLINE Activated<T> recall(Vec<T> y) const { return {y, fma(-y, y, y), y}; }
 };
@@ -69,8 +86,16 @@ struct Sigmoid {
 template <class T>
 struct Tanh {
   RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
-    const Exponential<T> e = exponential<T>(x + x);
-    return recall(e.plus(-1) / e.plus(1));
+    // (e^2x - 1) / (e^2x + 1) for x >= 0, arranged so that nothing cancels near 0 and the
+    // numerator never exceeds the denominator. An error in r fades as 2^-n, so one ln 2 will do.
+    constexpr T kSaturated = 20;
+    const Vec<T> a = at_most(magnitude(x), splat(kSaturated));
+    const Vec<T> n = round(a * splat(static_cast<T>(2 / kLn2)));
+    const Pade<T> e_r = Pade<T>::at(fma(n, splat(static_cast<T>(-kLn2)), a + a));
+    const Vec<T> half_excess = power_of_two<T, -1>(n) - splat(T{0.5});
+    const Vec<T> ratio =
+        fma(half_excess, e_r.numerator(), e_r.odd()) / fma(half_excess, e_r.numerator(), e_r.even);
+    return recall(with_sign_of(x, ratio));
   }
   RNNKIT_INLINE Activated<T> recall(Vec<T> y) const { return {y, fma(-y, y, splat(T{1})), y}; }
 };

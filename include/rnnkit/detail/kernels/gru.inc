@@ -37,18 +37,23 @@ struct GruUpdate {
 template <class T, class Base = GruUpdate<T>>
 struct Gru : Base {
   static constexpr Index kStageGates = 3;
+  static constexpr bool kHasFinish = true;
   using Base::kN, Base::kR, Base::kRecurrentN, Base::kZ;
 
   template <class Options>
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
     const Activated<T> r = cell.f(at.sum(kR));
-    const Activated<T> z = cell.f(at.sum(kZ));
     const Vec<T> recurrent_n = at.stage_sum(kN);
-    Base::update(at, z.value, cell.g(fma(r.value, recurrent_n, at.input_sum(kN))));
-
+    at.set_output(fma(r.value, recurrent_n, at.input_sum(kN)));  // n's sum, until finish.
     at.save(kR, r.kept);
-    at.save(kZ, z.kept);
     at.save(kRecurrentN, recurrent_n);
+  }
+
+  template <class Options>
+  static RNNKIT_INLINE void finish(const ForwardUnits<T>& at, const Options& cell) {
+    const Activated<T> z = cell.f(at.sum(kZ));
+    Base::update(at, z.value, cell.g(at.output()));
+    at.save(kZ, z.kept);
   }
 
   /// The deltas of the recurrent sums follow those of the input sums.
@@ -68,6 +73,7 @@ struct Gru : Base {
 template <class T, class Base = GruUpdate<T>>
 struct ResetBeforeGates : Base {
   static constexpr Index kStageGates = 2;
+  static constexpr bool kHasFinish = false;
   using Base::kR, Base::kZ;
 
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const General<T>& cell) {
@@ -90,6 +96,7 @@ struct ResetBeforeGates : Base {
 template <class T, class Base = GruUpdate<T>>
 struct ResetBeforeCandidate : Base {
   static constexpr Index kStageGates = 1;
+  static constexpr bool kHasFinish = false;
 
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const General<T>& cell) {
     Base::update(at, at.c(), cell.g(at.input_sum(Base::kN) + at.stage_sum(0)));

@@ -11,6 +11,7 @@ template <class T>
 struct Lstm {
   static constexpr Index kInputGates = 4;
   static constexpr Index kStageGates = 4;
+  static constexpr bool kHasFinish = true;
   enum : Index { kI, kF, kG, kO, kOldC };
   enum : Index { kPeepI, kPeepF, kPeepO };
 
@@ -21,16 +22,19 @@ struct Lstm {
     const Activated<T> f =
         cell.coupled_gates ? one_minus(i) : cell.f(peep(at, cell, kPeepF, old_c, at.sum(kF)));
     const Activated<T> g = cell.g(at.sum(kG));
-    const Vec<T> c = cell.clip_c(fma(f.value, old_c, i.value * g.value)).value;
-    const Activated<T> o = cell.f(peep(at, cell, kPeepO, c, at.sum(kO)));
-    at.set_c(c);
-    at.set_output(o.value * cell.h(c).value);
+    at.set_c(cell.clip_c(fma(f.value, old_c, i.value * g.value)).value);
 
     at.save(kI, i.kept);
     at.save(kF, f.kept);
     at.save(kG, g.kept);
-    at.save(kO, o.kept);
     at.save(kOldC, old_c);
+  }
+
+  template <class Options>
+  static RNNKIT_INLINE void finish(const ForwardUnits<T>& at, const Options& cell) {
+    const Activated<T> o = cell.f(peep(at, cell, kPeepO, at.c(), at.sum(kO)));
+    at.set_output(o.value * cell.h(at.c()).value);
+    at.save(kO, o.kept);
   }
 
   template <class Options>
@@ -80,6 +84,7 @@ template <class T>
 struct Projection {
   static constexpr Index kInputGates = 0;
   static constexpr Index kStageGates = 1;
+  static constexpr bool kHasFinish = false;
 
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Plain<T>& /*cell*/) {
     at.set_output(at.stage_sum(0));

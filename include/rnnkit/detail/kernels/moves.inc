@@ -13,11 +13,18 @@ RNNKIT_INLINE void store_up_to(T* to, Vec<T> value, Index count) {
 
 template <class T>
 void copy(Matrix<const T> from, Matrix<T> to, Extent extent) {
-  for (Index row = 0; row < extent.rows; ++row) {
-    for (Index column = 0; column < extent.columns; column += kLanes<T>) {
-      const Index left = extent.columns - column;
-      const Vec<T> value = from.data ? load_up_to(from.row(row) + column, left) : splat(T{0});
-      store_up_to(to.row(row) + column, value, left);
+  if (!from.data) {
+    for (Index row = 0; row < extent.rows; ++row) std::fill_n(to.row(row), extent.columns, T{0});
+  } else if (extent.columns < kLanes<T>) {
+    for (Index column = 0; column < extent.columns; ++column) {
+      for (Index row = 0; row < extent.rows; ++row) to.row(row)[column] = from.row(row)[column];
+    }
+  } else {
+    const Index last = extent.columns - kLanes<T>;  // This vector may overlap the one before.
+    for (Index row = 0; row < extent.rows; ++row) {
+      for (Index column = 0; column < last; column += kLanes<T>)
+        store(to.row(row) + column, load(from.row(row) + column));
+      store(to.row(row) + last, load(from.row(row) + last));
     }
   }
 }
@@ -33,6 +40,12 @@ void add(Matrix<const T> from, Matrix<T> to, Extent extent) {
   }
 }
 
+/// Rows are often too short for the hardware to learn to prefetch them. `row` may be out of range.
+template <class T>
+RNNKIT_INLINE void prefetch_row(Matrix<const T> matrix, Index row, Index column) {
+  prefetch(matrix.data, (row * matrix.stride + column) * Index{sizeof(T)});
+}
+
 /// Takes a panel's width of rows at a time, so that it writes whole cache lines.
 template <class T>
 void transpose(Matrix<const T> from, Matrix<T> to, Extent extent) {
@@ -42,6 +55,10 @@ void transpose(Matrix<const T> from, Matrix<T> to, Extent extent) {
     const Index band_end = std::min(band + kPanelWidth<T>, squares.rows);
     for (Index column = 0; column < squares.columns; column += kSide) {
       for (Index row = band; row < band_end; row += kSide) {
+        if (column % kPanelWidth<T> == 0) {
+          RNNKIT_UNROLL
+          for (Index i = 0; i < kSide; ++i) prefetch_row(from, row + i + kPanelWidth<T>, column);
+        }
         transpose_square(Matrix<const T>{from.row(row) + column, from.stride},
                          Matrix<T>{to.row(column) + row, to.stride});
       }
@@ -64,6 +81,7 @@ void pack(Matrix<const T> from, Matrix<T> to, Extent extent) {
     for (Index first = 0; first < extent.columns; first += kPanelWidth<T>) {
       T* const panel = to.row(first / kPanelWidth<T>);
       for (Index row = band; row < band_end; ++row) {
+        prefetch_row(from, row + kBandRows, first);
         RNNKIT_UNROLL
         for (Index lane = 0; lane < kPanelWidth<T>; lane += kLanes<T>) {
           const Index left = extent.columns - first - lane;
@@ -75,15 +93,31 @@ void pack(Matrix<const T> from, Matrix<T> to, Extent extent) {
   }
 }
 
-template <class T>
-void sum_rows(Matrix<const T> from, Extent extent, const T* addend, T* sums) {
-  for (Index column = 0; column < extent.columns; column += kLanes<T>) {
-    const Index left = extent.columns - column;
-    Vec<T> sum = splat(T{0});
-    for (Index row = 0; row < extent.rows; ++row) {
-      sum = sum + load_up_to(from.row(row) + column, left);
+template <class T, int Vectors>
+RNNKIT_INLINE void sum_some_columns(Matrix<const T> from, Extent extent, T* sums) {
+  Vec<T> partial[Vectors];
+  RNNKIT_UNROLL
+  for (int v = 0; v < Vectors; ++v) partial[v] = splat(T{0});
+  for (Index row = 0; row < extent.rows; ++row) {
+    RNNKIT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      partial[v] = partial[v] + load_up_to(from.row(row) + v * kLanes<T>, extent.columns);
     }
-    if (addend) sum = sum + load_up_to(addend + column, left);
-    store_up_to(sums + column, sum, left);
+  }
+  RNNKIT_UNROLL
+  for (int v = 0; v < Vectors; ++v) store_up_to(sums + v * kLanes<T>, partial[v], extent.columns);
+}
+
+template <class T>
+void sum_rows(Matrix<const T> from, Extent extent, T* sums) {
+  constexpr int kVectors = 4;  // Enough to hide the latency of an addition.
+  constexpr Index kWide = Index{kVectors} * kLanes<T>;
+  Index column = 0;
+  for (; column + kWide <= extent.columns; column += kWide) {
+    sum_some_columns<T, kVectors>(from.from(0, column), {extent.rows, kWide}, sums + column);
+  }
+  for (; column < extent.columns; column += kLanes<T>) {
+    sum_some_columns<T, 1>(from.from(0, column), {extent.rows, extent.columns - column},
+                           sums + column);
   }
 }

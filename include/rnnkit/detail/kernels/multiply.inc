@@ -1,76 +1,114 @@
-// A product of any size, as tiles that are ordered for the caches.
+// A product of any size, as strips of tiles that are ordered for the caches.
 
-/// This much of a panel, 16 KiB, stays in L1 while the rows pass. Changing it changes the bits.
-inline constexpr Index kDepthBlock = 256;
+/// Sums are taken over at most this much depth at a time. Changing it changes the bits.
+inline constexpr Index kMaxDepth = 1024;
 
-/// This many rows of that depth stay in L2 while the panels pass.
-inline constexpr Index kRowBlock = 132;
+/// This much of the left operand stays in L2 while the panels pass.
+inline constexpr Index kLeftBytes = 192 << 10;
+
+/// Shallow panels are taken together up to this many lines, which stay in L1 while the rows pass.
+inline constexpr Index kBlockLines = 256;
+
+/// A tile this wide has enough independent sums to hide the latency of an FMA, even with one row,
+/// and divides the panels of an LSTM. Wider ones only take in what would be left over.
+inline constexpr Index kUsualTilePanels = 4;
 
 /// A tile whose one panel sticks out of the result goes through a buffer.
 template <class T>
-void multiply_edge(Tile<T> tile, Extent extent) {
-  T buffer[kMaxTileRows<T> * kPanelWidth<T>];
-  const Matrix<T> result = tile.result;
-  tile.result = {buffer, kPanelWidth<T>};
-  if (tile.addend.data) {
-    pack<T>(tile.addend, {buffer, 0}, extent);
-    tile.addend = tile.result;
+RNNKIT_NOINLINE void multiply_edge(const Product<T>& product, Range rows) {
+  const Index panel = product.extent.columns / kPanelWidth<T>;
+  const Index column = panel * kPanelWidth<T>;
+  const Extent extent = {rows.size(), product.extent.columns - column};
+  T values[kMaxTileRows<T> * kPanelWidth<T>];
+  const Matrix<T> buffer = {values, kPanelWidth<T>};
+  if (product.addend.data) pack<T>(product.addend.from(rows.begin, column), buffer, extent);
+  const Product<T> tile = {extent,
+                           product.depth,
+                           product.left.from(rows.begin),
+                           product.panels.from(panel),
+                           product.addend.data ? buffer : Matrix<T>{},
+                           buffer};
+  Strips<T>::of(extent.rows, 1)(tile, 0, 0, 1, {});
+  copy<T>(buffer, product.result.from(rows.begin, column), extent);
+}
+
+/// Some whole panels, for no more rows than a tile has.
+template <class T>
+RNNKIT_INLINE void multiply_rows(const Product<T>& product, Range rows, Range panels,
+                                 Lookahead lookahead) {
+  const Index widest = Strips<T>::widest(rows.size());
+  if (panels.size() > widest) {
+    const Index width = std::min(widest, kUsualTilePanels);
+    Index tiles = panels.size() / width;
+    const Index rest = panels.size() % width;
+    if (rest > 0 && width + rest <= widest) --tiles;
+    Strips<T>::of(rows.size(), width)(product, rows.begin, panels.begin, tiles, lookahead);
+    panels.begin += tiles * width;
   }
-  Tiles<T>::of(extent.rows, 1)(tile);
-  copy<T>(tile.result, result, extent);
+  if (panels.empty()) return;
+  Strips<T>::of(rows.size(), panels.size())(product, rows.begin, panels.begin, 1, lookahead);
 }
 
 /// Cuts the rows into tiles of near-equal height, since a low tile cannot keep the FMA units busy.
-/// All of them take each group of panels in turn, and between them they prefetch the next.
+/// All of them take each block of panels in turn, and between them they prefetch the next.
 template <class T>
-RNNKIT_INLINE void multiply_block(const Tile<T>& block, Extent extent) {
-  const Index tiles = ceil_div(extent.rows, kMaxTileRows<T>);
-  const Index tallest = tiles == 1 ? extent.rows : ceil_div(extent.rows, tiles);
-  const Index tall_rows = (extent.rows - tiles * (tallest - 1)) * tallest;
-  const Index whole = extent.columns / kPanelWidth<T>;
+RNNKIT_INLINE void multiply_block(const Product<T>& product, Range rows) {
+  const Index tiles = ceil_div(rows.size(), kMaxTileRows<T>);
+  const Index tallest = ceil_div(rows.size(), tiles);
+  const Index tall_end = rows.begin + (rows.size() - tiles * (tallest - 1)) * tallest;
 
-  Tile<T> tile = block;
-  tile.prefetch_step = tiles == 1 ? kLineBytes : ceil_div(kLineBytes, tiles);
-  for (Index panel = 0; panel * kPanelWidth<T> < extent.columns;) {
-    const Index column = panel * kPanelWidth<T>;
-    const Index panels = std::clamp<Index>(whole - panel, 1, Tiles<T>::widest(tallest));
-    tile.panels.data = block.panels.row(panel);
-    tile.prefetch = reinterpret_cast<const char*>(block.panels.row(panel + panels));
-    for (Index row = 0; row < extent.rows;) {
-      const Index rows = row < tall_rows ? tallest : tallest - 1;
-      tile.left.data = block.left.row(row);
-      tile.addend = block.addend.from(row, column);
-      tile.result.data = block.result.row(row) + column;
-      if (panel < whole) {
-        Tiles<T>::of(rows, panels)(tile);
-      } else {
-        multiply_edge(tile, {rows, extent.columns - column});
-      }
-      tile.prefetch += tile.prefetch_step * tile.depth;
-      row += rows;
+  const Index width = std::min(Strips<T>::widest(tallest), kUsualTilePanels);
+  const Index block =
+      std::max<Index>(kBlockLines / (width * std::max<Index>(product.depth, 1)), 1) * width;
+  const Range whole = {0, product.extent.columns / kPanelWidth<T>};
+  for (Index panel = 0; panel < whole.end; panel += block) {
+    Lookahead lookahead = {block * product.panels.stride * Index{sizeof(T)},
+                           ceil_div(kLineBytes, tiles)};
+    for (Index row = rows.begin, end = 0; row < rows.end; row = end) {
+      end = row + tallest - (row >= tall_end);
+      multiply_rows(product, {row, end}, whole.piece(panel, block), lookahead);
+      lookahead.offset += lookahead.step * product.depth;
     }
-    panel += panels;
+  }
+  if (whole.end * kPanelWidth<T> == product.extent.columns) return;
+  for (Index row = rows.begin; row < rows.end; row += tallest)
+    multiply_edge(product, rows.piece(row, tallest));
+}
+
+/// Near-equal pieces of at most `most`, each but the last a multiple of `granule`.
+inline Index even_piece(Index total, Index most, Index granule) {
+  return total <= most ? total
+                       : ceil_div(ceil_div(total, ceil_div(total, most)), granule) * granule;
+}
+
+template <class T>
+RNNKIT_NOINLINE void multiply_blocks(const Product<T>& product) {
+  const Range all_rows = {0, product.extent.rows};
+  const Index depth = even_piece(product.depth, kMaxDepth, 1);
+  const Index most_rows = kLeftBytes / (std::max<Index>(depth, 1) * Index{sizeof(T)});
+  const Index rows = even_piece(all_rows.end, most_rows, kMaxTileRows<T>);
+  for (Index row = 0; row < all_rows.end; row += rows) {
+    Index k = 0;
+    do {  // Once even at depth 0, when the result is the addend.
+      const Product<T> block = {product.extent,
+                                std::min(product.depth - k, depth),
+                                product.left.from(0, k),
+                                product.panels.from(0, k * kPanelWidth<T>),
+                                k == 0 ? product.addend : product.result,
+                                product.result};
+      multiply_block(block, all_rows.piece(row, rows));
+      k += depth;
+    } while (k < product.depth);
   }
 }
 
 template <class T>
 void multiply(const Product<T>& product) {
-  for (Index row = 0; row < product.extent.rows;) {
-    const Index rows_left = product.extent.rows - row;
-    const Index rows =
-        rows_left <= kRowBlock ? rows_left : ceil_div(rows_left, ceil_div(rows_left, kRowBlock));
-    Tile<T> block = {};
-    block.addend = product.addend.from(row);
-    block.result = product.result.from(row);
-    Index k = 0;
-    do {  // Once even at depth 0, when the result is the addend.
-      block.depth = std::min(product.depth - k, kDepthBlock);
-      block.left = product.left.from(row, k);
-      block.panels = {product.panels + k * kPanelWidth<T>, product.depth * kPanelWidth<T>};
-      multiply_block(block, {rows, product.extent.columns});
-      block.addend = block.result;
-      k += block.depth;
-    } while (k < product.depth);
-    row += rows;
-  }
+  const auto [rows, columns] = product.extent;
+  // A step of a small model is over in less time than it takes to cut a product into blocks.
+  const bool is_one_strip = 0 < rows && rows <= kMaxTileRows<T> && product.depth <= kMaxDepth &&
+                            columns % kPanelWidth<T> == 0;
+  if (!is_one_strip) return multiply_blocks(product);
+  multiply_rows(product, {0, rows}, {0, columns / kPanelWidth<T>},
+                {product.panels.stride * Index{sizeof(T)}, kLineBytes});
 }

@@ -1,10 +1,5 @@
 // ONNX's activations, chosen at run time. Each keeps NaN, and keeps its argument for backward.
 
-template <class T>
-RNNKIT_INLINE Vec<T> magnitude(Vec<T> x) {
-  return at_least(x, -x);
-}
-
 /// log(1 + u) for u in [0, 1], as the series of 2 atanh(u / (2 + u)).
 template <class T>
 RNNKIT_INLINE Vec<T> log_one_plus(Vec<T> u) {
@@ -55,19 +50,20 @@ RNNKIT_INLINE Activated<T> unclipped(const ActivationOptions<T>& options, Vec<T>
               if_at_most(line, zero, zero, if_at_most(one, line, zero, alpha)), x};
     }
     case ActivationKind::kElu: {
-      const Exponential<T> e = exponential<T>(x);
-      return {if_at_most(x, zero, alpha * e.plus(-1), x),
-              if_at_most(x, zero, alpha * e.plus(0), one), x};
+      // e^x - 1 = 2 t / (1 - t), with t = tanh(x / 2), does not cancel near 0.
+      const Vec<T> t = Tanh<T>{}(x * splat(T{0.5})).value;
+      return {if_at_most(x, zero, alpha * (t + t) / (one - t), x),
+              if_at_most(x, zero, alpha * InverseExponential<T>::of(-x).value(), one), x};
     }
     case ActivationKind::kSoftsign: {
       // Beyond this the value is 1 to the last bit, and infinity would give NaN.
       const Vec<T> large = splat(T{0x1p60});
       const Vec<T> finite = at_most(at_least(x, -large), large);
-      const Vec<T> denominator = one + magnitude<T>(finite);
+      const Vec<T> denominator = one + magnitude(finite);
       return {finite / denominator, one / (denominator * denominator), x};
     }
     default: {  // Softplus, as max(x, 0) + log(1 + e^-|x|), which cannot overflow.
-      const Vec<T> e = exponential<T>(-magnitude<T>(x)).plus(0);
+      const Vec<T> e = InverseExponential<T>::of(magnitude(x)).value();
       return {at_least(x, zero) + log_one_plus<T>(e), if_at_most(x, zero, e, one) / (one + e), x};
     }
   }

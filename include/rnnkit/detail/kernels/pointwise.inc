@@ -23,16 +23,13 @@ struct ForwardUnits : Units<T, ForwardPointwise<T>> {
   using Units<T, ForwardPointwise<T>>::row;
   using Units<T, ForwardPointwise<T>>::unit;
 
-  Index input_column;  ///< Of the first gate's input sum.
-  Index stage_column;  ///< Of its stage sum.
+  const T* input_sums;  ///< Of the first gate.
+  const T* stage_sums;
   Index gate_stride;
 
-  RNNKIT_INLINE Vec<T> input_sum(Index gate) const {
-    return load(all.input_sums.row(row) + input_column + gate * gate_stride);
-  }
-  RNNKIT_INLINE Vec<T> stage_sum(Index gate) const {
-    return load(all.stage_sums.row(row) + stage_column + gate * gate_stride);
-  }
+  RNNKIT_INLINE Vec<T> input_sum(Index gate) const { return load(input_sums + gate * gate_stride); }
+  RNNKIT_INLINE Vec<T> stage_sum(Index gate) const { return load(stage_sums + gate * gate_stride); }
+  RNNKIT_INLINE Vec<T> output() const { return load(all.output.row(row) + unit); }
   RNNKIT_INLINE Vec<T> sum(Index gate) const { return input_sum(gate) + stage_sum(gate); }
   RNNKIT_INLINE Vec<T> c() const { return load(all.c.row(row) + unit); }
 
@@ -64,20 +61,35 @@ struct BackwardUnits : Units<T, BackwardPointwise<T>> {
   }
 };
 
+template <class T, class Equations, bool kIsSecond, class Options>
+RNNKIT_INLINE void forward_sweep(const ForwardPointwise<T>& all, const Options& options) {
+  for (Index row = 0; row < all.rows; ++row) {
+    const T* input_sums = all.input_sums.row(row) + all.units.begin * Equations::kInputGates;
+    const T* stage_sums = all.stage_sums.row(row);
+    for (Index block = all.units.begin; block < all.units.end; block += kPanelWidth<T>) {
+      const Index width = block_width<T>(block, all.all_units);
+      for (Index lane = 0; lane < width; lane += kLanes<T>) {
+        const ForwardUnits<T> at = {
+            {all, row, block + lane}, input_sums + lane, stage_sums + lane, width};
+        if constexpr (kIsSecond) {
+          Equations::finish(at, options);
+        } else {
+          Equations::forward(at, options);
+        }
+      }
+      input_sums += kPanelWidth<T> * Equations::kInputGates;
+      stage_sums += kPanelWidth<T> * Equations::kStageGates;
+    }
+  }
+}
+
+/// Where one activation feeds another, the second waits in the CPU's scheduler and keeps out the
+/// work of the next units. Such equations are cut in two, and `finish` has a sweep of its own.
 template <class T, class Equations, class Options>
 void forward_pointwise(const ForwardPointwise<T>& all) {
   const Options options = Options::of(all);
-  for (Index row = 0; row < all.rows; ++row) {
-    for (Index unit = all.units.begin; unit < all.units.end; unit += kLanes<T>) {
-      const Index block = unit & -kPanelWidth<T>;
-      const Index input_column = block * Equations::kInputGates + (unit - block);
-      const Index stage_column =
-          (block - all.units.begin) * Equations::kStageGates + (unit - block);
-      Equations::forward(
-          {{all, row, unit}, input_column, stage_column, block_width<T>(block, all.all_units)},
-          options);
-    }
-  }
+  forward_sweep<T, Equations, false>(all, options);
+  if constexpr (Equations::kHasFinish) forward_sweep<T, Equations, true>(all, options);
 }
 
 template <class T, class Equations, class Options>

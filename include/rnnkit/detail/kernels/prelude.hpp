@@ -17,5 +17,13 @@ inline namespace RNNKIT_ABI {
 template <class T>
 inline constexpr int kMantissaBits = std::numeric_limits<T>::digits - 1;
 
+/// A hint, so the address may lie outside any array. That rules out pointer arithmetic.
+RNNKIT_INLINE void prefetch([[maybe_unused]] const void* base, [[maybe_unused]] Index bytes) {
+#ifdef __GNUC__
+  const auto address = reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(bytes);
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+#endif
+}
+
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit::detail

@@ -1,93 +1,100 @@
 // The register tile: the one loop in which nearly all the time is spent.
-
-/// For each of its rows r and columns c, a tile computes
-///
-///   sum = 0;  for k in [0, depth): sum = fma(left(r, k), panels(k, c), sum)
-///   result(r, c) = sum + addend(r, c)
-///
-/// in just that order, whatever its shape. It reads and writes whole panels.
-template <class T>
-struct Tile {
-  Index depth;
-  Matrix<const T> left;
-  Matrix<const T> panels;  ///< Row p is the start of panel p.
-  Matrix<const T> addend;
-  Matrix<T> result;
-  const char* prefetch;  ///< Weights that a later tile will want.
-  Index prefetch_step;   ///< In bytes, for each k.
-};
+//
+// For each of its rows r and columns c, a tile computes
+//
+//   sum = 0;  for k in [0, depth): sum = fma(left(r, k), panels(k, c), sum)
+//   result(r, c) = sum + addend(r, c)
+//
+// in just that order, whatever its shape. It reads and writes whole panels.
 
 template <class T>
 inline constexpr int kPanelVectors = int{kPanelWidth<T>} / kLanes<T>;
 
-/// Six rows are as many as there are address registers for.
+/// Six rows are as many as there are address registers for, and so are six panels.
 template <class T>
 inline constexpr int kMaxTileRows = std::clamp(kAccumulators / kPanelVectors<T>, 1, 6);
+inline constexpr int kMaxTilePanels = 6;
 
-/// Four panels give even one row enough independent sums to hide the latency of an FMA.
-inline constexpr int kMaxTilePanels = 4;
+/// Weights that a later tile will want. A tile prefetches from `offset` bytes past its own, and
+/// moves on `step` bytes for each k.
+struct Lookahead {
+  Index offset;
+  Index step;
+};
 
-template <class T>
-constexpr int tile_panels(int rows) {
-  return std::clamp(kAccumulators / (rows * kPanelVectors<T>), 1, kMaxTilePanels);
-}
-
+/// A strip: `tiles` tiles side by side, from the given row and panel of the product.
 template <class T, int Rows, int Panels>
-void multiply_tile(const Tile<T>& tile) {
+void multiply_strip(const Product<T>& product, Index row, Index panel, Index tiles,
+                    Lookahead lookahead) {
   constexpr int kVectors = Panels * kPanelVectors<T>;
   // Whichever operand has fewer registers is held while the other streams past.
   constexpr bool kHoldLeft = Rows < kVectors;
-  const Matrix<const T> left = tile.left;
-  const Matrix<const T> panels = tile.panels;
-  const char* prefetch = tile.prefetch;
+  const Matrix<const T> left = {product.left.row(row), product.left.stride};
 
-  Vec<T> sums[Rows][kVectors];
-  RNNKIT_UNROLL
-  for (int i = 0; i < Rows * kVectors; ++i) sums[i / kVectors][i % kVectors] = splat(T{0});
-
-  for (Index k = 0; k < tile.depth; ++k) {
-    RNNKIT_PREFETCH(prefetch);
-    prefetch += tile.prefetch_step;
-    RNNKIT_UNROLL
-    for (int i = 0; i < Rows * kVectors; ++i) {
-      const int r = kHoldLeft ? i % Rows : i / kVectors;
-      const int v = kHoldLeft ? i / Rows : i % kVectors;
-      const T* const line = panels.row(v / kPanelVectors<T>) + k * kPanelWidth<T>;
-      const Vec<T> weights = load(line + v % kPanelVectors<T> * kLanes<T>);
-      sums[r][v] = fma(splat(left.row(r)[k]), weights, sums[r][v]);
+  for (; tiles > 0; --tiles, panel += Panels) {
+    const Matrix<const T> panels = {product.panels.row(panel), product.panels.stride};
+    const Matrix<T> result = {product.result.row(row) + panel * kPanelWidth<T>,
+                              product.result.stride};
+    // One row cannot spare the time to prefetch: it is bound by its loads.
+    if constexpr (Rows > 1) {
+      // A result may be as far away as main memory. If its rows straddle lines, the tile before
+      // has fetched the first of each.
+      RNNKIT_UNROLL
+      for (int i = 0; i < Rows * Panels; ++i)
+        prefetch(result.row(i / Panels), (i % Panels + 1) * kLineBytes - 1);
     }
-  }
 
-  const Matrix<const T> addend = tile.addend;
-  const Matrix<T> result = tile.result;
-  RNNKIT_UNROLL
-  for (int i = 0; i < Rows * kVectors; ++i) {
-    const int r = i / kVectors;
-    const int column = i % kVectors * kLanes<T>;
-    Vec<T> sum = sums[r][i % kVectors];
-    if (addend.data) sum = sum + load(addend.row(r) + column);
-    store(result.row(r) + column, sum);
+    Vec<T> sums[Rows][kVectors];
+    RNNKIT_UNROLL
+    for (int i = 0; i < Rows * kVectors; ++i) sums[i / kVectors][i % kVectors] = splat(T{0});
+
+    RNNKIT_UNROLL_TWICE
+    for (Index k = 0; k < product.depth; ++k) {
+      if constexpr (Rows > 1) prefetch(panels.data, lookahead.offset + k * lookahead.step);
+      RNNKIT_UNROLL
+      for (int i = 0; i < Rows * kVectors; ++i) {
+        const int r = kHoldLeft ? i % Rows : i / kVectors;
+        const int v = kHoldLeft ? i / Rows : i % kVectors;
+        const T* const line = panels.row(v / kPanelVectors<T>) + k * kPanelWidth<T>;
+        const Vec<T> weights = load(line + v % kPanelVectors<T> * kLanes<T>);
+        sums[r][v] = fma(splat(left.row(r)[k]), weights, sums[r][v]);
+      }
+    }
+
+    if (product.addend.data) {
+      const T* addend = product.addend.row(row) + panel * kPanelWidth<T>;
+      RNNKIT_UNROLL
+      for (int r = 0; r < Rows; ++r, addend += product.addend.stride) {
+        RNNKIT_UNROLL
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = sums[r][v] + load(addend + v * kLanes<T>);
+      }
+    }
+    T* out = result.data;
+    RNNKIT_UNROLL
+    for (int r = 0; r < Rows; ++r, out += result.stride) {
+      RNNKIT_UNROLL
+      for (int v = 0; v < kVectors; ++v) store(out + v * kLanes<T>, sums[r][v]);
+    }
   }
 }
 
-template <class T>
-using TileFunction = void (*)(const Tile<T>&);
-
-/// Every shape of tile that fits the registers.
+/// A strip for every shape of tile that fits the registers.
 template <class T, class = std::make_integer_sequence<int, kMaxTileRows<T> * kMaxTilePanels>>
-struct Tiles;
+struct Strips;
 
 template <class T, int... Shapes>
-struct Tiles<T, std::integer_sequence<int, Shapes...>> {
+struct Strips<T, std::integer_sequence<int, Shapes...>> {
   static constexpr int rows(int shape) { return shape / kMaxTilePanels + 1; }
   static constexpr int panels(int shape) {
-    return std::min(shape % kMaxTilePanels + 1, tile_panels<T>(rows(shape)));
+    return std::clamp(kAccumulators / (rows(shape) * kPanelVectors<T>), 1,
+                      shape % kMaxTilePanels + 1);
   }
 
-  static constexpr TileFunction<T> kAll[] = {multiply_tile<T, rows(Shapes), panels(Shapes)>...};
+  using Function = decltype(&multiply_strip<T, 1, 1>);
+  static constexpr Function kAll[] = {multiply_strip<T, rows(Shapes), panels(Shapes)>...};
   static constexpr int kPanels[] = {panels(Shapes)...};
 
-  static TileFunction<T> of(Index height, Index width) {
+  static Function of(Index height, Index width) {
     return kAll[(height - 1) * kMaxTilePanels + width - 1];
   }
 

@@ -4,6 +4,7 @@ template <class T>
 struct Vanilla {
   static constexpr Index kInputGates = 1;
   static constexpr Index kStageGates = 1;
+  static constexpr bool kHasFinish = false;
 
   template <class Options>
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {

@@ -29,12 +29,23 @@ RNNKIT_INLINE V if_at_most(V a, V b, V yes, V no) {
   return a <= b ? yes : no;
 }
 
-RNNKIT_INLINE Floats shift_to_exponent(Floats value) {
-  using Bits = std::uint32_t __attribute__((vector_size(kVectorBytes)));
-  return reinterpret_cast<Floats>(reinterpret_cast<Bits>(value) << kMantissaBits<float>);
+using FloatBits = std::uint32_t __attribute__((vector_size(kVectorBytes)));
+using DoubleBits = std::uint64_t __attribute__((vector_size(kVectorBytes)));
+
+RNNKIT_INLINE FloatBits bits(Floats value) { return reinterpret_cast<FloatBits>(value); }
+RNNKIT_INLINE DoubleBits bits(Doubles value) { return reinterpret_cast<DoubleBits>(value); }
+
+template <class V>
+RNNKIT_INLINE V magnitude(V value) {
+  return reinterpret_cast<V>(bits(value) & (~decltype(bits(value)){} >> 1));
 }
 
-RNNKIT_INLINE Doubles shift_to_exponent(Doubles value) {
-  using Bits = std::uint64_t __attribute__((vector_size(kVectorBytes)));
-  return reinterpret_cast<Doubles>(reinterpret_cast<Bits>(value) << kMantissaBits<double>);
+template <class V>
+RNNKIT_INLINE V with_sign_of(V sign, V value) {
+  return reinterpret_cast<V>((bits(sign) ^ bits(magnitude(sign))) | bits(value));
+}
+
+template <class V>
+RNNKIT_INLINE V shift_to_exponent(V value) {
+  return reinterpret_cast<V>(bits(value) << kMantissaBits<std::decay_t<decltype(value[0])>>);
 }

@@ -81,6 +81,17 @@ RNNKIT_INLINE Vec<T> at_most(Vec<T> value, Vec<T> bound) {
   return {eigen::pmin(value.packet, bound.packet)};
 }
 
+template <class T>
+RNNKIT_INLINE Vec<T> magnitude(Vec<T> value) {
+  return {eigen::pabs(value.packet)};
+}
+
+/// For a `value` that is not negative.
+template <class T>
+RNNKIT_INLINE Vec<T> with_sign_of(Vec<T> sign, Vec<T> value) {
+  return {eigen::por(eigen::pxor(sign.packet, eigen::pabs(sign.packet)), value.packet)};
+}
+
 /// a <= b ? yes : no
 template <class T>
 RNNKIT_INLINE Vec<T> if_at_most(Vec<T> a, Vec<T> b, Vec<T> yes, Vec<T> no) {
