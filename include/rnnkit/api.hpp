@@ -24,6 +24,7 @@
 #include "rnnkit/runtime.hpp"
 #include "rnnkit/status.hpp"
 #include "rnnkit/tensors.hpp"
+#include "rnnkit/version.hpp"
 
 namespace rnnkit {
 inline namespace RNNKIT_ABI {
