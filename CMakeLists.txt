@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.21)
-project(rnnkit VERSION 0.1.0 DESCRIPTION "Header-only RNN kernels for CPUs" LANGUAGES CXX)
+include(cmake/Version.cmake)
+project(rnnkit VERSION ${rnnkit_release} LANGUAGES CXX
+  DESCRIPTION "Header-only RNN kernels for CPUs")
 
 include(cmake/Dependencies.cmake)
 
@@ -29,7 +31,10 @@ option(RNNKIT_BUILD_EXAMPLES "Build the examples" ON)
 option(RNNKIT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(RNNKIT_WERROR "Treat compiler warnings as errors" OFF)
 
-include(cmake/Development.cmake)
+include(cmake/Install.cmake)
+if(RNNKIT_BUILD_TESTS OR RNNKIT_BUILD_EXAMPLES OR RNNKIT_BUILD_BENCHMARKS)
+  include(cmake/Development.cmake)
+endif()
 
 if(RNNKIT_BUILD_TESTS)
   enable_testing()

@@ -1,11 +1,10 @@
 # Each dependency is the installed package where there is one, and otherwise a pinned release that
 # CMake fetches. These are macros, so that what find_package sets stays in the caller's scope.
 
-include(FetchContent)
-
 # Further arguments go to FetchContent_Declare.
 macro(rnnkit_fetch name repository tag)
   message(NOTICE "rnnkit: ${name} is not installed; fetching ${tag} from ${repository}")
+  include(FetchContent)
   FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON ${ARGN})
   FetchContent_MakeAvailable(${name})
 endmacro()

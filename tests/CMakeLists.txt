@@ -1,4 +1,5 @@
 include(CheckCXXSourceRuns)
+include(CheckCXXSymbolExists)
 include(GoogleTest)
 
 add_library(rnnkit_test_settings INTERFACE)
@@ -12,6 +13,7 @@ add_library(rnnkit_test_support OBJECT
   reference/cells.cpp
   reference/network.cpp
   reference/tape.cpp
+  support/activation_sweep.cpp
   support/case.cpp
   support/compare.cpp
   support/example.cpp
@@ -19,7 +21,9 @@ add_library(rnnkit_test_support OBJECT
   support/memory.cpp
   support/options.cpp
   support/placement.cpp
-  support/random_cases.cpp)
+  support/properties.cpp
+  support/random_cases.cpp
+  support/same_bits.cpp)
 target_link_libraries(rnnkit_test_support PUBLIC rnnkit_test_settings)
 target_compile_definitions(rnnkit_test_support PRIVATE EIGEN_DONT_PARALLELIZE)
 
@@ -38,7 +42,9 @@ rnnkit_add_suites(rnnkit_kernel_suites
   combinations_test.cpp
   dropout_test.cpp
   edges_test.cpp
+  float_modes_test.cpp
   gradients_test.cpp
+  numerics_test.cpp
   same_bits_test.cpp
   tensors_test.cpp
   threads_test.cpp)
@@ -48,26 +54,65 @@ rnnkit_add_suites(rnnkit_native_suites
   errors_test.cpp
   full_size_test.cpp
   gates_test.cpp
+  hosts_test.cpp
   interface_test.cpp
+  limits_test.cpp
   option_errors_test.cpp
   params_test.cpp
   reference_test.cpp
   sizes_test.cpp
-  stamps_test.cpp
-  support/refusals.cpp)
+  stamps_test.cpp)
 
-# An executable that runs the kernel suites. Only its own two sources see which kernels it has.
-function(rnnkit_add_test_program name prefix)
-  add_executable(${name} support/call.cpp support/targets.cpp)
-  target_link_libraries(${name} PRIVATE rnnkit_kernel_suites rnnkit_test_support ${ARGN})
+rnnkit_add_suites(rnnkit_refusals support/random_faults.cpp support/refusals.cpp)
+
+# The harness, bound to the native kernels.
+add_library(rnnkit_native_calls OBJECT support/call.cpp support/targets.cpp)
+target_link_libraries(rnnkit_native_calls PUBLIC rnnkit_test_settings)
+set(native_harness rnnkit_native_calls rnnkit_refusals rnnkit_test_support rnnkit_compiled)
+
+# A few shards keep the cores busy; a process for each test would spend much of its time starting.
+function(rnnkit_add_shards program)
+  set(shards 7)
   # glibc would otherwise return each large tensor to the system, and fault the next one in afresh.
   set(keep_freed_memory
     "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0xffffffff")
-  gtest_discover_tests(${name} TEST_PREFIX "${prefix}" NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
-    PROPERTIES ENVIRONMENT "${keep_freed_memory}" TIMEOUT 600)
+  foreach(number RANGE 1 ${shards})
+    math(EXPR index "${number} - 1")
+    add_test(NAME ${program}.${number} COMMAND ${program} --gtest_brief=1)
+    set_tests_properties(${program}.${number} PROPERTIES TIMEOUT 1800
+      ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${index};${keep_freed_memory}")
+  endforeach()
 endfunction()
 
-rnnkit_add_test_program(rnnkit_tests "" rnnkit_native_suites rnnkit_compiled)
+add_executable(rnnkit_tests)
+target_link_libraries(rnnkit_tests PRIVATE
+  rnnkit_kernel_suites rnnkit_native_suites ${native_harness})
+rnnkit_add_shards(rnnkit_tests)
+
+add_test(NAME OpenMp.WithOneThreadAllowed COMMAND rnnkit_tests --gtest_filter=*Hosts*OpenMp*)
+set_tests_properties(OpenMp.WithOneThreadAllowed PROPERTIES
+  ENVIRONMENT OMP_THREAD_LIMIT=1 FAIL_REGULAR_EXPRESSION " 0 tests" TIMEOUT 600)
+
+# This program replaces glibc's malloc and caps its own memory, and a sanitizer allows neither.
+check_cxx_symbol_exists(__GLIBC__ cstdlib RNNKIT_HAS_GLIBC)
+if(RNNKIT_HAS_GLIBC AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  rnnkit_add_suites(rnnkit_footprint_suites footprint_test.cpp support/allocations.cpp)
+  add_executable(rnnkit_footprint_tests)
+  target_link_libraries(rnnkit_footprint_tests PRIVATE rnnkit_footprint_suites ${native_harness})
+  # A process for each test, so that each makes the very first call.
+  gtest_discover_tests(rnnkit_footprint_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
+else()
+  message(STATUS "Allocation and stack use are not tested: that needs glibc and no sanitizer")
+endif()
+
+# For ./run long. ctest only sees that it works.
+rnnkit_require_cli11()
+rnnkit_add_suites(rnnkit_long_suites long/large_test.cpp long/random_test.cpp)
+target_link_libraries(rnnkit_long_suites PRIVATE CLI11::CLI11)
+add_executable(rnnkit_long_tests)
+target_link_libraries(rnnkit_long_tests PRIVATE rnnkit_long_suites ${native_harness})
+rnnkit_add_program_test(Long.RunsTheSeedsThatItIsGiven
+  COMMAND rnnkit_long_tests --count 1 --first-seed 7 --gtest_filter=Random* PRINTS "seeds 7 to 7")
 
 add_subdirectory(peers)
 
@@ -95,5 +140,9 @@ else()
   target_compile_options(rnnkit_emulated PRIVATE -mavx2 -mfma -Wno-psabi)
   target_include_directories(rnnkit_emulated SYSTEM PRIVATE "${RNNKIT_SIMDE_INCLUDE_DIR}")
   target_link_libraries(rnnkit_emulated PUBLIC rnnkit::rnnkit PRIVATE rnnkit_warnings)
-  rnnkit_add_test_program(rnnkit_emulated_tests "Emulated." rnnkit_emulated)
+  # Only these two sources see which kernels a program has.
+  add_executable(rnnkit_emulated_tests support/call.cpp support/targets.cpp)
+  target_link_libraries(rnnkit_emulated_tests PRIVATE
+    rnnkit_kernel_suites rnnkit_test_support rnnkit_emulated)
+  rnnkit_add_shards(rnnkit_emulated_tests)
 endif()

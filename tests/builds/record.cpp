@@ -1,0 +1,82 @@
+// Writes random examples of every cell, with the reference's results, to standard output.
+#include <algorithm>
+#include <iostream>
+#include <sstream>
+
+#include "builds/recording.hpp"
+#include "support/placement.hpp"
+#include "support/random_cases.hpp"
+
+namespace rnnkit::test {
+namespace {
+
+/// Small; over several panels; over several chunks.
+constexpr std::array kLargestShapes{Shape{6, 9, 12, 20, 3}, Shape{3, 7, 20, 50, 2},
+                                    Shape{40, 14, 4, 5, 2}};
+constexpr int kExamplesOfEachShape = 4;
+
+LaidOut lay_out(const Case& problem, Input like, const Values& values, bool is_input) {
+  if (values.empty()) return {};
+  const bool dense = like == kParams || problem.seed % 2 == 0;
+  const Placement where = place(problem, like, dense ? 0 : problem.seed + unsigned(like));
+  LaidOut tensor{
+      {where.strided, where.origin, where.slab_stride, where.batch_stride, where.direction_stride},
+      Values(static_cast<std::size_t>(where.size), kNan)};
+  for (const Run& run : where.runs) {
+    if (is_input && run.is_padding) continue;
+    std::copy_n(values.begin() + run.canonical, run.count, tensor.values.begin() + run.stored);
+  }
+  return tensor;
+}
+
+Recording record(const Example& example, Scalar scalar) {
+  const Case& problem = example.problem;
+  std::ostringstream out;
+  out << problem << '\0';
+  const std::string description = out.str();
+
+  Recording recording;
+  recording.config = problem.config;
+  recording.batch = problem.batch;
+  recording.description.assign(description.begin(), description.end());
+  recording.scalar_bytes = scalar == Scalar::kFloat ? sizeof(float) : sizeof(double);
+  recording.lengths = problem.lengths;
+  recording.resets = stored_resets(problem);
+  for (const Input input : kInputs) {
+    recording.inputs[input] = lay_out(problem, input, example.data[input], true);
+  }
+  const Results& inferred = example.inferred ? *example.inferred : example.expected;
+  for (const Output output : kOutputs) {
+    const Input like = counterpart(output);
+    recording.trained[output] = lay_out(problem, like, example.expected[output], false);
+    recording.allowed_errors[output] = allowed_error(example.expected, output, scalar);
+    if (is_gradient(output)) continue;
+    recording.inferred[output] = lay_out(problem, like, inferred[output], false);
+  }
+  return recording;
+}
+
+void write_bytes(const void* first, std::size_t size) {
+  std::cout.write(static_cast<const char*>(first), static_cast<std::streamsize>(size));
+}
+
+void write_examples(Cell cell, Scalar scalar, unsigned& seed) {
+  for (const Shape& largest : kLargestShapes) {
+    for (int count = 0; count < kExamplesOfEachShape; ++count) {
+      Recording recording = record(random_example(cell, largest, scalar, ++seed), scalar);
+      transfer(recording, write_bytes);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace rnnkit::test
+
+int main() {  // NOLINT(bugprone-exception-escape): ending the program is the right response.
+  using rnnkit::test::Scalar;
+  unsigned seed = 0;
+  for (const Scalar scalar : {Scalar::kFloat, Scalar::kDouble}) {
+    for (const auto cell : rnnkit::test::kCells) rnnkit::test::write_examples(cell, scalar, seed);
+  }
+  return std::cout.flush() ? 0 : 1;
+}

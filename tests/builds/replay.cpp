@@ -1,0 +1,204 @@
+// Checks the build that it is part of against the recordings on standard input: every call, on
+// every instruction set that the CPU has, alone and on threads.
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <limits>
+
+#include <rnnkit/detail/float_bits.hpp>
+
+#include "builds/recording.hpp"
+#include "support/executors.hpp"
+
+namespace rnnkit::test {
+namespace {
+
+using Real = SCALAR;
+using Bytes = std::vector<std::byte>;
+using Memory = std::vector<Real>;
+using Written = std::array<Memory, kOutputCount>;
+
+#ifdef __FAST_MATH__
+constexpr bool kStrictArithmetic = false;
+#else
+constexpr bool kStrictArithmetic = true;
+#endif
+
+constexpr int kThreads = 3;
+
+void require(bool holds, const char* failure, const char* context) {
+  if (holds) return;
+  std::fprintf(stderr, "%s: %s\n", failure, context);
+  std::exit(EXIT_FAILURE);
+}
+
+void require(const Status& status) { require(status.ok(), "a call failed", status.message()); }
+
+/// Converts to either kind of view.
+struct View {
+  template <class T>
+  operator Sequence<T>() const {
+    return strides.strided ? Sequence<T>(origin, strides.slab, strides.batch, strides.direction)
+                           : Sequence<T>(origin);
+  }
+  template <class T>
+  operator State<T>() const {
+    return strides.strided ? State<T>(origin, strides.slab, strides.batch) : State<T>(origin);
+  }
+
+  Real* origin;
+  Strides strides;
+};
+
+View view(Memory& memory, const LaidOut& tensor) {
+  return {memory.empty() ? nullptr : memory.data() + tensor.strides.origin, tensor.strides};
+}
+
+/// kBackward and kBackwardData stand for training, and then backward in one call or in two. Every
+/// tensor and buffer is an allocation of its exact size, so that a sanitizer sees any overrun.
+Written run(const Recording& recording, const std::array<LaidOut, kOutputCount>& expected,
+            Pass pass, Runtime runtime) {
+  const Config& config = recording.config;
+  Batch batch = recording.batch;
+  if (!recording.lengths.empty()) batch.lengths = recording.lengths.data();
+  if (!recording.resets.empty()) batch.resets = recording.resets.data();
+  std::array<Memory, kInputCount> given;
+  for (const Input input : kInputs) {
+    const Values& values = recording.inputs[input].values;
+    given[input].reserve(values.size());
+    for (const double value : values) given[input].push_back(static_cast<Real>(value));
+  }
+  Written written;
+  for (const Output output : kOutputs) {
+    written[output].resize(expected[output].values.size(), static_cast<Real>(kNan));
+  }
+  const auto in = [&](Input input) { return view(given[input], recording.inputs[input]); };
+  const auto out = [&](Output output) { return view(written[output], expected[output]); };
+  const auto scratch = [&](Pass of) { return Bytes(workspace_bytes<Real>(config, batch, of)); };
+  const Params<Real> params = given[kParams];
+  const Inputs<Real> inputs{in(kX), in(kHx), in(kCx)};
+  const Outputs<Real> outputs{out(kY), out(kHy), out(kCy)};
+
+  if (pass == Pass::kInference) {
+    require(
+        forward_inference<Real>(config, batch, params, inputs, outputs, scratch(pass), runtime));
+    return written;
+  }
+  if (pass == Pass::kPrepacked) {
+    Bytes packed(prepacked_bytes<Real>(config));
+    require(prepack<Real>(config, params, packed));
+    require(
+        forward_prepacked<Real>(config, batch, packed, inputs, outputs, scratch(pass), runtime));
+    return written;
+  }
+
+  Bytes reserve(reserve_bytes<Real>(config, batch));
+  require(forward_training<Real>(config, batch, params, inputs, outputs, reserve,
+                                 scratch(Pass::kForwardTraining), runtime));
+  constexpr GradReq kWrite = GradReq::kWrite;
+  const OutputGrads<Real> output_grads{in(kDy), in(kDhy), in(kDcy)};
+  const InputGrads<Real> input_grads{{out(kDx), kWrite}, {out(kDhx), kWrite}, {out(kDcx), kWrite}};
+  const ParamGrads<Real> param_grads{written[kDparams].data(), written[kDparams].size(), kWrite};
+  if (pass == Pass::kBackward) {
+    require(backward<Real>(config, batch, params, inputs.x, output_grads, input_grads, param_grads,
+                           reserve, scratch(pass), runtime));
+    return written;
+  }
+  Bytes deltas(deltas_bytes<Real>(config, batch));
+  require(backward_data<Real>(config, batch, params, inputs.x, output_grads, input_grads, reserve,
+                              deltas, scratch(pass), runtime));
+  require(backward_weights<Real>(config, batch, inputs.x, param_grads, reserve, deltas,
+                                 scratch(Pass::kBackwardWeights), runtime));
+  return written;
+}
+
+/// -ffast-math may remove any comparison with NaN, so NaN is found by its bits.
+bool is_close(const Memory& actual, const Values& expected, double allowed_error) {
+  for (std::size_t index = 0; index < actual.size(); ++index) {
+    const double value = actual[index];
+    if (detail::is_nan(value) != detail::is_nan(expected[index])) return false;
+    if (!detail::is_nan(value) && std::abs(value - expected[index]) > allowed_error) return false;
+  }
+  return true;
+}
+
+bool same_bits(const Memory& a, const Memory& b) {
+  return a.empty() || std::memcmp(a.data(), b.data(), a.size() * sizeof(Real)) == 0;
+}
+
+/// Runs `first` alone and `second`, which promises the same bits, on threads.
+void check_pair(const Recording& recording, const std::array<LaidOut, kOutputCount>& expected,
+                Pass first, Pass second, Isa isa) {
+  const char* description = recording.description.data();
+  ThreadExecutor threads(kThreads);
+  const Written alone = run(recording, expected, first, {nullptr, 0, isa});
+  const Written shared = run(recording, expected, second, {&threads, 0, isa, /*grain=*/1});
+  for (const Output output : kOutputs) {
+    for (const Written* written : {&alone, &shared}) {
+      require(
+          is_close((*written)[output], expected[output].values, recording.allowed_errors[output]),
+          "a result is off the reference", description);
+    }
+    require(!kStrictArithmetic || same_bits(alone[output], shared[output]), "the bits differ",
+            description);
+  }
+}
+
+/// One step of a one-unit cell without bias, whose weights are all 1.
+double respond(Cell cell, Real x, Isa isa) {
+  const Config config{cell, 1, 1, 1, Direction::kForward, Bias::kNone};
+  const Batch batch{1, 1};
+  Real y = 0;
+  require(forward_inference<Real>(config, batch, Memory(param_count(config), 1), {&x}, {&y},
+                                  Bytes(workspace_bytes<Real>(config, batch, Pass::kInference)),
+                                  {nullptr, 0, isa}));
+  return y;
+}
+
+/// What depends on the target's own instructions for clamps and for the floating-point mode.
+void check_extremes(Isa isa) {
+  using Limits = std::numeric_limits<Real>;
+  constexpr Real kHuge = static_cast<Real>(1e30);
+  constexpr double kAllowedError = 1e-6;
+  require(std::abs(respond(Cell::kLstm, kHuge, isa) - std::tanh(1.0)) < kAllowedError &&
+              std::abs(respond(Cell::kGru, -kHuge, isa) + 1) < kAllowedError,
+          "a gate does not saturate", name(isa));
+  require(detail::bits_of(respond(Cell::kRnnRelu, Limits::denorm_min(), isa)) == 0,
+          "a subnormal was kept", name(isa));
+  for (const Cell cell : kCells) {
+    require(!kStrictArithmetic || detail::is_nan(respond(cell, Limits::quiet_NaN(), isa)),
+            "NaN was lost", name(isa));
+  }
+}
+
+std::vector<Recording> read_recordings() {
+  std::vector<Recording> recordings;
+  while (std::ungetc(std::getchar(), stdin) != EOF) {
+    Recording recording;
+    transfer(recording, [](void* first, std::size_t size) {
+      require(std::fread(first, size, 1, stdin) == 1, "a recording is cut off", "standard input");
+    });
+    if (recording.scalar_bytes == sizeof(Real)) recordings.push_back(std::move(recording));
+  }
+  require(!recordings.empty(), "there is no recording", "standard input");
+  return recordings;
+}
+
+void check_build() {
+  const std::vector<Recording> recordings = read_recordings();
+  for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
+    if (!supported(isa)) continue;
+    std::fprintf(stderr, "%s: %zu examples\n", name(isa), recordings.size());
+    for (const Recording& recording : recordings) {
+      check_pair(recording, recording.inferred, Pass::kInference, Pass::kPrepacked, isa);
+      check_pair(recording, recording.trained, Pass::kBackwardData, Pass::kBackward, isa);
+    }
+    check_extremes(isa);
+  }
+}
+
+}  // namespace
+}  // namespace rnnkit::test
+
+int main() { rnnkit::test::check_build(); }

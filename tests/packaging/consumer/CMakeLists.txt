@@ -1,0 +1,42 @@
+# A user's project. It embeds SUBDIRECTORY, or fetches GIT_URL, or else finds an installed rnnkit.
+cmake_minimum_required(VERSION 3.21)
+project(consumer LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 11)  # Linking rnnkit must raise it.
+
+if(SUBDIRECTORY)
+  add_subdirectory("${SUBDIRECTORY}" rnnkit)
+elseif(GIT_URL)
+  include(FetchContent)
+  FetchContent_Declare(rnnkit GIT_REPOSITORY "${GIT_URL}" GIT_TAG release)
+  FetchContent_MakeAvailable(rnnkit)
+else()
+  find_package(rnnkit ${VERSION} REQUIRED ${COMPONENTS})
+endif()
+
+add_executable(train train.cpp)
+if(COMPONENTS)
+  target_sources(train PRIVATE kernels.cpp)
+  target_compile_definitions(train PRIVATE KERNELS_ELSEWHERE)
+  target_link_libraries(train PRIVATE rnnkit::openmp)
+else()
+  target_link_libraries(train PRIVATE rnnkit::rnnkit)
+endif()
+
+# None of rnnkit's options, flags, tests or programs may reach this project.
+get_directory_property(leaked CACHE_VARIABLES)
+list(FILTER leaked INCLUDE REGEX "^(RNNKIT_|CPACK_|BUILD_TESTING)")
+foreach(property IN ITEMS COMPILE_OPTIONS COMPILE_DEFINITIONS LINK_OPTIONS)
+  get_property(flags TARGET rnnkit::rnnkit PROPERTY INTERFACE_${property})
+  list(APPEND leaked ${flags})
+endforeach()
+if(rnnkit_SOURCE_DIR)
+  foreach(property IN ITEMS SUBDIRECTORIES TESTS BUILDSYSTEM_TARGETS)
+    get_property(parts DIRECTORY "${rnnkit_SOURCE_DIR}" PROPERTY ${property})
+    list(APPEND leaked ${parts})
+  endforeach()
+  list(REMOVE_ITEM leaked rnnkit rnnkit_openmp)
+endif()
+if(leaked)
+  message(FATAL_ERROR "rnnkit leaks into its consumer: ${leaked}")
+endif()
