@@ -3,7 +3,8 @@
 
 // Two files built with different -m flags compile the same inline function to different
 // instructions, and the linker keeps either. So functions live in an inline namespace that is named
-// from the flags, and the members of public types, which cannot, are always inlined.
+// from the flags, and the members of public types, which cannot, are always inlined. For the same
+// reason, no floating-point value goes through a standard algorithm such as std::min or std::fill.
 #ifndef RNNKIT_ABI
 #if defined(__AVX512F__)
 #define RNNKIT_ABI built_for_avx512

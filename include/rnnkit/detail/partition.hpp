@@ -80,7 +80,8 @@ class Partition {
                           static_cast<double>(std::max(rows, kRowsAtFullSpeed));
       const double parts =
           work / static_cast<double>(runtime.grain ? runtime.grain : kDefaultGrain);
-      return static_cast<Index>(std::clamp(parts, 1.0, static_cast<double>(most)));
+      if (parts >= static_cast<double>(most)) return most;
+      return std::max<Index>(static_cast<Index>(parts), 1);
     };
     const Index recurrent_weights = model.gate_width * model.output_size;
     const Index weights = recurrent_weights + model.gate_width * model.max_input_size();

@@ -14,7 +14,9 @@ RNNKIT_INLINE void store_up_to(T* to, Vec<T> value, Index count) {
 template <class T>
 void copy(Matrix<const T> from, Matrix<T> to, Extent extent) {
   if (!from.data) {
-    for (Index row = 0; row < extent.rows; ++row) std::fill_n(to.row(row), extent.columns, T{0});
+    for (Index row = 0; row < extent.rows; ++row) {
+      std::memset(to.row(row), 0, static_cast<std::size_t>(extent.columns) * sizeof(T));
+    }
   } else if (extent.columns < kLanes<T>) {
     for (Index column = 0; column < extent.columns; ++column) {
       for (Index row = 0; row < extent.rows; ++row) to.row(row)[column] = from.row(row)[column];

@@ -53,7 +53,7 @@ RNNKIT_INLINE void store(T* to, Vec<T> value) {
 template <class T>
 RNNKIT_INLINE Vec<T> load_first(const T* from, Index count) {
   T lanes[kLanes<T>] = {};
-  std::copy_n(from, count, lanes);
+  std::memcpy(lanes, from, static_cast<std::size_t>(count) * sizeof(T));
   return load(lanes);
 }
 
@@ -61,7 +61,7 @@ template <class T>
 RNNKIT_INLINE void store_first(T* to, Vec<T> value, Index count) {
   T lanes[kLanes<T>];
   store(lanes, value);
-  std::copy_n(lanes, count, to);
+  std::memcpy(to, lanes, static_cast<std::size_t>(count) * sizeof(T));
 }
 
 /// a * b + c, rounded once where the hardware can.
