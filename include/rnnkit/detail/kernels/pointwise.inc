@@ -13,7 +13,11 @@ struct Units {
     return load_up_to(all.peephole + gate * all.all_units + unit, all.all_units - unit);
   }
   RNNKIT_INLINE auto* saved_at(Index slot) const {
-    return all.saved.row(row) + slot * whole_panels<T>(all.all_units) + unit;
+    // The reserve is far larger than L2, and its rows too far apart for the hardware to follow.
+    constexpr Index kRowsAhead = 3;
+    auto* const place = all.saved.row(row) + slot * whole_panels<T>(all.all_units) + unit;
+    prefetch(place, kRowsAhead * all.saved.stride * Index{sizeof(T)});
+    return place;
   }
 };
 
