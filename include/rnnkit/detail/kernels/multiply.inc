@@ -13,6 +13,9 @@ inline constexpr Index kBlockLines = 256;
 /// and divides the panels of an LSTM. Wider ones only take in what would be left over.
 inline constexpr Index kUsualTilePanels = 4;
 
+/// A tile that has its panels to itself streams them, far enough ahead to cover L3's latency.
+inline constexpr Lookahead kLoneLookahead = {16 * kLineBytes, kLineBytes};
+
 /// A tile whose one panel sticks out of the result goes through a buffer.
 template <class T>
 RNNKIT_NOINLINE void multiply_edge(const Product<T>& product, Range rows) {
@@ -64,7 +67,8 @@ RNNKIT_INLINE void multiply_block(const Product<T>& product, Range rows) {
   for (Index panel = 0; panel < whole.end; panel += block) {
     Lookahead lookahead = {block * product.panels.stride * Index{sizeof(T)},
                            ceil_div(kLineBytes, tiles)};
-    for (Index row = rows.begin, end = 0; row < rows.end; row = end) {
+    if (tiles == 1) lookahead = kLoneLookahead;
+ for (Index row = rows.begin, end = 0; row < rows.end; row = end) {
       end = row + tallest - (row >= tall_end);
       multiply_rows(product, {row, end}, whole.piece(panel, block), lookahead);
       lookahead.offset += lookahead.step * product.depth;
@@ -110,5 +114,5 @@ void multiply(const Product<T>& product) {
                             columns % kPanelWidth<T> == 0;
   if (!is_one_strip) return multiply_blocks(product);
   multiply_rows(product, {0, rows}, {0, columns / kPanelWidth<T>},
-                {product.panels.stride * Index{sizeof(T)}, kLineBytes});
+                kLoneLookahead);
 }
