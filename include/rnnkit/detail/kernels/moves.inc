@@ -42,12 +42,6 @@ void add(Matrix<const T> from, Matrix<T> to, Extent extent) {
   }
 }
 
-/// Rows are often too short for the hardware to learn to prefetch them. `row` may be out of range.
-template <class T>
-RNNKIT_INLINE void prefetch_row(Matrix<const T> matrix, Index row, Index column) {
-  prefetch(matrix.data, (row * matrix.stride + column) * Index{sizeof(T)});
-}
-
 /// Takes a panel's width of rows at a time, so that it writes whole cache lines.
 template <class T>
 void transpose(Matrix<const T> from, Matrix<T> to, Extent extent) {
@@ -57,10 +51,6 @@ void transpose(Matrix<const T> from, Matrix<T> to, Extent extent) {
     const Index band_end = std::min(band + kPanelWidth<T>, squares.rows);
     for (Index column = 0; column < squares.columns; column += kSide) {
       for (Index row = band; row < band_end; row += kSide) {
-        if (column % kPanelWidth<T> == 0) {
-          RNNKIT_UNROLL
-          for (Index i = 0; i < kSide; ++i) prefetch_row(from, row + i + kPanelWidth<T>, column);
-        }
         transpose_square(Matrix<const T>{from.row(row) + column, from.stride},
                          Matrix<T>{to.row(column) + row, to.stride});
       }
@@ -83,7 +73,6 @@ void pack(Matrix<const T> from, Matrix<T> to, Extent extent) {
     for (Index first = 0; first < extent.columns; first += kPanelWidth<T>) {
       T* const panel = to.row(first / kPanelWidth<T>);
       for (Index row = band; row < band_end; ++row) {
-        prefetch_row(from, row + kBandRows, first);
         RNNKIT_UNROLL
         for (Index lane = 0; lane < kPanelWidth<T>; lane += kLanes<T>) {
           const Index left = extent.columns - first - lane;
