@@ -38,7 +38,9 @@ class Backward {
         run_layer(Sweep<T>(job_, team, layer, first), needs);
       }
       if (model_.directions == 2 && needs.dx) {
-        team.phase([&](int slice) { data_.add_second_dx(layer, {slice, job_.partition.tasks()}); });
+        team.phase([&](int slice) {
+          data_.add_second_dx(layer, {slice, job_.partition.team_size().slices()});
+        });
       }
     }
   }

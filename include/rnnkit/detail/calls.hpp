@@ -60,7 +60,7 @@ inline Carver carve(Workspace workspace) {
 template <class Driver, class T, class Arguments>
 void run_driver(const Job<T>& job, const Arguments& arguments) {
   const Driver driver(job, arguments);
-  Team::run(job.executor, job.partition.tasks(), [&](Team& team) { driver.run(team); });
+  Team::run(job.executor, job.partition.team_size(), [&](Team& team) { driver.run(team); });
 }
 
 /// The arguments of any of the three forward calls.

@@ -13,7 +13,7 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-/// One task's part of every phase.
+/// One part of every phase.
 struct Slice {
   Index direction;  ///< Among those that run at once.
   Share of_lane;    ///< Among all the slices of that direction.
@@ -52,7 +52,7 @@ class Partition {
     }
   }
 
-  int tasks() const { return static_cast<int>(directions_ * row_parts_ * unit_parts_); }
+  TeamSize team_size() const { return {static_cast<int>(tasks_), static_cast<int>(slices_each_)}; }
   const Slice& operator[](int index) const { return slices_[index]; }
 
   /// How many run at once. Otherwise one follows the other, and has the caches to itself.
@@ -63,9 +63,14 @@ class Partition {
 
  private:
   /// Multiply-adds that take about as long as starting and joining spinning threads.
-  static constexpr Index kDefaultGrain = Index{1} << 17;
+  static constexpr Index kDefaultGrain = Index{1} << 18;
   /// Waiting for the other slices of a step costs this much less than that.
-  static constexpr Index kStepsPerGrain = 4;
+  static constexpr Index kStepsPerGrain = 8;
+  /// Cores differ in speed, by design or through their neighbours. So a task's part of a step is
+  /// cut into up to this many slices, for another to take some,
+  static constexpr Index kMaxSlicesEach = 4;
+  /// if each still has this many grains of work.
+  static constexpr Index kGrainsToSpare = 4;
   /// With fewer rows than this, a product is bound by reading the weights and takes no less time.
   static constexpr Index kRowsAtFullSpeed = 4;
   /// With this many, it does not matter which cache the weights come from.
@@ -85,7 +90,7 @@ class Partition {
     };
     const Index recurrent_weights = model.gate_width * model.output_size;
     const Index weights = recurrent_weights + model.gate_width * model.max_input_size();
-    Index threads = affordable(weights, steps * model.lanes(), sequences, kMaxTasks);
+    Index threads = affordable(weights, steps * model.lanes(), sequences, kMaxSlices);
     if (runtime.max_threads > 0) threads = std::min<Index>(threads, runtime.max_threads);
     if (threads == 1) return;
     threads = std::clamp<Index>(runtime.executor->concurrency(), 1, threads);
@@ -105,12 +110,21 @@ class Partition {
     unit_parts_ = affordable(weights, kStepsPerGrain, sequences / row_parts,
                              std::min(threads / row_parts, blocks));
     row_parts_ = std::clamp<Index>(sequences, 1, threads / unit_parts_);
+    tasks_ = directions_ * row_parts_ * unit_parts_;
+
+    if (tasks_ == 1) return;
+    const Index most = std::min({kMaxSlicesEach, kMaxSlices / tasks_, blocks / unit_parts_});
+    slices_each_ = affordable(recurrent_weights / (unit_parts_ * kGrainsToSpare), 1,
+                              sequences / row_parts_, most);
+    unit_parts_ *= slices_each_;
   }
 
   Index directions_ = 1;
   Index row_parts_ = 1;
   Index unit_parts_ = 1;
-  Slice slices_[kMaxTasks];
+  Index tasks_ = 1;
+  Index slices_each_ = 1;
+  Slice slices_[kMaxSlices];
 };
 
 }  // namespace RNNKIT_ABI

@@ -1,10 +1,10 @@
-// Running a program of phases on an executor's tasks. A phase has one slice for each task, and
-// ends before the next begins.
+// Running a program of phases on an executor's tasks. A phase has the same number of slices
+// for each task, and ends before the next begins.
 //
 // There is no barrier, because an executor need not run its tasks at once. A task claims its own
-// slice, then any that is still unclaimed after a short wait, and waits only for slices that
-// another task is running. So one task can finish the program alone and a late one catches up.
-// In return, a slice may leave nothing in its task's own variables for a later phase.
+// slices, then any that are still unclaimed, and waits only for slices that another task is
+// running. So one task can finish the program alone, a late one catches up, and a fast one helps a
+// slow one. In return, a slice may leave nothing in its task's own variables for a later phase.
 #pragma once
 
 #include <atomic>
@@ -18,18 +18,25 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-/// The team's shared state lives on the caller's stack, two lines for each task.
-inline constexpr int kMaxTasks = 64;
+/// The team's shared state lives on the caller's stack, two lines for each slice.
+inline constexpr int kMaxSlices = 64;
+
+struct TeamSize {
+  int tasks;
+  int slices_each;
+
+  int slices() const { return tasks * slices_each; }
+};
 
 /// One task's handle on the team.
 class Team {
  public:
-  /// Calls program(team) in each of `tasks` tasks. All must go through the same phases.
+  /// Calls program(team) in each task. All must go through the same phases.
   template <class Program>
-  static void run(Executor* executor, int tasks, const Program& program) {
-    if (tasks > 1) return run_together(*executor, tasks, program);
+  static void run(Executor* executor, TeamSize size, const Program& program) {
+    if (size.tasks > 1) return run_together(*executor, size, program);
     const KernelFloatMode mode;
-    Team alone(nullptr, 1, 0);
+    Team alone(nullptr, size, 0);
     program(alone);
   }
 
@@ -67,55 +74,74 @@ class Team {
   /// Beyond this the slice's task has probably lost its core, and may be waiting for this one.
   static constexpr int kSpinsBeforeYielding = 1024;
 
-  Team(Progress* progress, int tasks, int task)
-      : progress_(progress), tasks_(tasks), task_(task), held_slice_(tasks == 1 ? 0 : kNoSlice) {}
+  Team(Progress* progress, TeamSize size, int task)
+      : progress_(progress),
+        size_(size),
+        task_(task),
+        held_slice_(size.tasks == 1 ? 0 : kNoSlice) {}
 
   template <class Program>
-  static void run_together(Executor& executor, int tasks, const Program& program) {
+  static void run_together(Executor& executor, TeamSize size, const Program& program) {
     struct Shared {
-      Progress progress[kMaxTasks];
+      Progress progress[kMaxSlices];
       const Program* program;
-      int tasks;
+      TeamSize size;
     } shared;
-    for (int slice = 0; slice < tasks; ++slice) {
+    for (int slice = 0; slice < size.slices(); ++slice) {
       shared.progress[slice].claimed.store(0, std::memory_order_relaxed);
       shared.progress[slice].finished.store(0, std::memory_order_relaxed);
     }
     shared.program = &program;
-    shared.tasks = tasks;
+    shared.size = size;
     const auto task = [](void* erased, int index) {
       Shared& all = *static_cast<Shared*>(erased);
       const KernelFloatMode mode;
-      Team team(all.progress, all.tasks, index);
+      Team team(all.progress, all.size, index);
       (*all.program)(team);
     };
-    executor.run(tasks, task, &shared);
+    executor.run(size.tasks, task, &shared);
   }
 
   void run_phase(ErasedWork run_slice, const void* work) {
-    for (int turn = 0; turn < tasks_; ++turn) {
-      const int slice = task_ + turn < tasks_ ? task_ + turn : task_ + turn - tasks_;
-      const std::uint64_t bit = std::uint64_t{1} << slice;
-      const bool expected_elsewhere = slice != task_ && (taken_last_time_ & bit) == 0;
-      taken_last_time_ &= ~bit;
-      if (!claim_or_await(progress_[slice], expected_elsewhere ? kSpinsBeforeTaking : 0)) continue;
+    const int slices = size_.slices();
+    const int own = task_ * size_.slices_each;
+    const auto try_to_run = [&](int slice) {
+      if (!claim(progress_[slice])) return false;
       run_slice(work, slice);
       progress_[slice].finished.store(phase_ + 1, std::memory_order_release);
-      taken_last_time_ |= bit;
+      return true;
+    };
+    for (int slice = own; slice < own + size_.slices_each; ++slice) try_to_run(slice);
+
+    // Others' slices go last to first, the other way from their owners. A task's only slice is
+    // given a moment, unless it had to be taken last time: its weights are in that task's cache.
+    for (int turn = 1; turn <= slices - size_.slices_each; ++turn) {
+      const int slice = own >= turn ? own - turn : own - turn + slices;
+      const std::uint64_t bit = std::uint64_t{1} << slice;
+      const bool is_patient = size_.slices_each == 1 && (taken_last_time_ & bit) == 0;
+      const bool is_finished = is_patient && await(progress_[slice], kSpinsBeforeTaking);
+      taken_last_time_ =
+          !is_finished && try_to_run(slice) ? taken_last_time_ | bit : taken_last_time_ & ~bit;
+    }
+    for (int slice = 0; slice < slices; ++slice) {
+      if (await(progress_[slice], kSpinsBeforeYielding)) continue;
+      while (!await(progress_[slice], 1)) std::this_thread::yield();
     }
     ++phase_;
   }
 
-  /// True if this task must run the slice; false once another has finished it.
-  bool claim_or_await(Progress& slice, int patience) const {
-    for (Index spins = 0;; ++spins) {
-      if (spins == patience && slice.claimed.load(std::memory_order_relaxed) == phase_) {
-        Index unclaimed = phase_;
-        if (slice.claimed.compare_exchange_strong(unclaimed, phase_ + 1)) return true;
-      }
-      if (slice.finished.load(std::memory_order_acquire) > phase_) return false;
-      spins < kSpinsBeforeYielding ? relax() : std::this_thread::yield();
+  bool claim(Progress& slice) const {
+    Index unclaimed = phase_;
+    return slice.claimed.load(std::memory_order_relaxed) == unclaimed &&
+           slice.claimed.compare_exchange_strong(unclaimed, phase_ + 1);
+  }
+
+  /// Whether the slice finishes within so many spins.
+  bool await(const Progress& slice, int spins) const {
+    for (; spins > 0; --spins, relax()) {
+      if (slice.finished.load(std::memory_order_acquire) > phase_) return true;
     }
+    return false;
   }
 
   static void relax() {
@@ -127,7 +153,7 @@ class Team {
   }
 
   Progress* progress_;
-  int tasks_;
+  TeamSize size_;
   int task_;
   int held_slice_;  ///< The slice that phases run on without synchronising, if any.
   Index phase_ = 0;

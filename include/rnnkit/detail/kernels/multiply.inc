@@ -68,7 +68,7 @@ RNNKIT_INLINE void multiply_block(const Product<T>& product, Range rows) {
     Lookahead lookahead = {block * product.panels.stride * Index{sizeof(T)},
                            ceil_div(kLineBytes, tiles)};
     if (tiles == 1) lookahead = kLoneLookahead;
- for (Index row = rows.begin, end = 0; row < rows.end; row = end) {
+    for (Index row = rows.begin, end = 0; row < rows.end; row = end) {
       end = row + tallest - (row >= tall_end);
       multiply_rows(product, {row, end}, whole.piece(panel, block), lookahead);
       lookahead.offset += lookahead.step * product.depth;
@@ -113,6 +113,5 @@ void multiply(const Product<T>& product) {
   const bool is_one_strip = 0 < rows && rows <= kMaxTileRows<T> && product.depth <= kMaxDepth &&
                             columns % kPanelWidth<T> == 0;
   if (!is_one_strip) return multiply_blocks(product);
-  multiply_rows(product, {0, rows}, {0, columns / kPanelWidth<T>},
-                kLoneLookahead);
+  multiply_rows(product, {0, rows}, {0, columns / kPanelWidth<T>}, kLoneLookahead);
 }

@@ -51,9 +51,10 @@ void multiply_strip(const Product<T>& product, Index row, Index panel, Index til
     RNNKIT_UNROLL_TWICE
     for (Index k = 0; k < product.depth; ++k) {
       if constexpr (Rows > 1) {
-RNNKIT_UNROLL
-for (int p = 0; p < Panels; ++p) prefetch(panels.row(p), lookahead.offset + k * lookahead.step);
-}
+        RNNKIT_UNROLL
+        for (int p = 0; p < Panels; ++p)
+          prefetch(panels.row(p), lookahead.offset + k * lookahead.step);
+      }
       RNNKIT_UNROLL
       for (int i = 0; i < Rows * kVectors; ++i) {
         const int r = kHoldLeft ? i % Rows : i / kVectors;
