@@ -1,0 +1,19 @@
+// What a fragment of code in the manual may take for granted.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <rnnkit/api.hpp>
+#include <rnnkit/eigen.hpp>
+#include <rnnkit/openmp.hpp>
+
+extern const rnnkit::Config config;
+extern const rnnkit::Batch batch;
+extern std::vector<float> weights;
+extern std::vector<std::byte> scratch;
+extern std::map<std::string, std::vector<float>> state_dict;
+extern float *x, *y, *h, *c, *dx, *dy;
