@@ -98,7 +98,8 @@ class PrepackedLayout {
   PrepackedLayout(const Model& model, Carver& carver)
       : model_(model),
         first_size_(PackedLane<T>(model, model.input_size(0), nullptr).size()),
-        upper_size_(PackedLane<T>(model, model.input_size(1), nullptr).size()),
+        upper_size_(model.layers > 1 ? PackedLane<T>(model, model.input_size(1), nullptr).size()
+                                     : 0),
         first_(carver.array<T>(model.directions * first_size_)),
         upper_(carver.array<T>((model.lanes() - model.directions) * upper_size_)) {}
 

@@ -93,6 +93,11 @@ struct ForwardLayout {
     outputs = carver.matrices<T>(buffers, spans.max_rows, model.layer_width());
   }
 
+  /// Each range of slots has its own part of a buffer for a chunk's rows.
+  Matrix<T> rows_for(Matrix<T> buffer, Range slots) const {
+    return buffer.from(slots.begin * chunks.steps);
+  }
+
   Runs chunks;
   Runs spans;
   ScheduleLayout schedule;
