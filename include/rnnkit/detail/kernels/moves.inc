@@ -15,7 +15,8 @@ template <class T>
 void copy(Matrix<const T> from, Matrix<T> to, Extent extent) {
   if (!from.data) {
     for (Index row = 0; row < extent.rows; ++row) {
-      std::memset(to.row(row), 0, static_cast<std::size_t>(extent.columns) * sizeof(T));
+      T* const values = to.row(row);
+      for (Index column = 0; column < extent.columns; ++column) values[column] = 0;
     }
   } else if (extent.columns < kLanes<T>) {
     for (Index column = 0; column < extent.columns; ++column) {

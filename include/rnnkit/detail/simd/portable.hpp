@@ -49,11 +49,12 @@ RNNKIT_INLINE void store(T* to, Vec<T> value) {
   eigen::pstoreu(to, value.packet);
 }
 
-/// Touches only `count` values, fewer than a register holds. The other lanes are zero.
+/// Touches only `count` values: fewer than a register holds, and none if `count` is negative. The
+/// other lanes are zero.
 template <class T>
 RNNKIT_INLINE Vec<T> load_first(const T* from, Index count) {
   T lanes[kLanes<T>] = {};
-  std::memcpy(lanes, from, static_cast<std::size_t>(count) * sizeof(T));
+  for (Index lane = 0; lane < count; ++lane) lanes[lane] = from[lane];
   return load(lanes);
 }
 
@@ -61,7 +62,7 @@ template <class T>
 RNNKIT_INLINE void store_first(T* to, Vec<T> value, Index count) {
   T lanes[kLanes<T>];
   store(lanes, value);
-  std::memcpy(to, lanes, static_cast<std::size_t>(count) * sizeof(T));
+  for (Index lane = 0; lane < count; ++lane) to[lane] = lanes[lane];
 }
 
 /// a * b + c, rounded once where the hardware can.
