@@ -1,6 +1,6 @@
-// Seeded random combinations of every option, against the reference and on several threads.
-#include "support/executors.hpp"
+// Seeded random combinations of every option, held to all the properties of a valid call.
 #include "support/kernel_test.hpp"
+#include "support/properties.hpp"
 #include "support/random_cases.hpp"
 
 namespace rnnkit::test {
@@ -14,27 +14,7 @@ class Combinations : public KernelTest {
     const auto kernel =
         static_cast<unsigned>(target.isa) * 2 + static_cast<unsigned>(target.scalar);
     for (unsigned seed = kernel * count; seed < (kernel + 1) * count && !HasFailure(); ++seed) {
-      SCOPED_TRACE(testing::Message() << "random seed " << seed);
-      Dice dice(~seed);
-      const Example example = random_example(cell(), largest, target.scalar, seed);
-      const Options alone = random_options(example, target, dice);
-      EXPECT_TRUE(matches_reference_in_every_pass(example, alone));
-      expect_same_on_threads(example, alone, dice);
-    }
-  }
-
-  static void expect_same_on_threads(const Example& example, const Options& alone, Dice& dice) {
-    ThreadExecutor threads(static_cast<int>(dice.between(2, 7)));
-    SerialExecutor serial;
-    const Runtime runtime = dice.one_in(4) ? eager(serial) : eager(threads);
-    for (const Pass pass : {dice.pick(kForwardPasses), Pass::kBackward}) {
-      const Options shared = alone.with(pass).with(runtime);
-      const Results expected = run(example, alone.with(pass));
-      const Results actual = run(example, shared);
-      for (const Output output : kOutputs) {
-        EXPECT_TRUE(same_bits(actual[output], expected[output]))
-            << name(output) << " of " << example.problem << ", " << shared;
-      }
+      expect_properties(random_example(cell(), largest, target.scalar, seed), target, seed);
     }
   }
 };

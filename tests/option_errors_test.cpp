@@ -2,6 +2,8 @@
 #include <limits>
 #include <string>
 
+#include "support/random_cases.hpp"
+#include "support/random_faults.hpp"
 #include "support/refusals.hpp"
 
 namespace rnnkit::test {
@@ -163,6 +165,13 @@ TEST(BadTensors, MissingSurplusOrMiscountedGradients) {
   expect_second(Param::kInputBias, {nullptr, GradReq::kWrite}, "param_grads[1].b_ih is null");
   expect_second(Param::kProjection, {&value, GradReq::kAddTo}, "param_grads[1].w_hr");
   expect_second(Param::kInputWeight, {&value, static_cast<GradReq>(2)}, "param_grads[1].w_ih");
+}
+
+TEST(BadInput, AnyOneFieldOfARandomCall) {
+  for (unsigned seed = 0; seed < 1000 && !HasFailure(); ++seed) {
+    const Cell cell = kCells[seed % kCells.size()];
+    expect_random_fault_refused(random_example(cell, {3, 3, 4, 5, 2}, Scalar::kFloat, seed), seed);
+  }
 }
 
 }  // namespace

@@ -1,70 +1,10 @@
 // The promises that results are the same to the last bit. Those about threads are in
-// threads_test.cpp.
+// threads_test.cpp, and combinations_test.cpp tries them all with random options.
+#include "support/same_bits.hpp"
 #include "support/kernel_test.hpp"
-#include "support/random_cases.hpp"
 
 namespace rnnkit::test {
 namespace {
-
-/// Keeps `range` of the sequences in a tensor that has the shape of `like`.
-Values sequences_of(const Case& problem, Input like, const Values& values, Range range) {
-  return slice(values, problem.slabs(like), problem.batch.batch_size, range);
-}
-
-void expect_same_without_the_others(const Example& whole, const Options& options,
-                                    const Results& together, Range range) {
-  Example part = whole;
-  part.problem.batch.batch_size = range.count;
-  part.problem.batch.dropout.first_sequence += range.first;
-  if (!whole.problem.lengths.empty()) {
-    const auto first = whole.problem.lengths.begin() + range.first;
-    part.problem.lengths.assign(first, first + range.count);
-  }
-  if (!whole.problem.resets.empty()) {
-    const Values all(whole.problem.resets.begin(), whole.problem.resets.end());
-    const Values flags = sequences_of(whole.problem, kX, all, range);
-    part.problem.resets.assign(flags.begin(), flags.end());
-  }
-  for (const Input input : kInputs) {
-    if (input == kParams) continue;
-    part.data[input] = sequences_of(whole.problem, input, whole.data[input], range);
-  }
-  const Results apart = run(part, options);
-  for (const Output output : kOutputs) {
-    if (output == kDparams) continue;
-    EXPECT_TRUE(same_bits(
-        apart[output], sequences_of(whole.problem, counterpart(output), together[output], range)))
-        << name(output) << " of " << range.count << " sequences from " << range.first << " of "
-        << whole.problem;
-  }
-}
-
-void expect_same_in_every_forward_pass(const Example& example, const Options& options) {
-  const Results inference = run(example, options.with(Pass::kInference));
-  for (const Pass pass : {Pass::kPrepacked, Pass::kForwardTraining}) {
-    EXPECT_TRUE(same_bits(run(example, options.with(pass)), inference))
-        << example.problem << ", " << name(pass);
-  }
-}
-
-/// Runs the example in calls of the given lengths, each starting from the last one's state.
-Results run_in_pieces(const Example& whole, const Options& options,
-                      const std::vector<Index>& lengths) {
-  Example piece = whole;
-  Results joined;
-  Index first = 0;
-  for (const Index length : lengths) {
-    piece.problem.batch.seq_length = length;
-    piece.data[kX] = slice(whole.data[kX], 1, whole.problem.batch.seq_length, {first, length});
-    piece.problem.batch.dropout.first_step = first;
-    const Results results = run(piece, options);
-    joined[kY].insert(joined[kY].end(), results[kY].begin(), results[kY].end());
-    piece.data[kHx] = joined[kHy] = results[kHy];
-    if (whole.problem.config.cell == Cell::kLstm) piece.data[kCx] = joined[kCy] = results[kCy];
-    first += length;
-  }
-  return joined;
-}
 
 using SameBits = KernelTest;
 RNNKIT_RUN_ON_EVERY_KERNEL(SameBits);
@@ -133,20 +73,6 @@ TEST_P(SameBits, ForEachSequenceOfARaggedBatchAndItselfAloneWithoutPadding) {
           << name(output) << " of sequence " << sequence;
     }
     ++sequence;
-  }
-}
-
-TEST_P(SameBits, ForASequenceAndInEveryPassWithAnyOptions) {
-  Dice dice(1);
-  for (unsigned seed = 0; seed < 16; ++seed) {
-    Example example = random_example(cell(), {12, 14, 6, 20, 3}, options().target.scalar, seed);
-    if (const Index sequences = example.problem.batch.batch_size; sequences > 0) {
-      const Index first = dice.between(0, sequences - 1);
-      expect_same_without_the_others(example, options(), run(example, options()),
-                                     {first, dice.between(1, sequences - first)});
-      example.problem.batch.dropout = {};
-      expect_same_in_every_forward_pass(example, options());
-    }
   }
 }
 

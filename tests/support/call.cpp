@@ -65,9 +65,9 @@ Status invoke(Entry entry, const Arguments<T>& arguments) {
 }
 
 template <class T>
-void Call<T>::Stored::allocate(Placement where) {
+void Call<T>::Stored::allocate(Placement where, Guard guard) {
   placement = std::move(where);
-  memory = Memory(static_cast<std::size_t>(placement.size) * sizeof(T));
+  memory = Memory(static_cast<std::size_t>(placement.size) * sizeof(T), guard);
 }
 
 template <class T>
@@ -129,7 +129,7 @@ template <class T>
 void Call<T>::store_input(Input input, unsigned seed) {
   if (example_.data[input].empty()) return;
   Stored& stored = inputs_[input];
-  stored.allocate(place(example_.problem, input, seed));
+  stored.allocate(place(example_.problem, input, seed), options_.guard);
   for (const Run& run : stored.placement.runs) {
     if (!run.is_padding) stored.store(run, example_.data[input]);
   }
@@ -139,7 +139,7 @@ template <class T>
 void Call<T>::store_output(Output output, unsigned seed) {
   if (!options_.passes(output)) return;
   Stored& stored = outputs_[output];
-  stored.allocate(place(example_.problem, counterpart(output), seed));
+  stored.allocate(place(example_.problem, counterpart(output), seed), options_.guard);
   const Values* initial = initial_contents(example_, options_, output);
   for (std::size_t index = 0; initial != nullptr && index < stored.placement.runs.size(); ++index) {
     if (output == kDparams && options_.tensor_request(index) == GradReq::kWrite) continue;
@@ -188,17 +188,19 @@ void Call<T>::make_buffers(Entry entry) {
   };
   switch (entry) {
     case Entry::kInference: break;
-    case Entry::kPrepack: prepacked_ = Memory(prepacked_bytes<T>(config)); break;
+    case Entry::kPrepack: prepacked_ = Memory(prepacked_bytes<T>(config), options_.guard); break;
     case Entry::kPrepacked: fill(Entry::kPrepack); break;
-    case Entry::kTraining: reserve_ = Memory(reserve_bytes<T>(config, batch)); break;
+    case Entry::kTraining:
+      reserve_ = Memory(reserve_bytes<T>(config, batch), options_.guard);
+      break;
     case Entry::kBackward: fill(Entry::kTraining); break;
     case Entry::kBackwardData:
       fill(Entry::kTraining);
-      deltas_ = Memory(deltas_bytes<T>(config, batch));
+      deltas_ = Memory(deltas_bytes<T>(config, batch), options_.guard);
       break;
     case Entry::kBackwardWeights: fill(Entry::kBackwardData); break;
   }
-  workspace_ = Memory(workspace_bytes<T>(config, batch, pass_of(entry)));
+  workspace_ = Memory(workspace_bytes<T>(config, batch, pass_of(entry)), options_.guard);
 }
 
 template <class T>
@@ -231,22 +233,30 @@ template <class T>
 void Call<T>::run(Entry entry) {
   SCOPED_TRACE(testing::Message() << example_.problem << ", " << options_);
   const Arguments<T> arguments = prepare(entry);
-  const std::vector<std::size_t> before = read_only_checksums(entry);
+  const auto seal = [read = read_only_memory(entry)](bool read_only) {
+    std::vector<std::size_t> checksums;
+    for (Memory* memory : read) {
+      memory->set_read_only(read_only);
+      checksums.push_back(memory->checksum());
+    }
+    return checksums;
+  };
+  const std::vector<std::size_t> before = seal(true);
   const Status status = invoke(entry, arguments);
   EXPECT_TRUE(status.ok()) << status.message();
-  EXPECT_EQ(read_only_checksums(entry), before) << "an input or a read-only buffer was written";
+  EXPECT_EQ(seal(false), before) << "an input or a read-only buffer was written";
   expect_no_overruns();
 }
 
 template <class T>
-std::vector<std::size_t> Call<T>::read_only_checksums(Entry entry) const {
-  std::vector<std::size_t> checksums;
-  checksums.reserve(kInputCount + 2);
-  for (const Stored& input : inputs_) checksums.push_back(input.memory.checksum());
-  if (entry == Entry::kPrepacked) checksums.push_back(prepacked_.checksum());
-  if (entry >= Entry::kBackward) checksums.push_back(reserve_.checksum());
-  if (entry == Entry::kBackwardWeights) checksums.push_back(deltas_.checksum());
-  return checksums;
+std::vector<Memory*> Call<T>::read_only_memory(Entry entry) {
+  std::vector<Memory*> read;
+  read.reserve(kInputCount + 2);
+  for (Stored& input : inputs_) read.push_back(&input.memory);
+  if (entry == Entry::kPrepacked) read.push_back(&prepacked_);
+  if (entry >= Entry::kBackward) read.push_back(&reserve_);
+  if (entry == Entry::kBackwardWeights) read.push_back(&deltas_);
+  return read;
 }
 
 template <class T>

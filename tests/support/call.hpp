@@ -22,6 +22,10 @@ enum class Entry {
   kBackwardWeights
 };
 
+inline constexpr std::array kEntries{Entry::kInference,      Entry::kPrepack,  Entry::kPrepacked,
+                                     Entry::kTraining,       Entry::kBackward, Entry::kBackwardData,
+                                     Entry::kBackwardWeights};
+
 /// The arguments of all the entry points.
 template <class T>
 struct Arguments {
@@ -71,7 +75,7 @@ class Call {
     Placement placement;
     Memory memory;
 
-    void allocate(Placement where);
+    void allocate(Placement where, Guard guard);
     void store(const Run& run, const Values& values);
     T* at(Index offset) {
       return memory.size() == 0 ? nullptr : static_cast<T*>(memory.data()) + offset;
@@ -87,7 +91,7 @@ class Call {
   void store_output(Output output, unsigned seed);
   void point_at_tensors();
   void make_buffers(Entry entry);
-  std::vector<std::size_t> read_only_checksums(Entry entry) const;
+  std::vector<Memory*> read_only_memory(Entry entry);
   void expect_no_overruns() const;
 
   const Example& example_;

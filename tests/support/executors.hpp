@@ -15,6 +15,13 @@ inline Runtime eager(Executor& executor, int max_threads = 0) {
   return {&executor, max_threads, Isa::kBest, 1};
 }
 
+/// Calls work(index) in each of `tasks` tasks.
+template <class Work>
+void run_each(Executor& executor, int tasks, Work work) {
+  executor.run(
+      tasks, [](void* erased, int index) { (*static_cast<Work*>(erased))(index); }, &work);
+}
+
 /// Starts a std::thread for each task.
 class ThreadExecutor final : public Executor {
  public:

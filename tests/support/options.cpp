@@ -70,6 +70,9 @@ std::ostream& operator<<(std::ostream& out, const Options& options) {
   if (options.split) out << " split";
   if (options.in_place) out << " in_place";
   if (options.relocate) out << " relocate";
+  if (options.guard != Guard::kNone) {
+    out << (options.guard == Guard::kFront ? " guard=front" : " guard=back");
+  }
   if (options.stride_seed != 0) out << " stride_seed=" << options.stride_seed;
   if (const Runtime& runtime = options.runtime; runtime.executor != nullptr) {
     out << " concurrency=" << runtime.executor->concurrency()

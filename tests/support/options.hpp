@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/example.hpp"
+#include "support/memory.hpp"
 
 namespace rnnkit::test {
 
@@ -44,6 +45,8 @@ struct Options {
   std::optional<Batch> sized_for = {};
   /// Its instruction set is replaced by the target's.
   Runtime runtime = {};
+  /// Of every tensor and buffer. With a guard, what a call may only read is mapped read-only.
+  Guard guard = Guard::kNone;
 
   /// Copies with one thing changed.
   Options with(Pass other) const;

@@ -134,6 +134,7 @@ Options random_options(const Example& example, const Target& target, Dice& dice)
   const auto can_share = [&](Input input) { return !example.data[input].empty(); };
   options.in_place =
       dice.one_in(3) && can_share(kHx) && can_share(kCx) && can_share(kDhy) && can_share(kDcy);
+  options.guard = dice.pick(std::array{Guard::kNone, Guard::kFront, Guard::kBack});
   return options;
 }
 

@@ -35,16 +35,18 @@ void expect_status(const Status& status, Code code, const char* cause) {
 void expect_refused(const Entries& entries, Code code, const char* cause, const Spoil& spoil,
                     const Case& problem) {
   const Example example = make_example(problem, Scalar::kFloat);
-  const Options options;
-  for (const Entry entry : entries) {
-    SCOPED_TRACE(testing::Message() << cause << ", entry " << static_cast<int>(entry));
-    Call<float> call(example, options);
-    Args arguments = call.prepare(entry);
-    spoil(arguments);
-    const std::vector<unsigned char> before = call.writable_bytes();
-    expect_status(invoke(entry, arguments), code, cause);
-    EXPECT_TRUE(call.writable_bytes() == before);
-  }
+  for (const Entry entry : entries) expect_refused(entry, code, cause, spoil, example, {});
+}
+
+void expect_refused(Entry entry, Code code, const char* cause, const Spoil& spoil,
+                    const Example& example, const Options& options) {
+  SCOPED_TRACE(testing::Message() << cause << ", entry " << static_cast<int>(entry));
+  Call<float> call(example, options);
+  Args arguments = call.prepare(entry);
+  spoil(arguments);
+  const std::vector<unsigned char> before = call.writable_bytes();
+  expect_status(invoke(entry, arguments), code, cause);
+  EXPECT_TRUE(call.writable_bytes() == before);
 }
 
 void expect_config_refused(const Config& config, Code code, const char* cause) {

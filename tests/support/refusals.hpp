@@ -28,6 +28,9 @@ void expect_status(const Status& status, Code code, const char* cause);
 void expect_refused(const Entries& entries, Code code, const char* cause, const Spoil& spoil,
                     const Case& problem = make_case(Cell::kLstm, kShape));
 
+void expect_refused(Entry entry, Code code, const char* cause, const Spoil& spoil,
+                    const Example& example, const Options& options);
+
 /// By every call, by check() and by the size functions.
 void expect_config_refused(const Config& config, Code code, const char* cause);
 void expect_batch_refused(const Batch& batch, Code code, const char* cause);

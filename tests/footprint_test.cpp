@@ -1,0 +1,143 @@
+// What a call takes from its host: no heap, and little stack.
+#include <algorithm>
+#include <functional>
+#include <iostream>
+#include <new>
+#include <system_error>
+
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include "support/allocations.hpp"
+#include "support/executors.hpp"
+#include "support/random_cases.hpp"
+#include "support/refusals.hpp"
+
+namespace rnnkit::test {
+namespace {
+
+constexpr std::size_t kStackBound = 32 << 10;
+
+/// Takes a call into the library, and must make it once.
+using Observer = std::function<void(const std::function<void()>&)>;
+
+template <class T>
+void observe_every_entry(const Example& example, const Options& options, const Observer& observe) {
+  const Case& problem = example.problem;
+  SCOPED_TRACE(testing::Message() << problem << ", " << options);
+  bool ok = false;
+  observe([&] {
+    ok = workspace_bytes<T>(problem.config, problem.batch, Pass::kBackward) > 0 &&
+         reserve_bytes<T>(problem.config, problem.batch) > 0 &&
+         deltas_bytes<T>(problem.config, problem.batch) > 0 &&
+         prepacked_bytes<T>(problem.config) > 0;
+  });
+  EXPECT_TRUE(ok);
+  Call<T> call(example, options);
+  // In this order each buffer is filled before it is read, so the harness makes no call itself.
+  for (const Entry entry : kEntries) {
+    SCOPED_TRACE(testing::Message() << "entry " << static_cast<int>(entry));
+    const Arguments<T> arguments = call.prepare(entry);
+    observe([&] { ok = invoke(entry, arguments).ok(); });
+    EXPECT_TRUE(ok);
+  }
+}
+
+/// Random calls on every target, alone and shared out. The observer sees the library's first call.
+void observe_random_calls(const Observer& observe) {
+  Dice dice(1);
+  SerialExecutor serial;
+  for (int count = 0; count < 48 && !testing::Test::HasFailure(); ++count) {
+    // Real data would need the dropout masks, which come from the library.
+    Example example;
+    const Shape largest = count % 16 == 0 ? Shape{2, 9, 600, 200, 1} : Shape{6, 14, 9, 24, 3};
+    example.problem = random_case(dice.pick(kCells), largest, dice);
+    for (const Input input : kInputs) example.data[input].assign(example.problem.size(input), 0.01);
+    for (const Output output : kOutputs) example.prior[output].resize(example.problem.size(output));
+    for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
+      bool is_supported = false;
+      observe([&] { is_supported = supported(isa); });
+      if (!is_supported) continue;
+      const Options options =
+          random_options(example, {isa}, dice).with(dice.one_in(2) ? eager(serial) : Runtime{});
+      observe_every_entry<float>(example, options, observe);
+      observe_every_entry<double>(example, options, observe);
+    }
+  }
+}
+
+long allocations_of(const std::function<void()>& work) {
+  const long before = allocations();
+  work();
+  return allocations() - before;
+}
+
+TEST(Footprint, NoCallAllocatesFromTheVeryFirst) {
+  ASSERT_EQ(allocations_of([] { ::operator delete(::operator new(1)); }), 1);
+  observe_random_calls([](const auto& call) { EXPECT_EQ(allocations_of(call), 0); });
+}
+
+/// Runs `work` on a thread whose stack is little more than the bound and ends at a guard page.
+/// Returns how many bytes of it `work` used.
+std::size_t stack_use_of(const std::function<void()>& work) {
+  // The rest is for the thread's own records.
+  const auto least = static_cast<std::size_t>(PTHREAD_STACK_MIN);
+  Memory stack(std::max(kStackBound + kStackBound / 2, least), Guard::kFront);
+  const auto start = [](void* erased) {
+    (**static_cast<const std::function<void()>**>(erased))();
+    return __builtin_frame_address(0);
+  };
+  const std::function<void()>* argument = &work;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  EXPECT_EQ(pthread_attr_setstack(&attributes, stack.data(), stack.size()), 0);
+  pthread_t thread{};
+  const int error = pthread_create(&thread, &attributes, start, &argument);
+  pthread_attr_destroy(&attributes);
+  if (error != 0) throw std::system_error(error, std::generic_category(), "pthread_create");
+  void* top = nullptr;
+  pthread_join(thread, &top);
+
+  constexpr std::size_t kStep = 64;
+  std::size_t unused = 0;
+  while (stack.poisoned(unused, unused + kStep)) unused += kStep;
+  return static_cast<std::size_t>(static_cast<char*>(top) - static_cast<char*>(stack.data())) -
+         unused;
+}
+
+TEST(Footprint, NoCallUsesMoreThan32KibOfStack) {
+  constexpr std::size_t kKnownUse = 8 << 10;
+  ASSERT_GE(stack_use_of([] {
+              std::array<volatile char, kKnownUse> local;
+              local[0] = 0;
+            }),
+            kKnownUse);
+  std::size_t most = 0;
+  observe_random_calls([&](const auto& call) {
+    most = std::max(most, stack_use_of(call));
+    ASSERT_LE(most, kStackBound);
+  });
+  std::cout << "The most stack that a call used: " << most << " bytes\n";
+}
+
+TEST(Footprint, HugeRequestsAreRefusedUnderAMemoryCap) {
+  constexpr rlim_t kCap = 256 << 20;
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_AS, &usual), 0);
+  const rlimit capped{std::min(kCap, usual.rlim_cur), usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_AS, &capped), 0);
+  EXPECT_THROW(::operator delete(::operator new(kCap)), std::bad_alloc);
+
+  expect_batch_refused({kMaxSeqLength, kMaxBatchSize}, Code::kOverflow, "overflow");
+  expect_config_refused({Cell::kLstm, kMaxFeatures, kMaxFeatures + 1}, Code::kOverflow,
+                        "hidden_size");
+  // Within the limits, but far beyond the buffers that are given.
+  expect_refused({Entry::kInference, Entry::kPrepacked, Entry::kTraining}, Code::kBufferTooSmall,
+                 "workspace", [](Args& args) { args.batch.batch_size = kMaxBatchSize; });
+  expect_refused(with_params(), Code::kInvalidArgument, "param_count",
+                 [](Args& args) { args.config.hidden_size = kMaxFeatures; });
+  EXPECT_EQ(setrlimit(RLIMIT_AS, &usual), 0);
+}
+
+}  // namespace
+}  // namespace rnnkit::test

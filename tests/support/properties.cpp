@@ -1,0 +1,110 @@
+#include "support/properties.hpp"
+
+#include <csignal>
+#include <string>
+#include <utility>
+
+#include <unistd.h>
+
+#include "support/call.hpp"
+#include "support/compare.hpp"
+#include "support/executors.hpp"
+#include "support/random_cases.hpp"
+#include "support/same_bits.hpp"
+
+namespace rnnkit::test {
+namespace {
+
+/// While it lives, a segmentation fault prints the note before it takes its course.
+class CrashNote {
+ public:
+  explicit CrashNote(const std::string& note) {
+    note_ = "Segmentation fault in " + note + '\n';
+    struct sigaction action = {};
+    action.sa_handler = [](int /*signal*/) {
+      [[maybe_unused]] const auto written = write(STDERR_FILENO, note_.data(), note_.size());
+      sigaction(SIGSEGV, &previous_, nullptr);
+    };
+    sigaction(SIGSEGV, &action, &previous_);
+  }
+  ~CrashNote() { sigaction(SIGSEGV, &previous_, nullptr); }
+  CrashNote(const CrashNote&) = delete;
+  CrashNote& operator=(const CrashNote&) = delete;
+
+ private:
+  static inline std::string note_;
+  static inline struct sigaction previous_;
+};
+
+/// On other threads, and in buffers that were sized for a larger batch.
+void expect_same_on_threads(const Example& example, const Options& alone, const Results& expected,
+                            Dice& dice) {
+  ThreadExecutor threads(static_cast<int>(dice.between(2, 7)));
+  SerialExecutor serial;
+  Options shared = alone.with(dice.one_in(4) ? eager(serial) : eager(threads));
+  if (dice.one_in(2)) {
+    const Batch& batch = example.problem.batch;
+    shared.sized_for =
+        Batch{batch.seq_length + dice.between(0, 3), batch.batch_size + dice.between(0, 3)};
+  }
+  const Results actual = run(example, shared);
+  for (const Output output : kOutputs) {
+    EXPECT_TRUE(same_bits(actual[output], expected[output])) << name(output) << ", " << shared;
+  }
+}
+
+/// Strides, the other requests, updating in place and splitting backward change no written bit.
+void expect_same_as_plain(const Example& example, const Options& options, const Results& actual,
+                          const Results& plain) {
+  for (const Output output : kOutputs) {
+    if (options.requests[output] != GradReq::kWrite || example.expected[output].empty()) continue;
+    if (output == kDparams && !options.tensor_requests.empty()) continue;
+    EXPECT_TRUE(same_bits(actual[output], plain[output])) << name(output) << ", " << options;
+  }
+}
+
+/// In part of the batch, in part of the steps, and in the other passes.
+void expect_same_when_cut(Example example, const Options& plain, const Results& whole, Dice& dice) {
+  const Index steps = example.problem.batch.seq_length;
+  const Index sequences = example.problem.batch.batch_size;
+  if (sequences == 0) return;
+  const Index first = dice.between(0, sequences - 1);
+  expect_same_without_the_others(example, plain, whole,
+                                 {first, dice.between(1, sequences - first)});
+  if (example.problem.config.direction == Direction::kForward) {
+    const Index cut = dice.between(0, steps);
+    EXPECT_TRUE(same_bits(
+        run_in_pieces(example, plain.with(Pass::kForwardTraining), {cut, steps - cut}), whole))
+        << " when cut at step " << cut;
+  }
+  example.problem.batch.dropout = {};
+  expect_same_in_every_forward_pass(example, plain);
+}
+
+}  // namespace
+
+void expect_properties(const Example& example, const Target& target, unsigned seed) {
+  Dice dice(~seed);
+  const Options drawn = random_options(example, target, dice);
+  const std::string note =
+      (testing::Message() << "random seed " << seed << ": " << example.problem << ", " << drawn)
+          .GetString();
+  SCOPED_TRACE(note);
+  const CrashNote crash_note(note);
+  EXPECT_TRUE(matches_reference_in_every_pass(example, drawn));
+
+  // Guard pages are slow to map. Margins take over, with no more than malloc's alignment.
+  Options unguarded = drawn;
+  unguarded.guard = Guard::kNone;
+  const Options forward = unguarded.with(dice.pick(kForwardPasses));
+  expect_same_on_threads(example, forward, run(example, forward), dice);
+  const Results results = run(example, unguarded);
+  expect_same_on_threads(example, dice.one_in(4) ? drawn : unguarded, results, dice);
+
+  const Options plain{target};
+  const Results plain_results = run(example, plain);
+  expect_same_as_plain(example, unguarded, results, plain_results);
+  expect_same_when_cut(example, plain, plain_results, dice);
+}
+
+}  // namespace rnnkit::test

@@ -1,0 +1,12 @@
+// Bad input in random surroundings.
+#pragma once
+
+#include "support/example.hpp"
+
+namespace rnnkit::test {
+
+/// Draws a valid call on the example and makes one of its fields invalid. The call must be refused
+/// with a Status that names the field, and write nothing.
+void expect_random_fault_refused(const Example& example, unsigned seed);
+
+}  // namespace rnnkit::test
