@@ -1,1 +1,15 @@
+# pytorch/ is built by pip, not from here.
+include(GoogleTest)
+
+# rnnkit_add_example_test(NAME LIBRARY...) builds NAME_test.cpp and registers its tests as NAME.*.
+function(rnnkit_add_example_test name)
+  add_executable(${name}_test ${name}_test.cpp)
+  target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(${name}_test TEST_PREFIX ${name}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
+endfunction()
+
+add_subdirectory(quick_start)
 add_subdirectory(char_lm)
+add_subdirectory(operator)
+add_subdirectory(vad)
+add_subdirectory(char_lm_mpi)

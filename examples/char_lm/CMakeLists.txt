@@ -10,10 +10,7 @@ add_executable(char_lm main.cpp)
 target_link_libraries(char_lm PRIVATE char_lm_core rnnkit::openmp CLI11::CLI11)
 
 if(RNNKIT_BUILD_TESTS)
-  add_executable(char_lm_test char_lm_test.cpp)
-  target_link_libraries(char_lm_test PRIVATE char_lm_core GTest::gtest_main)
-  include(GoogleTest)
-  gtest_discover_tests(char_lm_test TEST_PREFIX char_lm. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
+  rnnkit_add_example_test(char_lm char_lm_core)
 
   file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/short.txt" "Too short.")
   rnnkit_add_program_test(char_lm.trains_and_samples

@@ -54,8 +54,9 @@ double Model::loss(const Windows& windows) {
   return score(windows);
 }
 
-double Model::loss_and_gradient(const Windows& windows) {
-  const rnnkit::Batch batch = prepare(windows);
+double Model::loss_and_gradient(const Windows& windows, const rnnkit::Dropout& dropout) {
+  rnnkit::Batch batch = prepare(windows);
+  batch.dropout = dropout;
   reserve_.resize(rnnkit::reserve_bytes<float>(config_, batch));
   throw_if_failed(rnnkit::forward_training<float>(
       config_, batch, rnn_params(), {x_.data()}, {y_.data()}, reserve_,

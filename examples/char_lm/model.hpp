@@ -30,7 +30,7 @@ class Model {
   double loss(const Windows& windows);
 
   /// The same, and overwrites gradient() with the gradient of that loss.
-  double loss_and_gradient(const Windows& windows);
+  double loss_and_gradient(const Windows& windows, const rnnkit::Dropout& dropout = {});
 
   Eigen::VectorXf& params() { return params_; }
   Eigen::VectorXf& gradient() { return gradient_; }

@@ -1,0 +1,29 @@
+find_path(SNDFILE_INCLUDE_DIR sndfile.hh)
+find_library(SNDFILE_LIBRARY sndfile)
+if(NOT SNDFILE_INCLUDE_DIR OR NOT SNDFILE_LIBRARY)
+  message(NOTICE "rnnkit: skipping examples/vad, which needs libsndfile. On Debian and Ubuntu, "
+                 "install libsndfile1-dev.")
+  return()
+endif()
+rnnkit_require_cli11()
+rnnkit_require_json()
+
+add_library(vad_core STATIC audio.cpp detector.cpp safetensors.cpp)
+target_include_directories(vad_core SYSTEM PUBLIC "${SNDFILE_INCLUDE_DIR}")
+target_link_libraries(vad_core
+  PUBLIC rnnkit_compiled rnnkit_warnings "${SNDFILE_LIBRARY}" PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(vad main.cpp)
+target_link_libraries(vad PRIVATE vad_core CLI11::CLI11)
+
+if(RNNKIT_BUILD_TESTS)
+  rnnkit_add_example_test(vad vad_core)
+  target_include_directories(vad_test PRIVATE "${PROJECT_SOURCE_DIR}/tests")
+  if(TARGET rnnkit_footprint_suites)  # This build can count allocations.
+    target_sources(vad_test PRIVATE "${PROJECT_SOURCE_DIR}/tests/support/allocations.cpp")
+    target_compile_definitions(vad_test PRIVATE VAD_COUNTS_ALLOCATIONS)
+  endif()
+  rnnkit_add_program_test(vad.help COMMAND vad --help PRINTS "silero_vad_16k.safetensors")
+  rnnkit_add_program_test(vad.missing_weights FAILS
+    COMMAND vad missing.safetensors missing.wav PRINTS "missing.safetensors: No such file")
+endif()

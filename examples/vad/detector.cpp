@@ -1,0 +1,94 @@
+#include "detector.hpp"
+
+#include <array>
+#include <cmath>
+#include <stdexcept>
+#include <string>
+
+#include <rnnkit/api.hpp>
+
+namespace vad {
+namespace {
+
+using Eigen::Index;
+
+constexpr Index kMargin = 64;  ///< Samples on each side of a chunk.
+constexpr Index kSamples = kChunkSamples + 2 * kMargin;
+constexpr Index kBins = 129;
+constexpr Index kHiddenSize = 128;
+
+// Outputs, inputs, width, stride, padding, input frames.
+constexpr Convolution::Shape kFourier{2 * kBins, 1, 256, 128, 0, kSamples};
+constexpr std::array<Convolution::Shape, 4> kEncoder{{{128, kBins, 3, 1, 1, 4},
+                                                      {64, 128, 3, 2, 1, 4},
+                                                      {64, 64, 3, 2, 1, 2},
+                                                      {kHiddenSize, 64, 3, 1, 1, 1}}};
+constexpr Convolution::Shape kDecoder{1, kHiddenSize, 1, 1, 0, 1};
+
+constexpr rnnkit::Config kLstm{rnnkit::Cell::kLstm, kHiddenSize, kHiddenSize};
+const rnnkit::Batch kOneStep{1, 1};
+
+void require(const rnnkit::Status& status) {
+  if (!status.ok()) throw std::runtime_error(status.message());
+}
+
+Convolution load_convolution(const Safetensors& file, const std::string& name,
+                             const Convolution::Shape& shape, bool has_bias = true) {
+  const auto weight = file.read(name + ".weight", {shape.outputs, shape.inputs, shape.width});
+  return {shape, weight,
+          has_bias ? file.read(name + ".bias", {shape.outputs})
+                   : std::vector<float>(static_cast<std::size_t>(shape.outputs))};
+}
+
+/// PyTorch's tensors are already in rnnkit's gate order.
+std::vector<std::byte> prepack_lstm(const Safetensors& file) {
+  constexpr Index kRows = 4 * kHiddenSize;
+  const auto w_ih = file.read("lstm_cell.weight_ih", {kRows, kHiddenSize});
+  const auto w_hh = file.read("lstm_cell.weight_hh", {kRows, kHiddenSize});
+  const auto b_ih = file.read("lstm_cell.bias_ih", {kRows});
+  const auto b_hh = file.read("lstm_cell.bias_hh", {kRows});
+  const rnnkit::LayerParams<const float> layer{w_ih.data(), w_hh.data(), b_ih.data(), b_hh.data()};
+  std::vector<std::byte> prepacked(rnnkit::prepacked_bytes<float>(kLstm));
+  require(rnnkit::prepack<float>(kLstm, {&layer, 1}, prepacked));
+  return prepacked;
+}
+
+}  // namespace
+
+Detector::Detector(const Safetensors& weights)
+    : fourier_(load_convolution(weights, "stft_conv", kFourier, /*has_bias=*/false)),
+      decoder_(load_convolution(weights, "final_conv", kDecoder)),
+      prepacked_(prepack_lstm(weights)),
+      workspace_(rnnkit::workspace_bytes<float>(kLstm, kOneStep, rnnkit::Pass::kPrepacked)),
+      samples_(Eigen::RowVectorXf::Zero(kSamples)),
+      features_(kHiddenSize),
+      h_(Eigen::VectorXf::Zero(kHiddenSize)),
+      c_(h_) {
+  for (const Convolution::Shape& shape : kEncoder) {
+    const std::string name = "conv" + std::to_string(encoder_.size() + 1);
+    encoder_.push_back(load_convolution(weights, name, shape));
+  }
+}
+
+float Detector::step(const Chunk& chunk) {
+  const auto fresh = Eigen::RowVectorXf::Map(chunk.data(), kChunkSamples);
+  samples_.head(kMargin) = samples_.segment(kChunkSamples, kMargin);
+  samples_.segment(kMargin, kChunkSamples) = fresh;
+  samples_.tail(kMargin) = fresh.segment(kChunkSamples - kMargin - 1, kMargin).reverse();
+
+  const Eigen::MatrixXf& spectrum = fourier_(samples_);
+  const auto power = spectrum.topRows(kBins).cwiseAbs2() + spectrum.bottomRows(kBins).cwiseAbs2();
+  const Eigen::MatrixXf* encoded = &encoder_[0](power.cwiseSqrt());
+  for (std::size_t layer = 1; layer < encoder_.size(); ++layer) {
+    encoded = &encoder_[layer](encoded->cwiseMax(0.0F));
+  }
+  features_ = encoded->cwiseMax(0.0F);
+
+  // The state is updated in place. h is the output, so y is not asked for.
+  require(rnnkit::forward_prepacked<float>(kLstm, kOneStep, prepacked_,
+                                           {features_.data(), h_.data(), c_.data()},
+                                           {nullptr, h_.data(), c_.data()}, workspace_));
+  return 1 / (1 + std::exp(-decoder_(h_.cwiseMax(0.0F)).value()));
+}
+
+}  // namespace vad

@@ -1,0 +1,77 @@
+// Finds the speech in an audio file, 32 ms at a time, as a live stream would be processed.
+#include <CLI/CLI.hpp>
+
+#include <chrono>
+#include <cstdio>
+#include <exception>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "audio.hpp"
+#include "detector.hpp"
+#include "safetensors.hpp"
+#include "segmenter.hpp"
+
+namespace vad {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+struct Options {
+  std::string weights_path;
+  std::string audio_path;
+  bool probabilities = false;
+};
+
+void print(const std::optional<Segment>& speech) {
+  if (speech) std::printf("speech from %.3f s to %.3f s\n", speech->start, speech->end);
+}
+
+void run(const Options& options) {
+  Detector detector{Safetensors(options.weights_path)};
+  AudioReader audio(options.audio_path);
+  Segmenter segmenter;
+  Chunk chunk;
+  Segment span{};
+  std::size_t steps = 0;
+  std::chrono::duration<double, std::micro> busy{};
+
+  for (; const std::size_t samples = audio.read(chunk); ++steps) {
+    const Clock::time_point start = Clock::now();
+    const float probability = detector.step(chunk);
+    busy += Clock::now() - start;
+    span = {span.end, span.end + static_cast<double>(samples) / kSampleRate};
+    if (options.probabilities) {
+      std::printf("%.3f %.7f\n", span.start, probability);
+    } else {
+      print(segmenter.push(probability, span));
+    }
+  }
+  print(segmenter.finish());
+  if (steps == 0) throw std::runtime_error(options.audio_path + ": the file has no samples");
+  std::fprintf(stderr, "%.3f s of audio in %zu steps, %.1f microseconds a step\n", span.end, steps,
+               busy.count() / static_cast<double>(steps));
+}
+
+}  // namespace
+}  // namespace vad
+
+int main(int argc, char** argv) {
+  try {
+    vad::Options options;
+    CLI::App app("Finds the speech in an audio file, with Silero VAD's weights.");
+    app.add_option("weights", options.weights_path,
+                   "silero_vad_16k.safetensors, from the silero-vad package on PyPI")
+        ->required();
+    app.add_option("audio", options.audio_path, "A 16 kHz file, such as WAV or FLAC")->required();
+    app.add_flag("--probabilities", options.probabilities,
+                 "Print each step's time and probability instead of the segments");
+    CLI11_PARSE(app, argc, argv);
+    vad::run(options);
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "vad: %s\n", error.what());
+    return 1;
+  }
+}
