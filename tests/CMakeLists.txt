@@ -114,6 +114,8 @@ target_link_libraries(rnnkit_long_tests PRIVATE rnnkit_long_suites ${native_harn
 rnnkit_add_program_test(Long.RunsTheSeedsThatItIsGiven
   COMMAND rnnkit_long_tests --count 1 --first-seed 7 --gtest_filter=Random* PRINTS "seeds 7 to 7")
 
+add_subdirectory(builds)
+add_subdirectory(packaging)
 add_subdirectory(peers)
 
 # Sets `result` to whether this machine is an x86 with `feature`.

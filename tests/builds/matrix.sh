@@ -79,7 +79,7 @@ run_variant() {
   local scalar
   case $1 in
     address) replay_sanitized float address,undefined -std=c++20 -fno-exceptions -fno-rtti ;;
-    thread) replay_sanitized double thread ;;
+    thread) TSAN_OPTIONS=halt_on_error=1 replay_sanitized double thread ;;
     aarch64)
       need qemu-aarch64
       emulator=(qemu-aarch64)

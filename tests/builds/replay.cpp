@@ -9,6 +9,7 @@
 #include <rnnkit/detail/float_bits.hpp>
 
 #include "builds/recording.hpp"
+#include "support/example.hpp"
 #include "support/executors.hpp"
 
 namespace rnnkit::test {
@@ -146,7 +147,7 @@ void check_pair(const Recording& recording, const std::array<LaidOut, kOutputCou
 }
 
 /// One step of a one-unit cell without bias, whose weights are all 1.
-double respond(Cell cell, Real x, Isa isa) {
+Real respond(Cell cell, Real x, Isa isa) {
   const Config config{cell, 1, 1, 1, Direction::kForward, Bias::kNone};
   const Batch batch{1, 1};
   Real y = 0;
@@ -156,14 +157,24 @@ double respond(Cell cell, Real x, Isa isa) {
   return y;
 }
 
+/// Drives the gates through the whole of their range, and far into saturation.
+void check_saturation(Isa isa) {
+  constexpr Real kLargest = static_cast<Real>(1e30);
+  constexpr Real kGrowth = 1 + Real{1} / 64;
+  constexpr Scalar kScalar = sizeof(Real) == sizeof(float) ? Scalar::kFloat : Scalar::kDouble;
+  for (Real size = 1; size < kLargest; size *= kGrowth) {
+    for (const double x : {size, -size}) {
+      const double gate = (1 + std::tanh(x / 2)) / 2;
+      require(is_close({respond(Cell::kLstm, static_cast<Real>(x), isa)},
+                       {gate * std::tanh(gate * std::tanh(x))}, tolerance(kScalar).output),
+              "a gate is off", name(isa));
+    }
+  }
+}
+
 /// What depends on the target's own instructions for clamps and for the floating-point mode.
-void check_extremes(Isa isa) {
+void check_special_values(Isa isa) {
   using Limits = std::numeric_limits<Real>;
-  constexpr Real kHuge = static_cast<Real>(1e30);
-  constexpr double kAllowedError = 1e-6;
-  require(std::abs(respond(Cell::kLstm, kHuge, isa) - std::tanh(1.0)) < kAllowedError &&
-              std::abs(respond(Cell::kGru, -kHuge, isa) + 1) < kAllowedError,
-          "a gate does not saturate", name(isa));
   require(detail::bits_of(respond(Cell::kRnnRelu, Limits::denorm_min(), isa)) == 0,
           "a subnormal was kept", name(isa));
   for (const Cell cell : kCells) {
@@ -194,7 +205,8 @@ void check_build() {
       check_pair(recording, recording.inferred, Pass::kInference, Pass::kPrepacked, isa);
       check_pair(recording, recording.trained, Pass::kBackwardData, Pass::kBackward, isa);
     }
-    check_extremes(isa);
+    check_saturation(isa);
+    check_special_values(isa);
   }
 }
 
