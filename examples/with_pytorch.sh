@@ -14,7 +14,7 @@ pip_install() {
   "$python" -m pip install --quiet --root-user-action ignore --upgrade --target "$packages" "$@" >&2
 }
 
-echo "Building the PyTorch extension; the first time takes about a minute." >&2
+echo "Building the PyTorch extension; the first time takes a minute or two." >&2
 pip_install --no-build-isolation --no-deps "$examples/pytorch"
 [[ $action == test ]] || exec "$python" "$examples/pytorch/training_speed.py" "$@"
 
@@ -24,6 +24,5 @@ if [[ ! -e $VAD_WEIGHTS ]]; then
   pip_install pytest cffi safetensors
   pip_install --no-deps soundfile silero-vad==6.3  # The environment has NumPy and PyTorch.
 fi
-# This import mode keeps the source folder, which has no binary, from hiding the installed package.
-exec "$python" -m pytest --import-mode importlib -o cache_dir="$build_dir/pytest" \
+exec "$python" -m pytest -o cache_dir="$build_dir/pytest" \
   "$examples/pytorch/test_modules.py" "$examples/vad/test_silero.py" "$@"

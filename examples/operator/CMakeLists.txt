@@ -5,4 +5,5 @@ target_link_libraries(rnn_operator PUBLIC rnnkit_compiled rnnkit_warnings Thread
 
 if(RNNKIT_BUILD_TESTS)
   rnnkit_add_example_test(rnn_operator rnn_operator)
+  target_compile_options(rnn_operator_test PRIVATE -O0)  # Quicker to compile.
 endif()

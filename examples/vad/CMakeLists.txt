@@ -18,6 +18,7 @@ target_link_libraries(vad PRIVATE vad_core CLI11::CLI11)
 
 if(RNNKIT_BUILD_TESTS)
   rnnkit_add_example_test(vad vad_core)
+  target_compile_options(vad_test PRIVATE -O0)  # Quicker to compile.
   target_include_directories(vad_test PRIVATE "${PROJECT_SOURCE_DIR}/tests")
   if(TARGET rnnkit_footprint_suites)  # This build can count allocations.
     target_sources(vad_test PRIVATE "${PROJECT_SOURCE_DIR}/tests/support/allocations.cpp")

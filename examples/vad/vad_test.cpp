@@ -25,11 +25,11 @@ using Tensors = std::map<std::string, Safetensors::Shape>;
 /// Each test has one file of its own, in the working directory.
 class Files : public testing::Test {
  protected:
-  void TearDown() override { std::filesystem::remove(path_); }
+  void TearDown() override { std::filesystem::remove(path); }
 
   void write_safetensors(const std::string& header, const std::vector<float>& values) const {
     const std::uint64_t header_bytes = header.size();
-    std::ofstream file(path_, std::ios::binary);
+    std::ofstream file(path, std::ios::binary);
     file.write(reinterpret_cast<const char*>(&header_bytes), sizeof header_bytes) << header;
     file.write(reinterpret_cast<const char*>(values.data()),
                static_cast<std::streamsize>(values.size() * sizeof(float)));
@@ -69,36 +69,36 @@ class Files : public testing::Test {
 
   void write_audio(const std::vector<float>& interleaved, int format = kFloatWav, int channels = 1,
                    int rate = kSampleRate) const {
-    SndfileHandle file(path_, SFM_WRITE, format, channels, rate);
+    SndfileHandle file(path, SFM_WRITE, format, channels, rate);
     file.write(interleaved.data(), static_cast<sf_count_t>(interleaved.size()));
   }
 
   template <class Action>
   void expect_error(Action action, const std::string& cause) const {
     EXPECT_THAT(action, testing::ThrowsMessage<std::runtime_error>(
-                            testing::ContainsRegex('^' + path_ + ": .*" + cause)));
+                            testing::ContainsRegex('^' + path + ": .*" + cause)));
   }
 
   void expect_weights_error(const std::string& cause) const {
-    expect_error([this] { Detector{Safetensors(path_)}; }, cause);
+    expect_error([this] { Detector{Safetensors(path)}; }, cause);
   }
 
   void expect_audio_error(const std::string& cause) const {
     Chunk chunk;
-    expect_error([&] { AudioReader(path_).read(chunk); }, cause);
+    expect_error([&] { AudioReader(path).read(chunk); }, cause);
   }
 
   static constexpr int kFloatWav = SF_FORMAT_WAV | SF_FORMAT_FLOAT;
-  const std::string path_ = testing::UnitTest::GetInstance()->current_test_info()->name();
+  const std::string path = testing::UnitTest::GetInstance()->current_test_info()->name();
 };
 
 TEST_F(Files, CutOffWeights) {
   write_weights();
-  std::filesystem::resize_file(path_, std::filesystem::file_size(path_) - 1);
+  std::filesystem::resize_file(path, std::filesystem::file_size(path) - 1);
   expect_weights_error("cut off before the end of stft_conv.weight");
-  std::filesystem::resize_file(path_, 100);
+  std::filesystem::resize_file(path, 100);
   expect_weights_error("cut off inside its header");
-  std::filesystem::resize_file(path_, 0);
+  std::filesystem::resize_file(path, 0);
   expect_weights_error("not a safetensors file");
 }
 
@@ -136,7 +136,7 @@ TEST_F(Files, AudioFormatsGiveTheMeanOfTheChannels) {
       }
       write_audio(interleaved, format, channels);
 
-      AudioReader audio(path_);
+      AudioReader audio(path);
       Chunk chunk;
       std::size_t frame = 0;
       while (audio.read(chunk) > 0) {
@@ -182,9 +182,9 @@ TEST_F(Files, StepsAllocateNothing) {
   using rnnkit::test::allocations;
   write_weights();
   const auto at_start = allocations();
-  Detector detector{Safetensors(path_)};
+  Detector detector{Safetensors(path)};
   write_audio(std::vector<float>(kSampleRate, 0.1F));
-  AudioReader audio(path_);
+  AudioReader audio(path);
   const auto after_loading = allocations();
   ASSERT_GT(after_loading, at_start);
   for (Chunk chunk; audio.read(chunk) > 0;) detector.step(chunk);
