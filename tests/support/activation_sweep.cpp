@@ -14,21 +14,21 @@ namespace rnnkit::test {
 namespace {
 
 constexpr double kAllowedUlps = 5;
-constexpr Index kUnits = 16;
-constexpr Index kSequences = 256;
+constexpr Index kProbeUnits = 16;
+constexpr Index kProbeSequences = 256;
 
 /// A cell that puts out the function of each element of x, with no other rounding. tanh is a
 /// vanilla cell's y. Sigmoid is the forget gate of an LSTM with c = 1 and g = 0, and so its cy.
 Example make_probe(ActivationKind kind, bool general) {
   const bool is_tanh = kind == ActivationKind::kTanh;
   Example probe;
-  probe.problem =
-      make_case(is_tanh ? Cell::kRnnTanh : Cell::kLstm, {1, kSequences, kUnits, kUnits});
+  probe.problem = make_case(is_tanh ? Cell::kRnnTanh : Cell::kLstm,
+                            {1, kProbeSequences, kProbeUnits, kProbeUnits});
   // No result depends on this clip, but only the general cells have one.
   if (general) probe.problem.config.gate_clip = 0x1p20;
   probe.data[kParams].resize(probe.problem.size(kParams));
-  double* const block = probe.data[kParams].data() + (is_tanh ? 0 : kUnits * kUnits);
-  for (Index unit = 0; unit < kUnits; ++unit) block[unit * (kUnits + 1)] = 1;
+  double* const block = probe.data[kParams].data() + (is_tanh ? 0 : kProbeUnits * kProbeUnits);
+  for (Index unit = 0; unit < kProbeUnits; ++unit) block[unit * (kProbeUnits + 1)] = 1;
   probe.data[kX].resize(probe.problem.size(kX));
   probe.data[kCx].assign(probe.problem.size(kCx), 1);
   return probe;
@@ -69,7 +69,7 @@ void sweep(ActivationKind kind, const Target& target, Index count) {
   for (const bool general : {false, true}) {
     Example probe = make_probe(kind, general);
     Values& x = probe.data[kX];
-    for (Index done = 0; done < count / 2; done += kUnits * kSequences) {
+    for (Index done = 0; done < count / 2; done += kProbeUnits * kProbeSequences) {
       std::generate(x.begin(), x.end(), [&] { return draw_argument<T>(dice); });
       const Values values = run(probe, {target, Pass::kInference})[is_tanh ? kY : kCy];
       for (std::size_t index = 0; index < x.size(); ++index) {

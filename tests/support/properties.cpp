@@ -15,25 +15,26 @@
 namespace rnnkit::test {
 namespace {
 
+// A signal handler can reach nothing but globals.
+std::string crash_message;
+struct sigaction usual_action;
+
 /// While it lives, a segmentation fault prints the note before it takes its course.
 class CrashNote {
  public:
   explicit CrashNote(const std::string& note) {
-    note_ = "Segmentation fault in " + note + '\n';
+    crash_message = "Segmentation fault in " + note + '\n';
     struct sigaction action = {};
     action.sa_handler = [](int /*signal*/) {
-      [[maybe_unused]] const auto written = write(STDERR_FILENO, note_.data(), note_.size());
-      sigaction(SIGSEGV, &previous_, nullptr);
+      [[maybe_unused]] const auto written =
+          write(STDERR_FILENO, crash_message.data(), crash_message.size());
+      sigaction(SIGSEGV, &usual_action, nullptr);
     };
-    sigaction(SIGSEGV, &action, &previous_);
+    sigaction(SIGSEGV, &action, &usual_action);
   }
-  ~CrashNote() { sigaction(SIGSEGV, &previous_, nullptr); }
+  ~CrashNote() { sigaction(SIGSEGV, &usual_action, nullptr); }
   CrashNote(const CrashNote&) = delete;
   CrashNote& operator=(const CrashNote&) = delete;
-
- private:
-  static inline std::string note_;
-  static inline struct sigaction previous_;
 };
 
 /// On other threads, and in buffers that were sized for a larger batch.
