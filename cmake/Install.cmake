@@ -13,7 +13,7 @@ install(EXPORT rnnkit NAMESPACE rnnkit:: FILE rnnkitTargets.cmake DESTINATION "$
 
 # Before 1.0, a new minor version may change the interface.
 write_basic_package_version_file(rnnkitConfigVersion.cmake
-  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+  COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES cmake/rnnkitConfig.cmake "${PROJECT_BINARY_DIR}/rnnkitConfigVersion.cmake"
   DESTINATION "${package_dir}")
 
