@@ -43,7 +43,7 @@ Point activate(const Activation& activation, double x) {
     case ActivationKind::kHardSigmoid: {
       const double a = given_or(alpha, 0.2);
       const Point line = clip(a * x + given_or(beta, 0.5), 0, 1);
-      return {line.value, a * line.slope, line.kink_distance};
+      return {line.value, line.kink_distance > 0 ? a * line.slope : 0, line.kink_distance};
     }
     case ActivationKind::kElu: {
       const double a = given_or(alpha, 1);
@@ -56,8 +56,9 @@ Point activate(const Activation& activation, double x) {
   }
 }
 
+// The slope is 1 on the bounds, as in torch.clamp. A clipped c that is carried on lies there.
 Point clip(double x, double low, double high) {
-  return {std::clamp(x, low, high), low < x && x < high ? 1.0 : 0.0,
+  return {std::clamp(x, low, high), low <= x && x <= high ? 1.0 : 0.0,
           std::min(std::abs(x - low), std::abs(x - high))};
 }
 

@@ -1,5 +1,6 @@
 #include "support/compare.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -28,7 +29,8 @@ class Judge {
                                                                                 : example.expected),
         expected_(all_expected_[output]),
         initial_(initial_contents(example, options, output)),
-        bound_(allowed_error(all_expected_, output, options.target.scalar)) {}
+        bound_(allowed_error(all_expected_, output, options.target.scalar)),
+        rounding_(options.target.scalar == Scalar::kFloat ? 0x1p-24 : 0x1p-53) {}
 
   /// Padding must be exact. NaN is close to nothing.
   AssertionResult meets(GradReq request, const Run& run) const {
@@ -39,7 +41,10 @@ class Judge {
       double wanted = untouched ? kNan : expected_[index];
       if (untouched && initial_ != nullptr) wanted = (*initial_)[index];
       if (!untouched && request == GradReq::kAddTo) wanted += (*initial_)[index];
-      if (std::abs(actual_[index] - wanted) <= bound) continue;
+      // In place, a gradient can be added to something far larger, and the sum must be rounded.
+      const bool is_sum = request == GradReq::kAddTo && bound > 0;
+      const double allowed = is_sum ? std::max(bound, 2 * rounding_ * std::abs(wanted)) : bound;
+      if (std::abs(actual_[index] - wanted) <= allowed) continue;
       if (untouched && std::isnan(wanted) && std::isnan(actual_[index])) continue;
       return AssertionFailure() << '[' << index << "] is " << actual_[index] << ", not within "
                                 << bound << " of " << wanted << " but off by "
@@ -54,6 +59,7 @@ class Judge {
   const Values& expected_;
   const Values* initial_;
   double bound_;
+  double rounding_;
 };
 
 AssertionResult as_requested(const Example& example, const Options& options, Output output,

@@ -113,15 +113,29 @@ bool barely_moved(const Results& moved, const Results& expected) {
 
 bool is_well_conditioned(const Example& example) {
   constexpr double kFloatRounding = 0x1p-24;
-  Dice dice(example.problem.seed);
-  Data data = example.data;
-  for (Values& values : data) {
-    for (double& value : values) value *= dice.one_in(2) ? 1 + kFloatRounding : 1 - kFloatRounding;
+  // A clip hides the data's rounding from what follows it, but large outputs have their own.
+  constexpr double kLargestOutput = 4;
+  for (const Output output : kForwardOutputs) {
+    if (largest_magnitude(example.expected[output]) > kLargestOutput) return false;
+    if (example.inferred && largest_magnitude((*example.inferred)[output]) > kLargestOutput)
+      return false;
   }
-  return barely_moved(reference::evaluate(example.problem, data, example.masks),
-                      example.expected) &&
-         (!example.inferred ||
-          barely_moved(reference::forward(example.problem, data).results, *example.inferred));
+  // With very few units, the roundings of one trial can cancel by chance.
+  const int trials = example.problem.config.hidden_size <= 2 ? 8 : 1;
+  Dice dice(example.problem.seed);
+  for (int trial = 0; trial < trials; ++trial) {
+    Data data = example.data;
+    for (Values& values : data) {
+      for (double& value : values)
+        value *= dice.one_in(2) ? 1 + kFloatRounding : 1 - kFloatRounding;
+    }
+    if (!barely_moved(reference::evaluate(example.problem, data, example.masks), example.expected))
+      return false;
+    if (example.inferred &&
+        !barely_moved(reference::forward(example.problem, data).results, *example.inferred))
+      return false;
+  }
+  return true;
 }
 
 }  // namespace
