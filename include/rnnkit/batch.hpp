@@ -42,6 +42,10 @@ struct Batch {
   /// from zero. At t = 0 it discards the forward direction's hx and cx.
   const std::uint8_t* resets = nullptr;
   Dropout dropout = {};
+  /// Training only. 0 saves every step for backward. K saves only the state, every K steps, and
+  /// backward recomputes the rest: the same bits in far less memory, for one more forward pass.
+  /// K is rounded up to whole chunks of about 256 rows. The split backward refuses it.
+  Index checkpoint_interval = 0;
 };
 
 /// Larger values are refused with kOverflow.

@@ -1,19 +1,25 @@
 // What the two halves of backward have in common.
 #pragma once
 
+#include "rnnkit/detail/backward_layout.hpp"
 #include "rnnkit/detail/job.hpp"
-#include "rnnkit/detail/plan.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
 template <class T>
-struct BackwardArguments {
-  const Params<T>* params;  ///< Null in backward_weights.
-  const Sequence<const T>& x;
-  const OutputGrads<T>& output_grads;
-  const InputGrads<T>& input_grads;
-  const ParamGrads<T>& param_grads;
+struct BackwardTensors {
+  Sequence<const T> x;
+  ParamGrads<T> param_grads;  ///< All frozen in backward_data.
+
+  // backward_weights has none of these:
+  const Params<T>* params = nullptr;
+  OutputGrads<T> output_grads = {};
+  InputGrads<T> input_grads = {};
+};
+
+template <class T>
+struct BackwardBuffers {
   const ReserveLayout<T>& reserve;
   const DeltasLayout<T>* deltas;  ///< Null in the one-call form.
   const BackwardLayout<T>& workspace;
@@ -25,34 +31,47 @@ bool wants(const Grad<View>& grad) {
 }
 
 template <class T>
-struct BackwardJob {
-  /// The deltas of a chunk's rows.
-  Matrix<T> deltas(Lane lane, const Chunk& chunk) const {
-    if (!call.deltas) return call.workspace.deltas[lane.direction];
-    return call.deltas->lanes[lane.index].from(
-        job.rows.first_row(job.rows.all(), chunk.steps.begin));
-  }
+class BackwardJob : public Job<T> {
+ public:
+  BackwardJob(const Call& valid, const BackwardTensors<T>& tensors,
+              const BackwardBuffers<T>& buffers)
+      : Job<T>(valid, buffers.workspace.schedule),
+        given(tensors),
+        work(buffers.workspace),
+        kept_deltas(buffers.deltas),
+        checkpoints(buffers.reserve.checkpoints),
+        tape(buffers.reserve.tape ? *buffers.reserve.tape : work.tape),
+        lower_h(buffers.reserve.lower_h ? *buffers.reserve.lower_h : tape.h) {}
 
-  /// The lane's own h, in the reserve.
-  Track<const T> h_track(Lane lane) const {
-    return job.own_track(call.reserve.outputs[lane.layer], lane.direction)
-        .from_column(lane.direction * job.model.output_size);
+  /// The deltas of a chunk's rows.
+  Matrix<T> deltas(const Lane& lane, const Chunk& chunk) const {
+    if (!kept_deltas) return work.deltas[lane.direction];
+    return kept_deltas->lanes[lane.index].from(
+        this->rows.first_row(this->rows.all(), chunk.steps.begin));
   }
 
   /// The h from which each step of a patch started.
-  void gather_old_h(Lane lane, const Chunk& patch, Matrix<T> to) const {
-    const Index width = job.model.output_size;
+  void gather_old_h(const Lane& lane, const Chunk& patch, Matrix<T> to) const {
+    const Index width = this->model.output_size;
     const Range slots = patch.slots;
-    const bool has_first = patch.steps.begin == 0;
-    if (has_first)
-      job.kernels.copy(call.reserve.hx[lane.index].from(slots.begin), to, {slots.size(), width});
-    const Chunk before = {{has_first ? 0 : patch.steps.begin - 1, patch.steps.end - 1}, slots};
-    job.rows.gather(h_track(lane), before, width, to.from(has_first ? slots.size() : 0));
-    job.cut(lane, patch, {0, width}, to);
+    Chunk before = {{patch.steps.begin - 1, patch.steps.end - 1}, slots};
+    Matrix<T> rest = to;
+    if (patch.steps.begin == lane.span.begin) {
+      this->kernels.copy(checkpoints.h(lane.index, lane.span).from(slots.begin), to,
+                         {slots.size(), width});
+      ++before.steps.begin;
+      rest = to.from(slots.size());
+    }
+    this->rows.gather(tape.h.track(lane.index, lane.span), before, width, rest);
+    this->cut(lane, patch, {0, width}, to);
   }
 
-  const Job<T>& job;
-  const BackwardArguments<T>& call;
+  const BackwardTensors<T>& given;
+  const BackwardLayout<T>& work;
+  const DeltasLayout<T>* const kept_deltas;
+  const Checkpoints<T>& checkpoints;
+  const Tape<T>& tape;         ///< In the reserve, or recomputed for the span in hand.
+  const StepRows<T>& lower_h;  ///< What the layers above the first read.
 };
 
 }  // namespace RNNKIT_ABI

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "rnnkit/batch.hpp"
+#include "rnnkit/buffers.hpp"
 #include "rnnkit/detail/check_config.hpp"
 #include "rnnkit/detail/panels.hpp"
 
@@ -59,7 +60,16 @@ Status check_shape(const Config& config, const Batch& batch) {
   RNNKIT_RETURN_IF_ERROR(check_enum("layout", batch.layout, Layout::kPacked));
   RNNKIT_RETURN_IF_ERROR(check_addressable(config, batch));
   RNNKIT_RETURN_IF_ERROR(check_lengths(batch));
-  return check_dropout(batch.dropout);
+  RNNKIT_RETURN_IF_ERROR(check_dropout(batch.dropout));
+  return check_size("checkpoint_interval", batch.checkpoint_interval, 0, INT64_MAX);
+}
+
+inline Status check_pass(const Batch& batch, Pass pass) {
+  RNNKIT_RETURN_IF_ERROR(check_enum("pass", pass, Pass::kBackwardWeights));
+  const bool is_split = pass == Pass::kBackwardData || pass == Pass::kBackwardWeights;
+  if (!is_split || batch.checkpoint_interval == 0) return {};
+  return fail(Code::kUnsupported, {"checkpoint_interval is ", batch.checkpoint_interval,
+                                   ", but the split backward needs every step saved"});
 }
 
 /// The rows of x and y, with any padding.

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "rnnkit/buffers.hpp"
+#include "rnnkit/detail/check_batch.hpp"
 #include "rnnkit/detail/stamp.hpp"
 #include "rnnkit/runtime.hpp"
 
@@ -19,6 +20,14 @@ inline Status check_runtime(const Runtime& runtime) {
   return fail(Code::kUnsupported, {"isa ", name(runtime.isa), " is not supported here"});
 }
 
+/// What every call that runs a driver checks first.
+template <class T>
+Status check_call(const Config& config, const Batch& batch, Pass pass, const Runtime& runtime) {
+  RNNKIT_RETURN_IF_ERROR(check_shape<T>(config, batch));
+  RNNKIT_RETURN_IF_ERROR(check_pass(batch, pass));
+  return check_runtime(runtime);
+}
+
 template <class T, class Kind, class Void>
 Status check_buffer(const char* name, Buffer<Kind, Void> buffer, Index needed) {
   if (!buffer.data) return invalid({name, " is null, but needs ", needed, " bytes"});
@@ -29,12 +38,23 @@ Status check_buffer(const char* name, Buffer<Kind, Void> buffer, Index needed) {
   return invalid({name, " is not aligned to ", alignof(T), " bytes"});
 }
 
+// For these, `contents` is what the buffer's layout takes.
+
+template <class T>
+Status check_workspace(Workspace workspace, Index contents) {
+  return check_buffer<T>("workspace", workspace, kWorkspaceOverhead + contents);
+}
+
+template <class T, class Kind>
+Status check_to_fill(Buffer<Kind> buffer, const Stamp& stamp, Index contents) {
+  return check_buffer<T>(stamp.name(), buffer, Stamp::kOverhead + contents);
+}
+
 /// A buffer that was made for something else is more likely to be wrong than short, so say that.
 template <class T, class Kind>
-Status check_filled(Buffer<Kind, const void> buffer, const Stamp& stamp, Index needed) {
-  if (buffer.data && buffer.bytes >= Stamp::kOverhead)
-    RNNKIT_RETURN_IF_ERROR(stamp.check(buffer.data));
-  return check_buffer<T>(stamp.name(), buffer, needed);
+Status check_filled(Buffer<Kind, const void> buffer, const Stamp& stamp, Index contents) {
+  if (Stamp::fits(buffer)) RNNKIT_RETURN_IF_ERROR(stamp.check(buffer.data));
+  return check_buffer<T>(stamp.name(), buffer, Stamp::kOverhead + contents);
 }
 
 }  // namespace RNNKIT_ABI

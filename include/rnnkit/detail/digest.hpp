@@ -49,7 +49,7 @@ inline std::uint64_t digest(const Model& model) {
 inline std::uint64_t digest(const Batch& batch) {
   const Dropout& dropout = batch.dropout;
   Digest digest;
-  digest.add(batch.seq_length, batch.batch_size, batch.layout);
+  digest.add(batch.seq_length, batch.batch_size, batch.layout, batch.checkpoint_interval);
   if (dropout.rate > 0) {
     digest.add(bits_of(dropout.rate), dropout.seed, dropout.first_sequence, dropout.first_step);
   }

@@ -1,6 +1,7 @@
 // The forward driver, for inference and training alike.
 //
 //   for each span of steps, for each layer:
+//     save the state, or resume from a saved one
 //     pack the layer's weights, unless they are prepacked
 //     for each chunk of the span:
 //       input sums = x w_ih + b_ih, for all the chunk's rows at once
@@ -24,49 +25,50 @@ class Forward {
       : job_(job), call_(call), traffic_(job, call), steps_(job, call) {}
 
   void run(Team& team) const {
-    Range span = {0, 0};
-    do {  // Once even with no steps, to pass the state through.
-      span = Range{0, job_.rows.steps()}.piece(span.end, call_.workspace.spans.steps);
-      for (Index layer = 0; layer < job_.model.layers; ++layer) {
-        for (Index first = 0; first < job_.model.directions; first += job_.partition.directions()) {
-          run_span(Sweep<T>(job_, team, layer, first), span);
-        }
-      }
-    } while (span.end < job_.rows.steps());
+    for_each_piece({0, job_.model.layers}, job_.model.layers_in_step(), [&](Range layers) {
+      first_to_last({0, job_.rows.steps()}, call_.workspace.spans.steps,
+                    [&](Range span) { run_span(team, layers, span); });
+    });
+  }
+
+  void run_span(Team& team, Range layers, Range span) const {
+    for (Index layer = layers.begin; layer < layers.end; ++layer) {
+      Sweep<T>::over(job_, team, layer, span, [&](const Sweep<T>& sweep) {
+        if (call_.weights.params)
+          sweep.phase([&](const Lane& lane, const Slice& slice) { steps_.pack(lane, slice); });
+        sweep.by_sequences([&] {
+          first_to_last(span, call_.workspace.chunks.steps,
+                        [&](Range chunk) { run_chunk(sweep, chunk); });
+        });
+      });
+    }
   }
 
  private:
-  void run_span(const Sweep<T>& sweep, Range span) const {
-    if (call_.params) sweep.phase([&](Lane lane, const Slice& slice) { steps_.pack(lane, slice); });
-    sweep.by_sequences([&] {
-      Range chunk = {span.begin, span.begin};
-      do {
-        chunk = span.piece(chunk.end, call_.workspace.chunks.steps);
-        sweep.phase([&](Lane lane, const Slice& slice) {
-          if (chunk.begin == 0) traffic_.load_state(lane, slice);
-          traffic_.gather(lane, slice, span, chunk);
-        });
-        Range stretch = {chunk.begin, chunk.begin};
-        do {
-          stretch = job_.rows.stretch(stretch.end, chunk.end);
-          run_stretch(sweep, {span, chunk, stretch});
-        } while (stretch.end < chunk.end);
-      } while (chunk.end < span.end);
+  void run_chunk(const Sweep<T>& sweep, Range chunk) const {
+    sweep.phase([&](const Lane& lane, const Slice& slice) {
+      if (chunk.begin == lane.span.begin) traffic_.begin_span(lane, slice);
+      traffic_.gather(lane, slice, chunk);
     });
+    Range stretch = {chunk.begin, chunk.begin};
+    do {
+      stretch = job_.rows.stretch(stretch.end, chunk.end);
+      run_stretch(sweep, {chunk, stretch});
+    } while (stretch.end < chunk.end);
   }
 
   void run_stretch(const Sweep<T>& sweep, const Window& window) const {
     const bool in_one_go = job_.partition.whole_rows() && job_.model.stage_count == 1;
     for_each_piece(window.stretch, in_one_go ? window.stretch.size() : 1, [&](Range steps) {
       for (Index stage = 0; stage < job_.model.stage_count; ++stage) {
-        sweep.phase([&](Lane lane, const Slice& slice) {
+        sweep.phase([&](const Lane& lane, const Slice& slice) {
           if (steps.begin == window.chunk.begin && stage == 0)
             steps_.sum_inputs(lane, slice, window.chunk);
           steps_.run_stage(lane, slice, window, steps, stage);
         });
       }
     });
-    sweep.phase([&](Lane lane, const Slice& slice) {
+    sweep.phase([&](const Lane& lane, const Slice& slice) {
       if (!window.stretch.empty()) traffic_.emit(lane, slice, window);
       if (window.stretch.end == job_.rows.steps()) traffic_.store_state(lane, slice);
     });

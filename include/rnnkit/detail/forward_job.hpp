@@ -1,25 +1,40 @@
 // What the parts of the forward driver have in common.
 #pragma once
 
+#include "rnnkit/detail/forward_layout.hpp"
 #include "rnnkit/detail/job.hpp"
-#include "rnnkit/detail/plan.hpp"
+#include "rnnkit/detail/reserve_layout.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
+/// One of the two is null.
+template <class T>
+struct ForwardWeights {
+  const Params<T>* params;
+  const PrepackedLayout<T>* prepacked;
+};
+
+/// What a forward pass keeps for backward, or takes up again there. All null in inference.
+template <class T>
+struct Recording {
+  const Tape<T>* tape;
+  const Checkpoints<T>* save_to;      ///< The state at the start of each span goes here,
+  const Checkpoints<T>* resume_from;  ///< or comes from here.
+};
+
 template <class T>
 struct ForwardArguments {
+  ForwardWeights<T> weights;
   const Inputs<T>& inputs;
   const Outputs<T>& outputs;
-  const Params<T>* params;              ///< Null if the weights are prepacked.
-  const PrepackedLayout<T>* prepacked;  ///< Null if they are not.
-  const ReserveLayout<T>* reserve;      ///< Null in inference.
+  const StepRows<T>& lower_h;  ///< It is only written if there is no tape.
+  Recording<T> recording;
   const ForwardLayout<T>& workspace;
 };
 
 /// The ranges of steps that the driver is in.
 struct Window {
-  Range span;
   Range chunk;
   Range stretch;
 };

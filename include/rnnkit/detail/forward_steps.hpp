@@ -13,12 +13,12 @@ class ForwardSteps {
   ForwardSteps(const Job<T>& job, const ForwardArguments<T>& call)
       : job_(job), call_(call), work_(call.workspace) {}
 
-  void pack(Lane lane, const Slice& slice) const {
-    const auto tensors = tensors_of(job_.model, *call_.params, lane.layer, lane.direction);
+  void pack(const Lane& lane, const Slice& slice) const {
+    const auto tensors = tensors_of(job_.model, *call_.weights.params, lane.layer, lane.direction);
     weights(lane).pack(job_.kernels, tensors, slice.of_lane);
   }
 
-  void sum_inputs(Lane lane, const Slice& slice, Range steps) const {
+  void sum_inputs(const Lane& lane, const Slice& slice, Range steps) const {
     const Matrix<T> sums = work_.rows_for(work_.input_sums[lane.direction], slice.slots);
     job_.kernels.multiply(weights(lane).input.product(
         job_.rows.count({steps, slice.slots}), work_.rows_for(work_.x[lane.direction], slice.slots),
@@ -26,7 +26,7 @@ class ForwardSteps {
   }
 
   /// One stage of some steps.
-  void run_stage(Lane lane, const Slice& slice, const Window& window, Range steps,
+  void run_stage(const Lane& lane, const Slice& slice, const Window& window, Range steps,
                  Index index) const {
     const Stage& stage = job_.model.stages[index];
     const PackedLane<T> packed = weights(lane);
@@ -35,7 +35,8 @@ class ForwardSteps {
     const Index first_row = job_.rows.first_row({window.chunk, slice.slots}, steps.begin);
     const Matrix<T> sums =
         work_.stage_sums[lane.direction].from(live.begin, units.begin * stage.gates);
-    const Matrix<T> saved = call_.reserve ? call_.reserve->saved[lane.index] : Matrix<T>{};
+    const Tape<T>* const tape = call_.recording.tape;
+    const Matrix<T> saved = tape ? tape->saved.at(lane.index, lane.span, steps.begin) : Matrix<T>{};
 
     for_each_piece(live, kForwardChunkRows, [&](Range slots) {
       const auto rows_in = [&](const Matrices<T>& buffers) {
@@ -55,7 +56,7 @@ class ForwardSteps {
           sums,
           index + 1 < job_.model.stage_count ? inner : new_h,
           work_.c[lane.index].from(slots.begin),
-          saved.from(steps.begin * job_.rows.slots() + slots.begin)};
+          saved.from(slots.begin)};
 
       for (Index step = steps.begin; step < steps.end; ++step) {
         if (step > steps.begin) move_on(product, cell, live.size());
@@ -103,9 +104,10 @@ class ForwardSteps {
     cell.saved.data = cell.saved.from(job_.rows.slots()).data;
   }
 
-  PackedLane<T> weights(Lane lane) const {
-    T* const start = call_.prepacked ? call_.prepacked->lane(lane.layer, lane.direction)
-                                     : work_.weights[lane.direction].data;
+  PackedLane<T> weights(const Lane& lane) const {
+    const PrepackedLayout<T>* const prepacked = call_.weights.prepacked;
+    T* const start = prepacked ? prepacked->lane(lane.layer, lane.direction)
+                               : work_.weights[lane.direction].data;
     return {job_.model, job_.model.input_size(lane.layer), start};
   }
 

@@ -5,29 +5,46 @@
 #include "rnnkit/detail/partition.hpp"
 #include "rnnkit/detail/rows.hpp"
 #include "rnnkit/detail/simd/dispatch.hpp"
+#include "rnnkit/detail/step_rows.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-/// One direction of one layer.
+/// One direction of one layer, during one span of steps.
 struct Lane {
   Index layer;
   Index direction;
   Index index;
+  Range span;
+};
+
+/// What each layer reads.
+template <class T>
+struct LayerInputs {
+  const Sequence<const T>& x;
+  const StepRows<T>& lower_h;  ///< By lane.
+};
+
+/// What every call has, once its config, batch and runtime are known to be valid.
+struct Call {
+  Pass pass;
+  const Model& model;
+  const Batch& batch;
+  Workspace workspace;
+  const Runtime& runtime;
 };
 
 /// A validated call: its shape, its kernels and its share-out. Every task reads the same one.
 template <class T>
 class Job {
  public:
-  Job(const Model& stack, const Batch& batch, const ScheduleLayout& schedule,
-      const Runtime& runtime)
-      : model(stack),
-        kernels(kernels_for<T>(runtime.isa)),
-        rows(batch, schedule, kernels),
-        partition(stack, rows, runtime),
-        executor(runtime.executor),
-        dropout_(batch.dropout) {
+  Job(const Call& call, const ScheduleLayout& schedule)
+      : model(call.model),
+        kernels(kernels_for<T>(call.runtime.isa)),
+        rows(call.batch, schedule, kernels),
+        partition(model, rows, call.runtime),
+        dropout_(is_training(call.pass) && call.batch.dropout.rate > 0 ? &call.batch.dropout
+                                                                       : nullptr) {
     if (!model.is_general) return;
     const KernelFloatMode mode;  // The options are rounded to T.
     for (Index direction = 0; direction < model.directions; ++direction) {
@@ -35,7 +52,7 @@ class Job {
     }
   }
 
-  const CellOptions<T>* options(Lane lane) const { return &options_[lane.direction]; }
+  const CellOptions<T>* options(const Lane& lane) const { return &options_[lane.direction]; }
 
   /// One of the caller's tensors that feed the first layer.
   template <class U>
@@ -51,17 +68,25 @@ class Job {
         .from_column(direction * direction_stride);
   }
 
-  /// One of our own tensors between layers. Its time is the first direction's step.
-  Track<T> own_track(Matrix<T> tensor, Index direction, Index first_step = 0) const {
-    return {tensor.data,       rows.slots() * tensor.stride,
-            tensor.stride,     first_step,
-            RowOrder::kBySlot, direction == 1};
+  /// Brings the lane's input for a patch into dense rows.
+  void gather_input(const LayerInputs<T>& inputs, const Lane& lane, const Chunk& patch,
+                    Matrix<T> to) const {
+    if (lane.layer == 0) {
+      return rows.gather(input_track(inputs.x, lane.direction), patch, model.input_size(0), to);
+    }
+    for (Index below = 0; below < model.directions; ++below) {
+      const Track<T> h = inputs.lower_h.track(model.lane(lane.layer - 1, below), lane.span,
+                                              below != lane.direction);
+      rows.gather(h, patch, model.output_size, to.from(0, below * model.output_size));
+    }
+    drop(lane.layer - 1, lane, patch, {0, model.layer_width()}, to);
   }
 
   /// Applies the dropout on a layer's output to some units of a patch of `reader`.
-  void drop(Index layer, Lane reader, const Chunk& patch, Range units, Matrix<T> values) const {
-    if (dropout_.rate == 0) return;
-    const DropoutMask<T> mask(dropout_, layer);
+  void drop(Index layer, const Lane& reader, const Chunk& patch, Range units,
+            Matrix<T> values) const {
+    if (!dropout_) return;
+    const DropoutMask<T> mask(*dropout_, layer);
     for_each_row(patch, [&](Index step, Index slot, Index row) {
       const Index time = rows.time(step, slot, runs_backwards(reader.direction));
       mask.apply(rows.sequence(slot), time, units, values.row(row));
@@ -70,7 +95,7 @@ class Job {
 
   /// Zeroes some units of a patch's rows, where their sequence is cut just before their step.
   /// `values` may be absent.
-  void cut(Lane lane, const Chunk& patch, Range units, Matrix<T> values) const {
+  void cut(const Lane& lane, const Chunk& patch, Range units, Matrix<T> values) const {
     if (!rows.has_resets() || !values.data) return;
     for_each_row(patch, [&](Index step, Index slot, Index row) {
       if (!rows.is_cut(step, slot, runs_backwards(lane.direction))) return;
@@ -82,7 +107,6 @@ class Job {
   const KernelTable<T>& kernels;
   const Rows<T> rows;
   const Partition<T> partition;
-  Executor* const executor;
 
  private:
   template <class Work>
@@ -97,24 +121,30 @@ class Job {
     return direction == 1 || model.config.direction == Direction::kReverse;
   }
 
-  const Dropout& dropout_;
+  const Dropout* dropout_;  ///< Null if there is none.
   CellOptions<T> options_[2];
 };
 
-/// A task's walk through the lanes of one layer that run at once.
+/// A task's walk through one span of those lanes of a layer that run at once.
 template <class T>
 class Sweep {
  public:
-  Sweep(const Job<T>& job, Team& team, Index layer, Index first_direction)
-      : job_(job), team_(team), layer_(layer), first_direction_(first_direction) {}
+  /// Calls work(sweep) for as many as it takes to cover the layer's directions.
+  template <class Work>
+  static void over(const Job<T>& job, Team& team, Index layer, Range span, const Work& work) {
+    for (Index first = 0; first < job.model.directions; first += job.partition.directions()) {
+      work(Sweep(job, team, {layer, first, job.model.lane(layer, first), span}));
+    }
+  }
 
   /// Calls work(lane, slice) for every slice.
   template <class Work>
   void phase(const Work& work) const {
     team_.phase([&](int index) {
       const Slice& slice = job_.partition[index];
-      const Index direction = first_direction_ + slice.direction;
-      work(Lane{layer_, direction, job_.model.lane(layer_, direction)}, slice);
+      const Index offset = slice.direction;
+      work(Lane{first_.layer, first_.direction + offset, first_.index + offset, first_.span},
+           slice);
     });
   }
 
@@ -125,10 +155,11 @@ class Sweep {
   }
 
  private:
+  Sweep(const Job<T>& job, Team& team, const Lane& first) : job_(job), team_(team), first_(first) {}
+
   const Job<T>& job_;
   Team& team_;
-  Index layer_;
-  Index first_direction_;
+  Lane first_;
 };
 
 }  // namespace RNNKIT_ABI

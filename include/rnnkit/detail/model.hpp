@@ -139,6 +139,9 @@ struct Model {
     return layers > 1 && layer_width() > config.input_size ? layer_width() : config.input_size;
   }
 
+  /// How many layers can take a span of steps in turn. A bidirectional one needs all of its input.
+  Index layers_in_step() const { return directions == 1 ? layers : 1; }
+
   /// A lane is one direction of one layer. States and parameters are in the order of lanes.
   Index lanes() const { return layers * directions; }
   Index lane(Index layer, Index direction) const { return layer * directions + direction; }

@@ -51,5 +51,23 @@ void for_each_piece(Range range, Index count, const Work& work) {
   }
 }
 
+/// Likewise, but an empty range is one empty piece: with no steps, states still pass through.
+template <class Work>
+void first_to_last(Range range, Index count, const Work& work) {
+  Index first = range.begin;
+  do {
+    work(range.piece(first, count));
+    first += count;
+  } while (first < range.end);
+}
+
+/// The same pieces as first_to_last, in reverse.
+template <class Work>
+void last_to_first(Range range, Index count, const Work& work) {
+  for (Index index = std::max<Index>(ceil_div(range.size(), count), 1); index-- > 0;) {
+    work(range.piece(range.begin + index * count, count));
+  }
+}
+
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit::detail

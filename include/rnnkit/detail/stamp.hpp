@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <cstring>
 
+#include "rnnkit/buffers.hpp"
 #include "rnnkit/detail/carver.hpp"
+#include "rnnkit/detail/digest.hpp"
 #include "rnnkit/detail/errors.hpp"
 
 namespace rnnkit::detail {
@@ -26,19 +28,51 @@ class Stamp {
   /// What a stamp and the alignment after it add to a buffer.
   static constexpr Index kOverhead = 2 * kLineBytes;
 
-  Stamp(const StampKind& kind, std::size_t scalar_bytes, std::uint64_t model, std::uint64_t batch)
-      : kind_(kind), fields_{kind.magic, kVersion, static_cast<std::uint32_t>(scalar_bytes),
-                             0,          model,    batch} {}
+  /// For a buffer that holds something of this model, in the scalar T.
+  template <class T>
+  static Stamp of(const StampKind& kind, const Model& model) {
+    return {kind, {kind.magic, kVersion, sizeof(T), 0, digest(model), 0}};
+  }
+
+  /// And of this batch.
+  template <class T>
+  static Stamp of(const StampKind& kind, const Model& model, const Batch& batch) {
+    Stamp stamp = of<T>(kind, model);
+    stamp.fields_.batch = digest(batch);
+    return stamp;
+  }
 
   const char* name() const { return kind_.name; }
 
-  /// Stamps the buffer and returns where its contents go. They start on a cache line; the stamp
-  /// records where, so that they are still found in a copy that is aligned differently.
-  Carver write(void* buffer) const {
+  /// Where the contents of a buffer that is to be filled go: on the first cache line after the
+  /// stamp.
+  template <class Kind>
+  static Carver room_in(Buffer<Kind> buffer) {
+    if (!fits(buffer)) return {};
+    return {static_cast<std::byte*>(buffer.data) + offset_for(buffer.data),
+            buffer.bytes - kOverhead};
+  }
+
+  /// Where they are in a buffer that was filled, even if it has since been copied to another
+  /// alignment. The layouts serve writers too, hence the cast; readers only read.
+  template <class Kind>
+  static Carver contents_of(Buffer<Kind, const void> buffer) {
+    if (!fits(buffer)) return {};
+    const std::uint32_t offset = read(buffer.data).offset;
+    if (offset >= kOverhead) return {};
+    return {static_cast<std::byte*>(const_cast<void*>(buffer.data)) + offset,
+            buffer.bytes - kOverhead};
+  }
+
+  template <class Kind, class Void>
+  static bool fits(Buffer<Kind, Void> buffer) {
+    return buffer.data && buffer.bytes >= kOverhead;
+  }
+
+  void write(void* buffer) const {
     Fields fields = fields_;
-    fields.offset = static_cast<std::uint32_t>(kLineBytes + gap_to_line(buffer));
+    fields.offset = offset_for(buffer);
     std::memcpy(buffer, &fields, sizeof fields);
-    return contents(buffer);
   }
 
   /// Checks that the buffer, of at least kOverhead bytes, bears this stamp.
@@ -54,15 +88,9 @@ class Stamp {
     return {};
   }
 
-  /// Of a checked buffer. The layouts serve writers too, hence the cast; readers only read.
-  static Carver contents(const void* buffer) {
-    return {const_cast<std::byte*>(static_cast<const std::byte*>(buffer)) + read(buffer).offset,
-            SIZE_MAX};
-  }
-
  private:
   /// Raise it with any change to what a stamped buffer holds.
-  static constexpr std::uint32_t kVersion = 1;
+  static constexpr std::uint32_t kVersion = 2;
 
   struct Fields {
     std::uint32_t magic;
@@ -72,6 +100,12 @@ class Stamp {
     std::uint64_t model;
     std::uint64_t batch;
   };
+
+  Stamp(const StampKind& kind, const Fields& fields) : kind_(kind), fields_(fields) {}
+
+  static std::uint32_t offset_for(const void* buffer) {
+    return static_cast<std::uint32_t>(kLineBytes + gap_to_line(buffer));
+  }
 
   static Fields read(const void* buffer) {
     Fields fields;

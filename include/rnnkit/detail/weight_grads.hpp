@@ -14,45 +14,32 @@ inline namespace RNNKIT_ABI {
 template <class T>
 class WeightGrads {
  public:
-  explicit WeightGrads(const BackwardJob<T>& shared)
-      : shared_(shared),
-        job_(shared.job),
-        model_(job_.model),
-        rows_(job_.rows),
-        kernels_(job_.kernels),
-        call_(shared.call),
-        work_(call_.workspace) {}
+  explicit WeightGrads(const BackwardJob<T>& job) : job_(job), model_(job.model), work_(job.work) {}
 
   /// Packs what the weights multiplied in the chunk's rows.
-  void pack_operands(Lane lane, const Slice& slice, const Chunk& chunk) const {
+  void pack_operands(const Lane& lane, const Slice& slice, const Chunk& chunk) const {
     const Index d = lane.direction;
-    const LayerGrads<T> grads = tensors_of(model_, call_.param_grads, lane.layer, d);
-    const Index count = rows_.count(chunk);
+    const LayerGrads<T> grads = tensors_of(model_, job_.given.param_grads, lane.layer, d);
+    const Index count = job_.rows.count(chunk);
     const Range share = slice.of_lane.of(count);
     const auto pack = [&](const Matrices<T>& from, Index width, const Matrices<T>& to) {
-      kernels_.pack(from[d].from(share.begin),
-                    panels_from(to[d].data, count).from(0, share.begin * kPanelWidth<T>),
-                    {share.size(), width});
+      job_.kernels.pack(from[d].from(share.begin),
+                        panels_from(to[d].data, count).from(0, share.begin * kPanelWidth<T>),
+                        {share.size(), width});
     };
 
     const Index inputs = model_.input_size(lane.layer);
-    const Track<const T> input = lane.layer == 0
-                                     ? job_.input_track(call_.x, d)
-                                     : job_.own_track(call_.reserve.outputs[lane.layer - 1], d);
+
     const bool wants_inner =
         model_.stage_count == 2 && wants(tensor(grads, model_.stages[1].weights));
-    const bool has_old_h = call_.params && model_.cell.has_bypass;  // From DataGrads::gather.
-    rows_.for_each_patch(chunk, share, [&](const Chunk& patch, Index row) {
-      if (wants(grads.w_ih)) {
-        rows_.gather(input, patch, inputs, work_.x[d].from(row));
-        if (lane.layer > 0)
-          job_.drop(lane.layer - 1, lane, patch, {0, inputs}, work_.x[d].from(row));
-      }
-      if (wants(grads.w_hh) && !has_old_h)
-        shared_.gather_old_h(lane, patch, work_.old_h[d].from(row));
+    const bool has_old_h = job_.given.params && model_.cell.has_bypass;  // From DataGrads::gather.
+    job_.rows.for_each_patch(chunk, share, [&](const Chunk& patch, Index row) {
+      if (wants(grads.w_ih))
+        job_.gather_input({job_.given.x, job_.lower_h}, lane, patch, work_.x[d].from(row));
+      if (wants(grads.w_hh) && !has_old_h) job_.gather_old_h(lane, patch, work_.old_h[d].from(row));
       if (wants_inner) {
-        rows_.gather(job_.own_track(call_.reserve.inner[lane.index], 0), patch, model_.hidden_size,
-                     work_.inner[d].from(row));
+        job_.rows.gather(job_.tape.inner.track(lane.index, lane.span), patch, model_.hidden_size,
+                         work_.inner[d].from(row));
       }
     });
     if (wants(grads.w_ih)) pack(work_.x, inputs, work_.packed_x);
@@ -60,9 +47,9 @@ class WeightGrads {
     if (wants_inner) pack(work_.inner, model_.hidden_size, work_.packed_operands[1]);
   }
 
-  void add(Lane lane, const Slice& slice, const Chunk& chunk) const {
+  void add(const Lane& lane, const Slice& slice, const Chunk& chunk) const {
     const Index d = lane.direction;
-    const LayerGrads<T> grads = tensors_of(model_, call_.param_grads, lane.layer, d);
+    const LayerGrads<T> grads = tensors_of(model_, job_.given.param_grads, lane.layer, d);
     const auto stage_term = [&](Index index) {
       const Stage& stage = model_.stages[index];
       const Grad<T*> bias = stage.weights == Param::kRecurrentWeight ? grads.b_hh : Grad<T*>{};
@@ -100,10 +87,10 @@ class WeightGrads {
   };
 
   /// For the terms of the sums whose deltas are in `columns`.
-  void add_terms(Lane lane, const Slice& slice, const Chunk& chunk, Range columns,
+  void add_terms(const Lane& lane, const Slice& slice, const Chunk& chunk, Range columns,
                  std::initializer_list<Term> terms) const {
-    const Index count = rows_.count(chunk);
-    const bool is_first_chunk = chunk.steps.end == rows_.steps();
+    const Index count = job_.rows.count(chunk);
+    const bool is_first_chunk = chunk.steps.end == job_.rows.steps();
     const auto adds = [&](const Grad<T*>& grad) {
       return !is_first_chunk || grad.req == GradReq::kAddTo;
     };
@@ -114,43 +101,38 @@ class WeightGrads {
     const Matrix<T> transposed = work_.transposed_deltas[lane.direction].from(scratch.begin);
 
     for_each_piece(share, kSlabRows, [&](Range slab) {
-      const Matrix<const T> deltas =
-          shared_.deltas(lane, chunk).from(0, columns.begin + slab.begin);
+      const Matrix<const T> deltas = job_.deltas(lane, chunk).from(0, columns.begin + slab.begin);
       const Extent extent = {count, slab.size()};
       if (std::any_of(terms.begin(), terms.end(),
                       [](const Term& term) { return wants(term.weights); })) {
-        kernels_.transpose(deltas, transposed, extent);
+        job_.kernels.transpose(deltas, transposed, extent);
       }
       T sums[kSlabRows];
       if (std::any_of(terms.begin(), terms.end(),
                       [](const Term& term) { return wants(term.bias); })) {
-        kernels_.sum_rows(deltas, extent, sums);
+        job_.kernels.sum_rows(deltas, extent, sums);
       }
       for (const Term& term : terms) {
         const Index row = term.first_row + slab.begin;
         if (wants(term.weights)) {
           const Matrix<T> to = {term.weights.data + row * term.width, term.width};
-          kernels_.multiply({{slab.size(), term.width},
-                             count,
-                             transposed,
-                             panels_from(term.packed_operand, count),
-                             adds(term.weights) ? to : Matrix<T>{},
-                             to});
+          job_.kernels.multiply({{slab.size(), term.width},
+                                 count,
+                                 transposed,
+                                 panels_from(term.packed_operand, count),
+                                 adds(term.weights) ? to : Matrix<T>{},
+                                 to});
         }
         if (wants(term.bias)) {
-          (adds(term.bias) ? kernels_.add : kernels_.copy)({sums, 0}, {term.bias.data + row, 0},
-                                                           {1, slab.size()});
+          (adds(term.bias) ? job_.kernels.add : job_.kernels.copy)(
+              {sums, 0}, {term.bias.data + row, 0}, {1, slab.size()});
         }
       }
     });
   }
 
-  const BackwardJob<T>& shared_;
-  const Job<T>& job_;
+  const BackwardJob<T>& job_;
   const Model& model_;
-  const Rows<T>& rows_;
-  const KernelTable<T>& kernels_;
-  const BackwardArguments<T>& call_;
   const BackwardLayout<T>& work_;
 };
 
