@@ -21,6 +21,7 @@
 #include "rnnkit/flat_layout.hpp"
 #include "rnnkit/gates.hpp"
 #include "rnnkit/params.hpp"
+#include "rnnkit/precision.hpp"
 #include "rnnkit/runtime.hpp"
 #include "rnnkit/status.hpp"
 #include "rnnkit/tensors.hpp"
@@ -45,8 +46,9 @@ std::size_t reserve_bytes(const Config& config, const Batch& batch) noexcept;
 template <class T>
 std::size_t deltas_bytes(const Config& config, const Batch& batch) noexcept;
 
+/// If it is 0, prepack() says why.
 template <class T>
-std::size_t prepacked_bytes(const Config& config) noexcept;
+std::size_t prepacked_bytes(const Config& config, Precision precision = Precision::kFull) noexcept;
 
 // ---- Inference ---------------------------------------------------------------------------------
 
@@ -58,8 +60,10 @@ Status forward_inference(const Config& config, const Batch& batch, Params<T> par
 
 /// Packs the weights once, for any batch, thread count and instruction set.
 template <class T>
-Status prepack(const Config& config, Params<T> params, Prepacked prepacked) noexcept;
+Status prepack(const Config& config, Params<T> params, Prepacked prepacked,
+               Precision precision = Precision::kFull) noexcept;
 
+/// Runs in the precision that the weights were packed in.
 template <class T>
 Status forward_prepacked(const Config& config, const Batch& batch, ConstPrepacked prepacked,
                          const Inputs<T>& inputs, const Outputs<T>& outputs, Workspace workspace,

@@ -40,7 +40,8 @@ inline bool supported(Isa isa) noexcept {
 #ifdef RNNKIT_EMULATE_AVX512
   if (isa == Isa::kAvx512) return true;
 #else
-  if (isa == Isa::kAvx512) return __builtin_cpu_supports("avx512f");
+  if (isa == Isa::kAvx512)
+    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
 #endif
 #endif
   return isa == Isa::kBest || isa == Isa::kPortable;

@@ -61,12 +61,8 @@ class Backward {
     const Inputs<T> inputs = {job_.given.x};
     const Outputs<T> no_outputs = {};
     const Recording<T> recording = {&job_.tape, nullptr, &job_.checkpoints};
-    const ForwardArguments<T> again = {{job_.given.params, nullptr},
-                                       inputs,
-                                       no_outputs,
-                                       job_.lower_h,
-                                       recording,
-                                       *job_.work.forward};
+    const ForwardArguments<T> again = {{job_.given.params}, inputs,    no_outputs,
+                                       job_.lower_h,        recording, *job_.work.forward};
     Forward<T>(job_, again).run_span(team, layers, span);
   }
 

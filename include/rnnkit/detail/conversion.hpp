@@ -80,7 +80,7 @@ Status check_no_bias_is_lost(const Model& model, const Source& source) {
         const auto bias = source({layer, lane % model.directions, param, gate});
         if (!bias.data || !drops_bias(model.config, param, gate)) continue;
         for (Index unit = 0; unit < model.hidden_size; ++unit) {
-          if ((bits_of(bias.at(unit, 0)) & ~kSignBit) == 0) continue;
+          if ((bits_of(double{bias.at(unit, 0)}) & ~kSignBit) == 0) continue;
           return fail(Code::kUnsupported,
                       {name_of(param), " of layer ", layer, " is not zero, but ",
                        model.config.bias == Bias::kNone

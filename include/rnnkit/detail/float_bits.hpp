@@ -1,4 +1,4 @@
-// Tests of a double that hold under -ffast-math and raise no floating-point exception.
+// Tests of a number that hold under -ffast-math and raise no floating-point exception.
 #pragma once
 
 #include <cstdint>
@@ -11,6 +11,12 @@ inline namespace RNNKIT_ABI {
 
 RNNKIT_INLINE std::uint64_t bits_of(const double& value) {
   std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+RNNKIT_INLINE std::uint32_t bits_of(const float& value) {
+  std::uint32_t bits = 0;
   std::memcpy(&bits, &value, sizeof bits);
   return bits;
 }

@@ -3,6 +3,7 @@
 
 #include "rnnkit/api.hpp"
 #include "rnnkit/detail/check_params.hpp"
+#include "rnnkit/detail/check_precision.hpp"
 #include "rnnkit/detail/check_resources.hpp"
 #include "rnnkit/detail/check_tensors.hpp"
 #include "rnnkit/detail/forward.hpp"
@@ -47,19 +48,23 @@ Status forward_inference(const Config& config, const Batch& batch, Params<T> par
   const Model model(config);
   RNNKIT_RETURN_IF_ERROR(check_params(model, params));
   const Call call = {Pass::kInference, model, batch, workspace, runtime};
-  return run_forward<T>(call, {&params, nullptr}, inputs, outputs);
+  return run_forward<T>(call, {&params}, inputs, outputs);
 }
 
 template <class T>
-Status prepack(const Config& config, Params<T> params, Prepacked prepacked) noexcept {
+Status prepack(const Config& config, Params<T> params, Prepacked prepacked,
+               Precision precision) noexcept {
   using namespace detail;
   RNNKIT_RETURN_IF_ERROR(check_shape<T>(config, {0, 0}));
-  const Model model(config);
+  RNNKIT_RETURN_IF_ERROR(check_precision<T>(precision));
+  const Model model(config, precision);
   RNNKIT_RETURN_IF_ERROR(check_params(model, params));
   const Stamp stamp = Stamp::of<T>(kPrepackedStamp, model);
   const Carved<PrepackedLayout<T>> packed(Stamp::room_in(prepacked), model);
   RNNKIT_RETURN_IF_ERROR(check_to_fill<T>(prepacked, stamp, packed.bytes));
+  RNNKIT_RETURN_IF_ERROR(check_ranges(model, params));
 
+  const KernelFloatMode mode;
   for (Index layer = 0; layer < model.layers; ++layer) {
     for (Index direction = 0; direction < model.directions; ++direction) {
       PackedLane<T>(model, model.input_size(layer), packed.lane(layer, direction))
@@ -76,12 +81,13 @@ Status forward_prepacked(const Config& config, const Batch& batch, ConstPrepacke
                          Runtime runtime) noexcept {
   using namespace detail;
   RNNKIT_RETURN_IF_ERROR(check_call<T>(config, batch, Pass::kPrepacked, runtime));
-  const Model model(config);
+  const Model model(config, Stamp::precision_of<T>(prepacked));
   const Stamp stamp = Stamp::of<T>(kPrepackedStamp, model);
   const Carved<PrepackedLayout<T>> packed(Stamp::contents_of(prepacked), model);
   RNNKIT_RETURN_IF_ERROR(check_filled<T>(prepacked, stamp, packed.bytes));
   const Call call = {Pass::kPrepacked, model, batch, workspace, runtime};
-  return run_forward<T>(call, {nullptr, &packed}, inputs, outputs);
+  const Multiply<T> multiply = multiply_for<T>(runtime.isa, model.precision);
+  return run_forward<T>(call, {nullptr, &packed, multiply}, inputs, outputs);
 }
 
 template <class T>
@@ -96,7 +102,7 @@ Status forward_training(const Config& config, const Batch& batch, Params<T> para
   const Carved<ReserveLayout<T>> kept(Stamp::room_in(reserve), model, batch);
   RNNKIT_RETURN_IF_ERROR(check_to_fill<T>(reserve, stamp, kept.bytes));
   const Call call = {Pass::kForwardTraining, model, batch, workspace, runtime};
-  RNNKIT_RETURN_IF_ERROR(run_forward<T>(call, {&params, nullptr}, inputs, outputs, &kept));
+  RNNKIT_RETURN_IF_ERROR(run_forward<T>(call, {&params}, inputs, outputs, &kept));
   stamp.write(reserve.data);
   return {};
 }

@@ -8,11 +8,12 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-/// One of the two is null.
+/// Plain or prepacked: the other is null.
 template <class T>
 struct ForwardWeights {
   const Params<T>* params;
-  const PrepackedLayout<T>* prepacked;
+  const PrepackedLayout<T>* prepacked = nullptr;
+  Multiply<T> multiply = nullptr;  ///< For the precision of the prepacked ones.
 };
 
 /// What a forward pass keeps for backward, or takes up again there. All null in inference.

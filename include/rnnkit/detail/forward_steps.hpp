@@ -11,7 +11,10 @@ template <class T>
 class ForwardSteps {
  public:
   ForwardSteps(const Job<T>& job, const ForwardArguments<T>& call)
-      : job_(job), call_(call), work_(call.workspace) {}
+      : job_(job),
+        call_(call),
+        work_(call.workspace),
+        multiply_(call.weights.prepacked ? call.weights.multiply : job.kernels.multiply) {}
 
   void pack(const Lane& lane, const Slice& slice) const {
     const auto tensors = tensors_of(job_.model, *call_.weights.params, lane.layer, lane.direction);
@@ -20,7 +23,7 @@ class ForwardSteps {
 
   void sum_inputs(const Lane& lane, const Slice& slice, Range steps) const {
     const Matrix<T> sums = work_.rows_for(work_.input_sums[lane.direction], slice.slots);
-    job_.kernels.multiply(weights(lane).input.product(
+    multiply_(weights(lane).input.product(
         job_.rows.count({steps, slice.slots}), work_.rows_for(work_.x[lane.direction], slice.slots),
         slice.units, sums.from(0, slice.units.begin * job_.model.cell.gates)));
   }
@@ -72,24 +75,33 @@ class ForwardSteps {
   /// with those that are still in L2.
   static constexpr Index kGroupWeightBytes = 64 << 10;
 
+  /// The fewest units worth a product of their own.
+  static Index least_group(const PackedGates<T>& gates, Index rows) {
+    constexpr Index kToRepayQuantising = 256;
+    constexpr Index kLinesOfSumsToHideLatency = 4;
+    if (gates.precision == Precision::kInt8) return kToRepayQuantising;
+    return ceil_div(kLinesOfSumsToHideLatency, rows * gates.gates) * kPanelWidth<T>;
+  }
+
   RNNKIT_INLINE void take_step(const Stage& stage, const PackedGates<T>& gates,
                                const Product<T>& product, const ForwardPointwise<T>& cell,
                                Index step) const {
     const auto apply_cell = job_.kernels.stages[stage.kernel].forward;
     const Index load =
-        std::max(cell.rows * (kGroupWeightBytes / kGroupSumBytes), stage.depth) * stage.gates;
+        std::max(cell.rows * (kGroupWeightBytes / kGroupSumBytes), gates.lines()) * stage.gates;
     const Index unit_bytes = load * Index{sizeof(T)};
     if (unit_bytes * cell.units.size() <= kGroupWeightBytes) {
-      job_.kernels.multiply(product);
+      multiply_(product);
       return apply_cell(cell);
     }
-    const Index group = std::max(kGroupWeightBytes / unit_bytes & -kPanelWidth<T>, kPanelWidth<T>);
+    const Index group =
+        std::max(kGroupWeightBytes / unit_bytes & -kPanelWidth<T>, least_group(gates, cell.rows));
     const Index groups = ceil_div(cell.units.size(), group);
     ForwardPointwise<T> part = cell;
     for (Index turn = 0; turn < groups; ++turn) {
       const Index index = step % 2 == 0 ? turn : groups - 1 - turn;
       part.units = cell.units.piece(cell.units.begin + index * group, group);
-      job_.kernels.multiply(gates.product(cell.rows, product.left, part.units, product.result));
+      multiply_(gates.product(cell.rows, product.left, part.units, product.result));
       apply_cell(part);
     }
   }
@@ -114,6 +126,7 @@ class ForwardSteps {
   const Job<T>& job_;
   const ForwardArguments<T>& call_;
   const ForwardLayout<T>& work_;
+  const Multiply<T> multiply_;
 };
 
 }  // namespace RNNKIT_ABI

@@ -21,7 +21,11 @@ struct Product {
   Matrix<const T> panels;  ///< [depth, columns], packed: row p is all of panel p.
   Matrix<const T> addend;  ///< Absent, the result itself, or a bias: one row with stride 0.
   Matrix<T> result;
+  const T* scales = nullptr;  ///< Of each column, for int8 panels.
 };
+
+template <class T>
+using Multiply = void (*)(const Product<T>&);
 
 // A pointwise function covers `rows` by `units`, of `all_units` that the stage has. Every matrix
 // starts at the first of those rows and at unit 0, unless it says otherwise, and is padded to
@@ -67,8 +71,8 @@ struct KernelTable {
   /// `extent` is that of `from`, and nothing outside it is read.
   using Move = void (*)(Matrix<const T> from, Matrix<T> to, Extent extent);
 
-  void (*multiply)(const Product<T>&);
-  Move copy;  ///< An absent `from` is zero.
+  Multiply<T> multiply;  ///< By panels in full precision.
+  Move copy;             ///< An absent `from` is zero.
   Move add;
   Move transpose;
   Move pack;  ///< Into panels, padded with zeros.

@@ -4,6 +4,7 @@
 #include "rnnkit/config.hpp"
 #include "rnnkit/detail/float_bits.hpp"
 #include "rnnkit/params.hpp"
+#include "rnnkit/precision.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -99,8 +100,9 @@ struct Stage {
 
 /// A valid Config, with what follows from it.
 struct Model {
-  explicit Model(const Config& valid)
+  explicit Model(const Config& valid, Precision of_weights = Precision::kFull)
       : config(valid),
+        precision(of_weights),
         cell(traits_of(valid.cell)),
         is_general(needs_general_cell(valid)),
         layers(valid.num_layers),
@@ -147,6 +149,7 @@ struct Model {
   Index lane(Index layer, Index direction) const { return layer * directions + direction; }
 
   const Config& config;
+  Precision precision;
   const CellTraits& cell;
   bool is_general;
   Index layers;

@@ -10,10 +10,19 @@
 // which spares small models most of their padding. For an LSTM with 20 units, in float:
 //
 //   | i 0..15 | f 0..15 | g 0..15 | o 0..15 | i 16..23  f 16..23 | g 16..23  o 16..23 |
+//
+// Narrow weights have the same panels, with more of the depth in each line:
+//
+//   float16    k = 0 [c0 .. c15]  k = 1 [c0 .. c15]
+//   bfloat16   likewise, as [c0 c8 c1 c9 .. c7 c15], so that a shift or a mask widens eight
+//   int8       c0 [k0 k1 k2 k3]  c1 [k0 k1 k2 k3]  ...  c15 [k0 k1 k2 k3]
 #pragma once
+
+#include <cstdint>
 
 #include "rnnkit/detail/matrix.hpp"
 #include "rnnkit/detail/range.hpp"
+#include "rnnkit/precision.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -28,10 +37,26 @@ constexpr Index whole_panels(Index columns) {
   return round_up(columns, kPanelWidth<T>);
 }
 
-/// Panels of this depth that lie one after another, from that of `column` on.
+/// The bits of a narrow weight.
+enum class Float16 : std::uint16_t {};
+enum class BFloat16 : std::uint16_t {};
+
+/// An int8 weight is stored plus this, since x86 multiplies an unsigned byte by a signed one.
+inline constexpr int kInt8Zero = 128;
+inline constexpr int kInt8Max = 127;
+/// The int8 values of one column that lie side by side, in the room of a float.
+inline constexpr Index kQuad = 4;
+
+/// The lines that a panel of this depth takes.
+constexpr Index panel_lines(Precision precision, Index depth) {
+  if (precision == Precision::kFull) return depth;
+  return precision == Precision::kInt8 ? ceil_div(depth, kQuad) : ceil_div(depth, 2);
+}
+
+/// Panels of this many lines that lie one after another, from that of `column` on.
 template <class T>
-Matrix<T> panels_from(T* first, Index depth, Index column = 0) {
-  return {first + column * depth, depth * kPanelWidth<T>};
+Matrix<T> panels_from(T* first, Index lines, Index column = 0) {
+  return {first + column * lines, lines * kPanelWidth<T>};
 }
 
 /// The width of the block that starts at `first_unit`, of `units` in all.

@@ -88,8 +88,12 @@ class Partition {
       if (parts >= static_cast<double>(most)) return most;
       return std::max<Index>(static_cast<Index>(parts), 1);
     };
-    const Index recurrent_weights = model.gate_width * model.output_size;
-    const Index weights = recurrent_weights + model.gate_width * model.max_input_size();
+    // Narrow weights count for less: a step is bound by reading them, or multiplies them faster.
+    const auto weights_of = [&](Index depth) {
+      return model.gate_width * panel_lines(model.precision, depth);
+    };
+    const Index recurrent_weights = weights_of(model.output_size);
+    const Index weights = recurrent_weights + weights_of(model.max_input_size());
     Index threads = affordable(weights, steps * model.lanes(), sequences, kMaxSlices);
     if (runtime.max_threads > 0) threads = std::min<Index>(threads, runtime.max_threads);
     if (threads == 1) return;

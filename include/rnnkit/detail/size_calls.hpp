@@ -4,14 +4,15 @@
 #include "rnnkit/api.hpp"
 #include "rnnkit/detail/backward_layout.hpp"
 #include "rnnkit/detail/check_batch.hpp"
+#include "rnnkit/detail/check_precision.hpp"
 #include "rnnkit/detail/stamp.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
 template <class Layout, class... Shape>
-std::size_t measure(Index overhead, const Config& config, const Shape&... shape) {
-  return static_cast<std::size_t>(overhead + Carved<Layout>({}, Model(config), shape...).bytes);
+std::size_t measure(Index overhead, const Shape&... shape) {
+  return static_cast<std::size_t>(overhead + Carved<Layout>({}, shape...).bytes);
 }
 
 }  // namespace RNNKIT_ABI
@@ -31,29 +32,29 @@ std::size_t workspace_bytes(const Config& config, const Batch& batch, Pass pass)
   using namespace detail;
   if (!check<T>(config, batch, pass).ok()) return 0;
   return pass >= Pass::kBackward
-             ? measure<BackwardLayout<T>>(kWorkspaceOverhead, config, batch, pass)
-             : measure<ForwardLayout<T>>(kWorkspaceOverhead, config, batch, pass);
+             ? measure<BackwardLayout<T>>(kWorkspaceOverhead, Model(config), batch, pass)
+             : measure<ForwardLayout<T>>(kWorkspaceOverhead, Model(config), batch, pass);
 }
 
 template <class T>
 std::size_t reserve_bytes(const Config& config, const Batch& batch) noexcept {
   using namespace detail;
   if (!check<T>(config, batch, Pass::kForwardTraining).ok()) return 0;
-  return measure<ReserveLayout<T>>(Stamp::kOverhead, config, batch);
+  return measure<ReserveLayout<T>>(Stamp::kOverhead, Model(config), batch);
 }
 
 template <class T>
 std::size_t deltas_bytes(const Config& config, const Batch& batch) noexcept {
   using namespace detail;
   if (!check<T>(config, batch, Pass::kBackwardData).ok()) return 0;
-  return measure<DeltasLayout<T>>(Stamp::kOverhead, config, batch);
+  return measure<DeltasLayout<T>>(Stamp::kOverhead, Model(config), batch);
 }
 
 template <class T>
-std::size_t prepacked_bytes(const Config& config) noexcept {
+std::size_t prepacked_bytes(const Config& config, Precision precision) noexcept {
   using namespace detail;
-  if (!check<T>(config, {0, 0}, Pass::kPrepacked).ok()) return 0;
-  return measure<PrepackedLayout<T>>(Stamp::kOverhead, config);
+  if (!check_shape<T>(config, {0, 0}).ok() || !check_precision<T>(precision).ok()) return 0;
+  return measure<PrepackedLayout<T>>(Stamp::kOverhead, Model(config, precision));
 }
 
 }  // namespace RNNKIT_ABI

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "rnnkit/buffers.hpp"
 #include "rnnkit/detail/carver.hpp"
@@ -31,7 +32,9 @@ class Stamp {
   /// For a buffer that holds something of this model, in the scalar T.
   template <class T>
   static Stamp of(const StampKind& kind, const Model& model) {
-    return {kind, {kind.magic, kVersion, sizeof(T), 0, digest(model), 0}};
+    return {kind,
+            {kind.magic, kVersion, sizeof(T), static_cast<std::uint16_t>(model.precision), 0,
+             digest(model), 0}};
   }
 
   /// And of this batch.
@@ -69,6 +72,14 @@ class Stamp {
     return buffer.data && buffer.bytes >= kOverhead;
   }
 
+  /// What the buffer says that it was packed in; kFull if that cannot be so.
+  template <class T>
+  static Precision precision_of(ConstPrepacked buffer) {
+    if (!std::is_same_v<T, float> || !fits(buffer)) return Precision::kFull;
+    const Precision precision{read(buffer.data).precision};
+    return precision <= Precision::kInt8 ? precision : Precision::kFull;
+  }
+
   void write(void* buffer) const {
     Fields fields = fields_;
     fields.offset = offset_for(buffer);
@@ -83,6 +94,7 @@ class Stamp {
     }
     if (found.version != fields_.version) return made_for("version of rnnkit");
     if (found.scalar_bytes != fields_.scalar_bytes) return made_for("scalar type");
+    if (found.precision != fields_.precision) return made_for("precision");
     if (found.model != fields_.model) return made_for("config");
     if (found.batch != fields_.batch) return made_for("batch");
     return {};
@@ -95,7 +107,8 @@ class Stamp {
   struct Fields {
     std::uint32_t magic;
     std::uint32_t version;
-    std::uint32_t scalar_bytes;
+    std::uint16_t scalar_bytes;
+    std::uint16_t precision;
     std::uint32_t offset;
     std::uint64_t model;
     std::uint64_t batch;

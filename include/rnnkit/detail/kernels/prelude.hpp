@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 #include <utility>
@@ -16,6 +17,20 @@ inline namespace RNNKIT_ABI {
 
 template <class T>
 inline constexpr int kMantissaBits = std::numeric_limits<T>::digits - 1;
+
+/// What the bytes at `from` hold, whatever their type.
+template <class Value>
+RNNKIT_INLINE Value read(const void* from) {
+  Value value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+/// Four values of an int8 product's left operand: each is its byte times its pair's multiplier.
+struct LeftQuad {
+  std::int8_t bytes[kQuad];
+  std::int16_t multipliers[kQuad / 2];
+};
 
 /// A hint, so the address may lie outside any array. That rules out pointer arithmetic.
 RNNKIT_INLINE void prefetch([[maybe_unused]] const void* base, [[maybe_unused]] Index bytes) {

@@ -7,6 +7,7 @@
 #include "rnnkit/detail/kernels/moves.inc"
 #include "rnnkit/detail/kernels/tile.inc"
 #include "rnnkit/detail/kernels/multiply.inc"
+#include "rnnkit/detail/kernels/int8.inc"
 #include "rnnkit/detail/kernels/activations.inc"
 #include "rnnkit/detail/kernels/onnx_activations.inc"
 #include "rnnkit/detail/kernels/options.inc"
@@ -16,9 +17,15 @@
 #include "rnnkit/detail/kernels/gru.inc"
 // clang-format on
 
+/// In the order of Precision, for float.
+template <class T>
+inline constexpr Multiply<T> kMultiplies[] = {multiply<Floating<T>>, multiply<Floating<T, Float16>>,
+                                              multiply<Floating<T, BFloat16>>,
+                                              quantise_and_multiply<T>};
+
 template <class T>
 inline constexpr KernelTable<T> kTable = {
-    multiply<T>,
+    multiply<Floating<T>>,
     copy<T>,
     add<T>,
     transpose<T>,

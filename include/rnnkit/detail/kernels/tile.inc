@@ -5,14 +5,42 @@
 //   sum = 0;  for k in [0, depth): sum = fma(left(r, k), panels(k, c), sum)
 //   result(r, c) = sum + addend(r, c)
 //
-// in just that order, whatever its shape. It reads and writes whole panels.
+// in just that order, whatever its shape. It reads and writes whole panels. A Format says how the
+// panels hold their weights, and so what one term of the sum is.
 
 template <class T>
 inline constexpr int kPanelVectors = int{kPanelWidth<T>} / kLanes<T>;
 
+/// The Format of weights that are T, or that widen to it exactly.
+template <class T, class Weight = T>
+struct Floating {
+  using Scalar = T;
+  using Sum = Vec<T>;
+  static constexpr int kSums = kAccumulators;
+  /// From one k to the next in a panel.
+  static constexpr Index kTermBytes = kPanelWidth<T> * Index{sizeof(Weight)};
+
+  /// Adds term k to one register of a panel's columns.
+  static RNNKIT_INLINE Sum add_term(Sum sum, const T* left, const T* panel, Index k, int vector) {
+    const Weight* const weights = reinterpret_cast<const Weight*>(panel) + k * kPanelWidth<T>;
+    if constexpr (std::is_same_v<Weight, T>) {
+      return fma(splat(left[k]), load(weights + vector * kLanes<T>), sum);
+    } else {
+      return fma(splat(left[k]), widen(weights, vector), sum);
+    }
+  }
+
+  static RNNKIT_INLINE Vec<T> value(Sum sum, const Product<T>& /*product*/, Index /*row*/,
+                                    Index /*column*/) {
+    return sum;
+  }
+};
+
 /// Six rows are as many as there are address registers for, and so are six panels.
-template <class T>
-inline constexpr int kMaxTileRows = std::clamp(kAccumulators / kPanelVectors<T>, 1, 6);
+template <class Format>
+inline constexpr int kMaxTileRows = std::clamp(Format::kSums /
+                                                   kPanelVectors<typename Format::Scalar>,
+                                               1, 6);
 inline constexpr int kMaxTilePanels = 6;
 
 /// Weights that a later tile will want. A tile prefetches from `offset` bytes past its own, and
@@ -23,7 +51,7 @@ struct Lookahead {
 };
 
 /// A strip: `tiles` tiles side by side, from the given row and panel of the product.
-template <class T, int Rows, int Panels>
+template <class Format, int Rows, int Panels, class T = typename Format::Scalar>
 void multiply_strip(const Product<T>& product, Index row, Index panel, Index tiles,
                     Lookahead lookahead) {
   constexpr int kVectors = Panels * kPanelVectors<T>;
@@ -44,9 +72,10 @@ void multiply_strip(const Product<T>& product, Index row, Index panel, Index til
         prefetch(result.row(i / Panels), (i % Panels + 1) * kLineBytes - 1);
     }
 
-    Vec<T> sums[Rows][kVectors];
+    typename Format::Sum sums[Rows][kVectors];
     RNNKIT_UNROLL
-    for (int i = 0; i < Rows * kVectors; ++i) sums[i / kVectors][i % kVectors] = splat(T{0});
+    for (int i = 0; i < Rows * kVectors; ++i)
+      sums[i / kVectors][i % kVectors] = typename Format::Sum{};
 
     RNNKIT_UNROLL_TWICE
     for (Index k = 0; k < product.depth; ++k) {
@@ -59,43 +88,52 @@ void multiply_strip(const Product<T>& product, Index row, Index panel, Index til
       for (int i = 0; i < Rows * kVectors; ++i) {
         const int r = kHoldLeft ? i % Rows : i / kVectors;
         const int v = kHoldLeft ? i / Rows : i % kVectors;
-        const T* const line = panels.row(v / kPanelVectors<T>) + k * kPanelWidth<T>;
-        const Vec<T> weights = load(line + v % kPanelVectors<T> * kLanes<T>);
-        sums[r][v] = fma(splat(left.row(r)[k]), weights, sums[r][v]);
+        sums[r][v] = Format::add_term(sums[r][v], left.row(r), panels.row(v / kPanelVectors<T>), k,
+                                      v % kPanelVectors<T>);
       }
     }
 
+    Vec<T> values[Rows][kVectors];
+    RNNKIT_UNROLL
+    for (int i = 0; i < Rows * kVectors; ++i) {
+      const int r = i / kVectors;
+      const int v = i % kVectors;
+      values[r][v] =
+          Format::value(sums[r][v], product, row + r, panel * kPanelWidth<T> + v * kLanes<T>);
+    }
     if (product.addend.data) {
       const T* addend = product.addend.row(row) + panel * kPanelWidth<T>;
       RNNKIT_UNROLL
       for (int r = 0; r < Rows; ++r, addend += product.addend.stride) {
         RNNKIT_UNROLL
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = sums[r][v] + load(addend + v * kLanes<T>);
+        for (int v = 0; v < kVectors; ++v)
+          values[r][v] = values[r][v] + load(addend + v * kLanes<T>);
       }
     }
     T* out = result.data;
     RNNKIT_UNROLL
     for (int r = 0; r < Rows; ++r, out += result.stride) {
       RNNKIT_UNROLL
-      for (int v = 0; v < kVectors; ++v) store(out + v * kLanes<T>, sums[r][v]);
+      for (int v = 0; v < kVectors; ++v) store(out + v * kLanes<T>, values[r][v]);
     }
   }
 }
 
 /// A strip for every shape of tile that fits the registers.
-template <class T, class = std::make_integer_sequence<int, kMaxTileRows<T> * kMaxTilePanels>>
+template <class Format,
+          class = std::make_integer_sequence<int, kMaxTileRows<Format> * kMaxTilePanels>>
 struct Strips;
 
-template <class T, int... Shapes>
-struct Strips<T, std::integer_sequence<int, Shapes...>> {
+template <class Format, int... Shapes>
+struct Strips<Format, std::integer_sequence<int, Shapes...>> {
   static constexpr int rows(int shape) { return shape / kMaxTilePanels + 1; }
   static constexpr int panels(int shape) {
-    return std::clamp(kAccumulators / (rows(shape) * kPanelVectors<T>), 1,
-                      shape % kMaxTilePanels + 1);
+    const int fit = Format::kSums / (rows(shape) * kPanelVectors<typename Format::Scalar>);
+    return std::clamp(fit, 1, shape % kMaxTilePanels + 1);
   }
 
-  using Function = decltype(&multiply_strip<T, 1, 1>);
-  static constexpr Function kAll[] = {multiply_strip<T, rows(Shapes), panels(Shapes)>...};
+  using Function = decltype(&multiply_strip<Format, 1, 1>);
+  static constexpr Function kAll[] = {multiply_strip<Format, rows(Shapes), panels(Shapes)>...};
   static constexpr int kPanels[] = {panels(Shapes)...};
 
   static Function of(Index height, Index width) {

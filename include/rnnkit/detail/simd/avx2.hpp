@@ -1,11 +1,12 @@
-// The vector vocabulary on AVX2 with FMA. portable.hpp says what each word means.
+// The vector vocabulary on AVX2 with FMA, and the F16C that every such CPU has.
+// portable.hpp says what each word means.
 #pragma once
 
 #include <immintrin.h>
 
 #include "rnnkit/detail/kernels/prelude.hpp"
 
-RNNKIT_TARGET_BEGIN("avx2,fma")
+RNNKIT_TARGET_BEGIN("avx2,fma,f16c")
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 namespace avx2 {
@@ -29,6 +30,35 @@ RNNKIT_INLINE Doubles at_most(Doubles value, Doubles bound) { return _mm256_min_
 inline constexpr int kToNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
 RNNKIT_INLINE Floats round(Floats value) { return _mm256_round_ps(value, kToNearest); }
 RNNKIT_INLINE Doubles round(Doubles value) { return _mm256_round_pd(value, kToNearest); }
+
+RNNKIT_INLINE __m256i load_256(const void* from) {
+  return _mm256_loadu_si256(static_cast<const __m256i*>(from));
+}
+
+RNNKIT_INLINE Floats widen(const Float16* columns, int vector) {
+  return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(columns) + vector));
+}
+
+RNNKIT_INLINE Floats widen(const BFloat16* columns, int vector) {
+  const auto words = reinterpret_cast<FloatBits>(load_256(columns));
+  return reinterpret_cast<Floats>(vector == 0 ? words << 16 : words & 0xFFFF0000U);
+}
+
+RNNKIT_INLINE Wholes add_quads(Wholes sum, const void* weights, const float* quad) {
+  const __m256i pairs =
+      _mm256_maddubs_epi16(load_256(weights), _mm256_set1_epi32(read<std::int32_t>(quad)));
+  const __m256i multipliers = _mm256_set1_epi32(read<std::int32_t>(quad + 1));
+  return sum + reinterpret_cast<Wholes>(_mm256_madd_epi16(pairs, multipliers));
+}
+
+RNNKIT_INLINE void store_quads(float* row, Index k, Floats bytes, Floats multipliers) {
+  // With every other lane zero, the multipliers narrow to bytes that read as int16.
+  const __m256i one_a_pair = _mm256_srli_epi64(_mm256_cvtps_epi32(multipliers), 32);
+  const __m256i shorts = _mm256_packs_epi32(_mm256_cvtps_epi32(bytes), one_a_pair);
+  const __m128i quads =
+      _mm_packs_epi16(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256(shorts, 1));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(row + k / 2), quads);
+}
 
 // Lane by lane, because a masked store takes longer than that on AMD's cores.
 template <class T>

@@ -1,4 +1,4 @@
-// The vector vocabulary on AVX-512F. portable.hpp says what each word means.
+// The vector vocabulary on AVX-512 F and BW. portable.hpp says what each word means.
 //
 // With RNNKIT_EMULATE_AVX512 the includer supplies the intrinsics, as the tests do with SIMDe.
 #pragma once
@@ -6,9 +6,9 @@
 #include "rnnkit/detail/simd/avx2.hpp"
 
 #ifdef RNNKIT_EMULATE_AVX512
-RNNKIT_TARGET_BEGIN("avx2,fma")
+RNNKIT_TARGET_BEGIN("avx2,fma,f16c")
 #else
-RNNKIT_TARGET_BEGIN("avx512f,avx2,fma")
+RNNKIT_TARGET_BEGIN("avx512f,avx512bw,avx2,fma,f16c")
 #endif
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -43,6 +43,33 @@ RNNKIT_INLINE Floats round(Floats value) {
 }
 RNNKIT_INLINE Doubles round(Doubles value) {
   return _mm512_maskz_roundscale_pd(0xFF, value, avx2::kToNearest);
+}
+
+RNNKIT_INLINE Floats widen(const Float16* columns, int /*vector*/) {
+  return _mm512_maskz_cvtph_ps(0xFFFF, avx2::load_256(columns));
+}
+
+RNNKIT_INLINE Floats widen(const BFloat16* columns, int /*vector*/) {
+  constexpr FloatBits kShifts = {16, 16, 16, 16, 16, 16, 16, 16};
+  const __m512i twice = _mm512_maskz_broadcast_i64x4(0xFF, avx2::load_256(columns));
+  return reinterpret_cast<Floats>((reinterpret_cast<FloatBits>(twice) << kShifts) & 0xFFFF0000U);
+}
+
+RNNKIT_INLINE Wholes add_quads(Wholes sum, const void* weights, const float* quad) {
+  const __m512i pairs = _mm512_maddubs_epi16(_mm512_loadu_si512(weights),
+                                             _mm512_set1_epi32(read<std::int32_t>(quad)));
+  const __m512i multipliers = _mm512_set1_epi32(read<std::int32_t>(quad + 1));
+  return sum + reinterpret_cast<Wholes>(_mm512_madd_epi16(pairs, multipliers));
+}
+
+RNNKIT_INLINE void store_quads(float* row, Index k, Floats bytes, Floats multipliers) {
+  float lanes[2][kLanes<float>];
+  store(lanes[0], bytes);
+  store(lanes[1], multipliers);
+  RNNKIT_UNROLL
+  for (int half = 0; half < kLanes<float>; half += avx2::kLanes<float>) {
+    avx2::store_quads(row, k + half, avx2::load(lanes[0] + half), avx2::load(lanes[1] + half));
+  }
 }
 
 RNNKIT_INLINE Floats load_first(const float* from, Index count) {

@@ -1,6 +1,8 @@
 // From an instruction set to its kernel table.
 #pragma once
 
+#include <type_traits>
+
 #include "rnnkit/detail/simd/portable.hpp"
 #include "rnnkit/runtime.hpp"
 
@@ -21,6 +23,22 @@ const KernelTable<T>& kernels_for([[maybe_unused]] Isa isa) {
   if (isa == Isa::kAvx2) return avx2::kTable<T>;
 #endif
   return portable::kTable<T>;
+}
+
+/// Apart from the table, so that only a program with prepacked weights compiles the narrow tiles.
+template <class T>
+Multiply<T> multiply_for(Isa isa, [[maybe_unused]] Precision precision) {
+  if constexpr (std::is_same_v<T, float>) {
+    const auto index = static_cast<int>(precision);
+#if RNNKIT_X86_TARGETS
+    if (isa == Isa::kBest) isa = best_isa();
+    if (isa == Isa::kAvx512) return avx512::kMultiplies<T>[index];
+    if (isa == Isa::kAvx2) return avx2::kMultiplies<T>[index];
+#endif
+    return portable::kMultiplies<T>[index];
+  } else {
+    return kernels_for<T>(isa).multiply;
+  }
 }
 
 }  // namespace RNNKIT_ABI

@@ -35,6 +35,16 @@ using DoubleBits = std::uint64_t __attribute__((vector_size(kVectorBytes)));
 RNNKIT_INLINE FloatBits bits(Floats value) { return reinterpret_cast<FloatBits>(value); }
 RNNKIT_INLINE DoubleBits bits(Doubles value) { return reinterpret_cast<DoubleBits>(value); }
 
+using Wholes = std::int32_t __attribute__((vector_size(kVectorBytes)));
+
+RNNKIT_INLINE Wholes splat_whole(std::int32_t value) { return Wholes{} + value; }
+RNNKIT_INLINE Floats to_floats(Wholes value) { return __builtin_convertvector(value, Floats); }
+
+RNNKIT_INLINE Floats swap_neighbours(Floats value) {
+  const auto pairs = reinterpret_cast<DoubleBits>(value);
+  return reinterpret_cast<Floats>(pairs << 32 | pairs >> 32);
+}
+
 template <class V>
 RNNKIT_INLINE V magnitude(V value) {
   return reinterpret_cast<V>(bits(value) & (~decltype(bits(value)){} >> 1));
