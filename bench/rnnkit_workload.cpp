@@ -75,8 +75,8 @@ class RnnkitWorkload final : public Workload {
       reserve_.resize(rnnkit::reserve_bytes<T>(shape_.config, shape_.batch));
     } else if (usage.prepacked) {
       workspace_.resize(scratch(Pass::kPrepacked));
-      prepacked_.resize(rnnkit::prepacked_bytes<T>(shape_.config));
-      require(rnnkit::prepack<T>(shape_.config, params_, prepacked_));
+      prepacked_.resize(rnnkit::prepacked_bytes<T>(shape_.config, usage.precision));
+      require(rnnkit::prepack<T>(shape_.config, params_, prepacked_, usage.precision));
     } else {
       workspace_.resize(scratch(Pass::kInference));
     }

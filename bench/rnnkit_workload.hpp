@@ -14,6 +14,7 @@ namespace bench {
 struct Usage {
   int threads = 1;  ///< OpenMP's; there may be more of them than cores.
   bool prepacked = true;
+  rnnkit::Precision precision = rnnkit::Precision::kFull;  ///< Of prepacked weights.
   bool in_double = false;
   bool step_by_step = false;  ///< Inference in one direction, without lengths: T calls of one step.
   rnnkit::GradReq dx = rnnkit::GradReq::kWrite;

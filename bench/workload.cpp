@@ -11,12 +11,9 @@
 namespace bench {
 namespace {
 
-/// On the norm of the difference, relative to the tensor's norm.
-constexpr double kTolerance = 1e-4;
-
 /// Among millions of pre-activations, a few are so near zero that rounding decides on which side of
 /// ReLU's kink they fall. Each one moves the gradients by about a thousandth.
-constexpr double kReluGradientTolerance = 1e-2;
+constexpr double kReluGradientFactor = 100;
 
 std::vector<float> uniform(Index count, float bound, std::mt19937& random) {
   std::uniform_real_distribution<float> distribution(-bound, bound);
@@ -91,7 +88,8 @@ Results make_results(const Problem& problem) {
   return results;
 }
 
-void require_agreement(const Shape& shape, const Results& first, const Results& second) {
+void require_agreement(const Shape& shape, const Results& first, const Results& second,
+                       double tolerance) {
   const auto compare = [&](const char* name, std::vector<float> Results::*tensor, double limit) {
     const double difference = relative_difference(first.*tensor, second.*tensor);
     if (difference <= limit) return;
@@ -101,14 +99,22 @@ void require_agreement(const Shape& shape, const Results& first, const Results& 
     throw std::runtime_error(message.str());
   };
   const double gradient_tolerance =
-      shape.config.cell == rnnkit::Cell::kRnnRelu ? kReluGradientTolerance : kTolerance;
-  compare("y", &Results::y, kTolerance);
-  compare("hy", &Results::hy, kTolerance);
-  compare("cy", &Results::cy, kTolerance);
+      shape.config.cell == rnnkit::Cell::kRnnRelu ? kReluGradientFactor * tolerance : tolerance;
+  compare("y", &Results::y, tolerance);
+  compare("hy", &Results::hy, tolerance);
+  compare("cy", &Results::cy, tolerance);
   compare("dx", &Results::dx, gradient_tolerance);
   compare("dhx", &Results::dhx, gradient_tolerance);
   compare("dcx", &Results::dcx, gradient_tolerance);
   compare("dparams", &Results::dparams, gradient_tolerance);
+}
+
+double largest_output_error(const Results& first, const Results& second) {
+  float largest = 0;
+  for (std::size_t i = 0; i < first.y.size(); ++i) {
+    largest = std::max(largest, std::abs(first.y[i] - second.y.at(i)));
+  }
+  return largest;
 }
 
 }  // namespace bench

@@ -49,7 +49,16 @@ Problem make_problem(const Shape& shape);
 /// Room for the results, filled with NaN so that a part left unwritten fails the comparison.
 Results make_results(const Problem& problem);
 
-/// Throws, naming the tensor, unless two contenders' results agree to within rounding.
-void require_agreement(const Shape& shape, const Results& first, const Results& second);
+/// Tolerances on the norm of the difference between two tensors, relative to the first one's norm.
+constexpr double kIdentical = 0;
+constexpr double kWithinRounding = 1e-4;
+constexpr double kRoughly = 0.5;  ///< For narrow weights. It catches only a wrong set-up.
+
+/// Throws, naming the tensor, unless two contenders' results agree.
+void require_agreement(const Shape& shape, const Results& first, const Results& second,
+                       double tolerance = kWithinRounding);
+
+/// The largest absolute difference in y, for results that agree at least roughly.
+double largest_output_error(const Results& first, const Results& second);
 
 }  // namespace bench

@@ -44,6 +44,7 @@ class Mode:
     rnnkit_variant: str
     peers: list[Contender]
     training_peak: float = 1  # The FMA peak of the scalar that training uses, against float's.
+    approximate: bool = False  # Errors against float are reported, and only gross ones fail.
 
 
 def pytorch(runs: Callable[[Shape], bool]) -> list[Contender]:
@@ -52,6 +53,25 @@ def pytorch(runs: Callable[[Shape], bool]) -> list[Contender]:
         Contender("PyTorch", "torch_worker.py", "default", runs),
         Contender(
             "PyTorch native", "torch_worker.py", "native", lambda s: runs(s) and s.cell == "lstm"
+        ),
+    ]
+
+
+def int8_peers() -> list[Contender]:
+    """Without VNNI, ONNX Runtime's plain int8 saturates; reduce-range and uint8 do not. PyTorch's
+    qnnpack engine is meant for Arm."""
+
+    def infers(*cells: str) -> Callable[[Shape], bool]:
+        return lambda s: not s.training and s.cell in cells
+
+    ort_variants = ["int8", "int8 reduce-range", "int8 per-channel reduce-range", "uint8"]
+    return [
+        *(Contender(f"ONNX Runtime {v}", "ort_worker.py", v, infers("lstm")) for v in ort_variants),
+        *(
+            Contender(
+                f"PyTorch {engine}", "torch_worker.py", f"int8 {engine}", infers("lstm", "gru")
+            )
+            for engine in ["x86", "fbgemm", "onednn"]
         ),
     ]
 
@@ -75,32 +95,50 @@ MODES = {
         ],
         training_peak=0.5,
     ),
+    "int8": Mode(
+        "Inference from int8 weights, with activations quantised on the fly",
+        "int8",
+        int8_peers(),
+        approximate=True,
+    ),
 }
 
 Entry = tuple[Contender, Worker]
 
 
-def load_and_check(index: int, entries: list[Entry]) -> None:
-    """The first entry is rnnkit's."""
-    reference = entries[0][1]
+def load_and_check(index: int, entries: list[Entry], exact: Worker | None) -> dict[Worker, float]:
+    """Checks against the first entry, rnnkit's; or, given `exact`, roughly against that, and then
+    returns each worker's largest error."""
+    reference = exact or entries[0][1]
+    errors = {}
     with TemporaryDirectory() as inputs:
         reference.ask("load", index)
         reference.ask("export", inputs)
-        for contender, worker in entries[1:]:
+        for contender, worker in entries:
+            if worker is reference:
+                continue
             if contender.in_python:
                 worker.ask("import", inputs)
             try:
                 with TemporaryDirectory() as results:
                     worker.ask("load", index)
                     worker.ask("save", results)
-                    reference.ask("check", results)
+                    if exact:
+                        errors[worker] = reference.ask("error", results)
+                    else:
+                        reference.ask("check", results)
             except WorkerError as error:
                 raise WorkerError(f"{worker.name}, threads={worker.threads}: {error}") from error
+    return errors
 
 
-def measure(shape: Shape, workers: list[Worker], options: argparse.Namespace) -> list[Measurement]:
+def measure(
+    shape: Shape, workers: list[Worker], errors: dict[Worker, float], options: argparse.Namespace
+) -> list[Measurement]:
     """Every round gives each contender a turn at each thread count."""
     measurements = {threads: Measurement(shape, threads) for threads in options.threads}
+    for worker, error in errors.items():
+        measurements[worker.threads].errors[worker.name] = error
     relative_peak = MODES[options.mode].training_peak if shape.training else 1
     flops = workers[0].ask("flops")
     deadline = time.monotonic() + options.shape_seconds
@@ -132,6 +170,11 @@ def compare(options: argparse.Namespace) -> None:
     shapes = {index: shape for index, shape in table if options.filter.search(shape.name)}
     if not shapes:
         sys.exit(f"compare: no name in {options.shapes} matches '{options.filter.pattern}'")
+    left_out = [s for s in shapes.values() if not any(peer.runs(s) for peer in mode.peers)]
+    shapes = {index: shape for index, shape in shapes.items() if shape not in left_out}
+    note = f"Left out, as no peer runs them in this mode: {', '.join(s.name for s in left_out)}."
+    if not shapes:
+        sys.exit(f"compare: no shape remains. {note}")
     options.output.mkdir(parents=True, exist_ok=True)
 
     measurements = []
@@ -142,15 +185,20 @@ def compare(options: argparse.Namespace) -> None:
             for contender in [ours, *mode.peers]
             if any(map(contender.runs, shapes.values()))
         ]
+        exact = None
+        if mode.approximate:
+            in_float = Contender(RNNKIT, ours.program, "float")
+            exact = stack.enter_context(closing(in_float.start(options, 1)))
         for index, shape in shapes.items():
             running = [
                 (contender, worker) for contender, worker in entries if contender.runs(shape)
             ]
-            load_and_check(index, running)
-            measurements += measure(shape, [worker for _, worker in running], options)
+            errors = load_and_check(index, running, exact)
+            measurements += measure(shape, [worker for _, worker in running], errors, options)
 
     versions = ", ".join(dict.fromkeys(f"{w.name} {w.version}" for _, w in entries))
-    text = markdown(measurements, f"{mode.description}.\n{processor()}.\n{versions}.")
+    introduction = [f"{mode.description}.", f"{processor()}.", f"{versions}."]
+    text = markdown(measurements, "\n".join(introduction + ([note] if left_out else [])))
     stem = options.output / f"compare-{options.mode}"
     stem.with_suffix(".md").write_text(text, encoding="utf-8")
     draw_chart(measurements, stem.with_suffix(".svg"))

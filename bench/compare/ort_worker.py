@@ -1,5 +1,8 @@
 """ONNX Runtime in the comparison, for inference: constant weights, bound inputs and outputs, and
-the time of an empty call from Python taken off. The last layer's y stays in ONNX's layout."""
+the time of an empty call from Python taken off. The last layer's y stays in ONNX's layout.
+
+Variants: "default", in float; and those of ort_int8.py.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 from onnx import helper, numpy_helper
+from ort_int8 import quantise
 from python_worker import Workload, seconds_per_run, serve
 from shape_table import Problem
 
@@ -33,7 +37,7 @@ class Graph:
     def add(self, operator: str, inputs: list[str], outputs: list[str], **options: object) -> None:
         self.nodes.append(helper.make_node(operator, inputs, outputs, **options))
 
-    def compile(self, threads: int) -> Callable[[], None]:
+    def compile(self, threads: int, variant: str = "default") -> Callable[[], None]:
         def declare(tensors: Tensors) -> list[onnx.ValueInfoProto]:
             kind = onnx.TensorProto.FLOAT
             return [helper.make_tensor_value_info(n, kind, t.shape) for n, t in tensors.items()]
@@ -44,6 +48,8 @@ class Graph:
         )
         opsets = [helper.make_opsetid("", OPSET)]
         model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+        if variant != "default":
+            model = quantise(model, variant)
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
@@ -116,10 +122,10 @@ def empty_graph(like: Graph) -> Graph:
 
 
 class OrtWorkload(Workload):
-    def __init__(self, problem: Problem, threads: int, _variant: str) -> None:
+    def __init__(self, problem: Problem, threads: int, variant: str) -> None:
         self.shape = problem.shape
         self.graph = rnn_graph(problem)
-        self.run = self.graph.compile(threads)
+        self.run = self.graph.compile(threads, variant)
         self.empty_graph = empty_graph(self.graph)
         self.run_empty = self.empty_graph.compile(threads=1)
 

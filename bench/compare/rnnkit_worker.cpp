@@ -19,6 +19,8 @@ std::unique_ptr<Workload> make(const Problem& problem, Results& results, const W
   if (setup.variant == "plain") {
     usage.prepacked = false;
     usage.in_double = problem.shape.training;
+  } else if (setup.variant == "int8") {
+    usage.precision = rnnkit::Precision::kInt8;
   } else if (setup.variant != "float") {
     throw std::runtime_error("unknown variant " + setup.variant);
   }

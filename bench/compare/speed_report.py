@@ -33,6 +33,7 @@ class Measurement:
     threads: int
     times: dict[str, list[float]] = field(default_factory=dict)
     times_at_peak: list[float] = field(default_factory=list)
+    errors: dict[str, float] = field(default_factory=dict)  # Empty unless results are approximate.
 
     def speedup_over(self, peer: str) -> float:
         return median_ratio(self.times[peer], self.times[RNNKIT])
@@ -93,6 +94,15 @@ def shape_row(m: Measurement, names: list[str], baseline: Measurement) -> dict[s
     return row
 
 
+def error_row(measurements: list[Measurement], names: list[str]) -> dict[str, str]:
+    """For one shape: the worst of its thread counts."""
+    row = {"Shape": measurements[0].shape.name}
+    for name in names:
+        errors = [m.errors[name] for m in measurements if name in m.errors]
+        row[name] = f"{max(errors):.2g}" if errors else ""
+    return row
+
+
 def markdown(measurements: list[Measurement], introduction: str) -> str:
     names = list(dict.fromkeys(name for m in measurements for name in m.times))
     groups = [[m for m in measurements if m.threads == t] for t in thread_counts(measurements)]
@@ -105,6 +115,9 @@ def markdown(measurements: list[Measurement], introduction: str) -> str:
     for group in groups:
         rows = [shape_row(m, names, first) for m, first in zip(group, groups[0], strict=True)]
         parts += [f"### {threads_label(group[0].threads)}", markdown_table(rows)]
+    if measurements[0].errors:
+        rows = [error_row(list(same_shape), names) for same_shape in zip(*groups, strict=True)]
+        parts += ["### Largest error in y, against rnnkit in float", markdown_table(rows)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -1,15 +1,36 @@
 """PyTorch in the comparison. It calls the operators behind nn.LSTM and the rest, without the
 modules' own Python.
 
-Variants: "default"; "native", which turns its oneDNN LSTM off; and "double", for training.
+Variants: "default"; "native", which turns its oneDNN LSTM off; "double", for training; and "int8
+ENGINE", its dynamic int8 LSTM and GRU on that engine.
 """
+
+import warnings
+from functools import partial
 
 import numpy as np
 import torch
 from python_worker import Workload, seconds_per_run, serve
-from shape_table import Problem
+from shape_table import Problem, Shape
 
 OPERATORS = {"lstm": torch.lstm, "gru": torch.gru, "tanh": torch.rnn_tanh, "relu": torch.rnn_relu}
+INT8_OPERATORS = {
+    "lstm": partial(torch.quantized_lstm, dtype=torch.qint8, use_dynamic=True),
+    "gru": torch.quantized_gru,
+}
+
+
+def quantise(shape: Shape, params: list[torch.Tensor], engine: str) -> list[torch.ScriptObject]:
+    """The packed weights of each layer and direction, as quantize_dynamic makes them."""
+    torch.backends.quantized.engine = engine
+    layer = torch.nn.LSTM if shape.cell == "lstm" else torch.nn.GRU
+    module = layer(shape.inputs, shape.units, shape.layers, bidirectional=shape.directions == 2)
+    module.load_state_dict(dict(zip(module.state_dict(), params, strict=True)))
+    with warnings.catch_warnings(action="ignore"):  # It is deprecated.
+        model = torch.ao.quantization.quantize_dynamic(
+            torch.nn.Sequential(module), {layer}, torch.qint8
+        )
+    return [packed.param for packed in model[0]._all_weight_values]
 
 
 class TorchWorkload(Workload):
@@ -30,6 +51,9 @@ class TorchWorkload(Workload):
         self.operator = OPERATORS[shape.cell]
         lanes = range(0, len(matrices), 2)
         params = [tensor for i in lanes for tensor in matrices[i : i + 2] + biases[i : i + 2]]
+        if variant.startswith("int8 "):
+            self.operator = INT8_OPERATORS[shape.cell]
+            params = quantise(shape, params, engine=variant.removeprefix("int8 "))
         has_biases, dropout, batch_first = True, 0.0, False
         self.arguments = (x, states if shape.cell == "lstm" else states[0], params, has_biases)
         self.options = (shape.layers, dropout, shape.training, shape.directions == 2, batch_first)

@@ -64,10 +64,12 @@ double answer(const std::string& command, const std::string& argument, const Con
   } else if (command == "save") {
     for (const auto& [name, tensor] : kResults)
       write_tensor(folder + name, contender.results.*tensor);
-  } else if (command == "check") {
+  } else if (command == "check" || command == "error") {
     Results theirs = make_results(problem);
     for (const auto& [name, tensor] : kResults) read_tensor(folder + name, theirs.*tensor);
-    require_agreement(problem.shape, contender.results, theirs);
+    require_agreement(problem.shape, contender.results, theirs,
+                      command == "check" ? kWithinRounding : kRoughly);
+    return largest_output_error(contender.results, theirs);
   } else {
     throw std::runtime_error("unknown command " + command);
   }

@@ -11,7 +11,8 @@ answers each line with a number, or with "error: ..." before it exits:
 C++ workers make their own inputs, and also answer:
 
     export FOLDER   write the inputs
-    check FOLDER    fail unless the results there agree with its own
+    check FOLDER    fail unless the results there agree with its own, and give the largest error in y
+    error FOLDER    the same, but they need agree only roughly
     flops -         the operations in a run's products
     peak -          the operations a second of the FMA peak
 
