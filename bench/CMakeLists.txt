@@ -52,6 +52,13 @@ if(RNNKIT_BUILD_TESTS)
     COMMAND rnnkit_bench --shapes "${CMAKE_CURRENT_SOURCE_DIR}/test_shapes.csv"
             --benchmark_min_time=0.001
     PRINTS "eigen/relu-train/threads:2.*peak_percent")
+  rnnkit_add_program_test(bench.precisions_agree
+    COMMAND rnnkit_bench --shapes "${CMAKE_CURRENT_SOURCE_DIR}/test_shapes.csv" --threads 1
+            "--benchmark_filter=^precision/.*/gru-infer"
+    PRINTS "/float16/.*error=[1-9].*/bfloat16/.*error=[1-9].*/int8/.*error=[1-9]")
+  rnnkit_add_program_test(bench.checkpoints_agree
+    COMMAND rnnkit_bench --threads 1 --benchmark_filter=^checkpoint/char-lstm
+    PRINTS "interval:8.*bytes=.*bytes_without=.*error=0 ")
   file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/bad_shapes.csv"
     "name,pass,cell,L,D,T,N,I,H\nbad,infer,lstm,1,1,4,two,8,8\n")
   rnnkit_add_program_test(bench.names_a_bad_field FAILS

@@ -21,7 +21,10 @@ void alternate(benchmark::State& state, const Alternation& alternation) {
   const Shape& shape = alternation.subject.shape;
   const Contender subject(shape, alternation.subject.make);
   const Contender reference(alternation.reference.shape, alternation.reference.make);
-  if (alternation.must_agree) require_agreement(shape, subject.results, reference.results);
+  if (alternation.tolerance) {
+    require_agreement(shape, reference.results, subject.results, *alternation.tolerance);
+    state.counters["error"] = largest_output_error(reference.results, subject.results);
+  }
 
   std::vector<double> times;
   std::vector<double> ratios;

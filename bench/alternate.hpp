@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "contender.hpp"
@@ -23,12 +24,13 @@ struct Alternation {
   Side subject;
   Side reference;
   std::map<std::string, double> counters = {};  ///< Constants to show beside the ratio.
-  bool must_agree = false;                      ///< Whether the sides compute the same results.
+  std::optional<double> tolerance = {};         ///< Set if the sides' results must agree.
   int rounds = 11;
 };
 
 /// The benchmark's time is the subject's. Its counters are `ratio`, the subject's time over the
-/// reference's, and `GFLOP/s`, the subject's speed on all the products of its shape.
+/// reference's, and `GFLOP/s`, the subject's speed on all the products of its shape. Sides that
+/// must agree also give `error`, the largest difference in y.
 void register_alternation(const Alternation& alternation);
 
 }  // namespace bench

@@ -87,6 +87,9 @@ int run(int argc, char** argv) {
       "Other flags go to Google Benchmark. --benchmark_filter chooses among:\n"
       "  rnnkit/, eigen/  each shape of the table (the default)\n"
       "  ratio/           one way of calling against another\n"
+      "  precision/       float16, bfloat16 and int8 weights against float\n"
+      "  checkpoint/      training with checkpoints against without; checkpoint/long-lstm\n"
+      "                   takes minutes and 7 GB\n"
       "  sweep/           each H, N and T against the size before it");
   app.allow_extras();
   CLI11_PARSE(app, argc, argv);
@@ -106,6 +109,8 @@ int run(int argc, char** argv) {
     for (const int threads : thread_counts) register_contest(shape, threads, cache);
   }
   register_ratios(shapes, thread_counts);
+  register_precisions(shapes, thread_counts);
+  register_checkpoints(shapes, thread_counts);
   register_sweeps(thread_counts);
   benchmark::AddCustomContext("instruction_set", rnnkit::name(rnnkit::best_isa()));
   const bool ran_any = benchmark::RunSpecifiedBenchmarks() > 0;

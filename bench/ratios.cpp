@@ -1,6 +1,7 @@
 #include "ratios.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <numeric>
 #include <random>
@@ -21,19 +22,33 @@ Shape small_lstm(Index hidden_size) {
   return lstm_shape(false, kSteps, 1, 1, hidden_size);
 }
 
+constexpr const char* kLongLstm = "long-lstm";
+
+/// Without checkpoints its reserve takes gigabytes.
+Shape long_lstm() {
+  constexpr Index kSteps = 10000, kSequences = 32, kSize = 256;
+  Shape shape = lstm_shape(true, kSteps, kSequences, kSize, kSize);
+  shape.name = kLongLstm;
+  shape.config.num_layers = 2;
+  return shape;
+}
+
+std::string label(const Shape& shape, int threads) {
+  return shape.name + "/threads:" + std::to_string(threads);
+}
+
 void register_same_results(const std::string& name, const Side& subject, const Side& reference) {
   Alternation alternation{"ratio/" + name, subject, reference};
-  alternation.must_agree = true;
+  alternation.tolerance = kWithinRounding;
   register_alternation(alternation);
 }
 
 void register_less_work(const std::string& kind, const Shape& shape, const Usage& usage,
                         double work) {
-  register_alternation(
-      {"ratio/" + kind + "/" + shape.name + "/threads:" + std::to_string(usage.threads),
-       {shape, usage},
-       {shape, Usage{usage.threads}},
-       {{"work", work}}});
+  register_alternation({"ratio/" + kind + "/" + label(shape, usage.threads),
+                        {shape, usage},
+                        {shape, Usage{usage.threads}},
+                        {{"work", work}}});
 }
 
 void register_small_models() {
@@ -77,7 +92,51 @@ void register_null_requests(const Shape& shape) {
                      1 - static_cast<double>(dx_flops) / flop_count(shape));
 }
 
+void register_precision(rnnkit::Precision precision, const Shape& shape, int threads) {
+  Usage narrow{threads};
+  narrow.precision = precision;
+  const std::string prefix = "precision/" + std::string(rnnkit::name(precision)) + "/";
+  Alternation alternation{prefix + label(shape, threads), {shape, narrow}, {shape, Usage{threads}}};
+  alternation.tolerance = kRoughly;
+  register_alternation(alternation);
+}
+
+/// The interval is the square root of T, about where T/K + K is least.
+void register_checkpoint(const Shape& shape, int threads) {
+  constexpr int kRoundsIfSlow = 3;
+  const Index interval = std::lround(std::sqrt(shape.batch.seq_length));
+  Shape checkpointed = shape;
+  checkpointed.batch.checkpoint_interval = interval;
+  Alternation alternation{
+      "checkpoint/" + label(shape, threads) + "/interval:" + std::to_string(interval),
+      {checkpointed, Usage{threads}},
+      {shape, Usage{threads}},
+      {{"bytes", static_cast<double>(training_bytes(checkpointed))},
+       {"bytes_without", static_cast<double>(training_bytes(shape))}}};
+  alternation.tolerance = kIdentical;
+  if (shape.name == kLongLstm) alternation.rounds = kRoundsIfSlow;
+  register_alternation(alternation);
+}
+
 }  // namespace
+
+void register_precisions(const std::vector<Shape>& shapes, const std::vector<int>& thread_counts) {
+  using rnnkit::Precision;
+  for (const Precision precision : {Precision::kFloat16, Precision::kBFloat16, Precision::kInt8}) {
+    for (const Shape& shape : shapes) {
+      if (shape.training) continue;
+      for (const int threads : thread_counts) register_precision(precision, shape, threads);
+    }
+  }
+}
+
+void register_checkpoints(const std::vector<Shape>& shapes, const std::vector<int>& thread_counts) {
+  for (const Shape& shape : shapes) {
+    if (shape.name != "hydrology" && shape.name != "char-lstm") continue;
+    for (const int threads : thread_counts) register_checkpoint(shape, threads);
+  }
+  for (const int threads : thread_counts) register_checkpoint(long_lstm(), threads);
+}
 
 void register_ratios(const std::vector<Shape>& shapes, const std::vector<int>& thread_counts) {
   register_small_models();

@@ -19,4 +19,11 @@ namespace bench {
 /// Where the first does less arithmetic, `work` is the share that is left of the products.
 void register_ratios(const std::vector<Shape>& shapes, const std::vector<int>& thread_counts);
 
+/// precision/NAME: inference in each narrow precision against kFull.
+void register_precisions(const std::vector<Shape>& shapes, const std::vector<int>& thread_counts);
+
+/// checkpoint/: training with a checkpoint interval against none, which must give identical
+/// results. `bytes` and `bytes_without` are the reserve plus the workspace of each side.
+void register_checkpoints(const std::vector<Shape>& shapes, const std::vector<int>& thread_counts);
+
 }  // namespace bench

@@ -18,6 +18,17 @@ void require(const rnnkit::Status& status) {
   if (!status.ok()) throw std::runtime_error(status.message());
 }
 
+template <class T>
+std::size_t scratch_bytes(const Shape& shape, Pass pass) {
+  return rnnkit::workspace_bytes<T>(shape.config, shape.batch, pass);
+}
+
+template <class T>
+std::size_t training_scratch_bytes(const Shape& shape) {
+  return std::max(scratch_bytes<T>(shape, Pass::kForwardTraining),
+                  scratch_bytes<T>(shape, Pass::kBackward));
+}
+
 /// Lends float tensors as T: the tensors themselves in float, and otherwise copies that it keeps.
 template <class T>
 class Tensors {
@@ -67,18 +78,15 @@ class RnnkitWorkload final : public Workload {
     omp_set_num_threads(std::max(usage.threads, omp_get_max_threads()));
     if (!usage.lengths.empty()) shape_.batch.lengths = usage_.lengths.data();
 
-    const auto scratch = [&](Pass pass) {
-      return rnnkit::workspace_bytes<T>(shape_.config, shape_.batch, pass);
-    };
     if (shape_.training) {
-      workspace_.resize(std::max(scratch(Pass::kForwardTraining), scratch(Pass::kBackward)));
+      workspace_.resize(training_scratch_bytes<T>(shape_));
       reserve_.resize(rnnkit::reserve_bytes<T>(shape_.config, shape_.batch));
     } else if (usage.prepacked) {
-      workspace_.resize(scratch(Pass::kPrepacked));
+      workspace_.resize(scratch_bytes<T>(shape_, Pass::kPrepacked));
       prepacked_.resize(rnnkit::prepacked_bytes<T>(shape_.config, usage.precision));
       require(rnnkit::prepack<T>(shape_.config, params_, prepacked_, usage.precision));
     } else {
-      workspace_.resize(scratch(Pass::kInference));
+      workspace_.resize(scratch_bytes<T>(shape_, Pass::kInference));
     }
   }
 
@@ -144,6 +152,11 @@ std::unique_ptr<Workload> make_rnnkit_workload(const Problem& problem, Results& 
                                                const Usage& usage) {
   if (usage.in_double) return std::make_unique<RnnkitWorkload<double>>(problem, results, usage);
   return std::make_unique<RnnkitWorkload<float>>(problem, results, usage);
+}
+
+std::size_t training_bytes(const Shape& shape) {
+  return rnnkit::reserve_bytes<float>(shape.config, shape.batch) +
+         training_scratch_bytes<float>(shape);
 }
 
 }  // namespace bench

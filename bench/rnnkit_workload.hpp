@@ -1,6 +1,7 @@
 // rnnkit as a contender.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -24,5 +25,8 @@ struct Usage {
 
 std::unique_ptr<Workload> make_rnnkit_workload(const Problem& problem, Results& results,
                                                const Usage& usage);
+
+/// The reserve and workspace that the workload allocates to train on the shape in float.
+std::size_t training_bytes(const Shape& shape);
 
 }  // namespace bench
