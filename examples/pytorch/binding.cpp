@@ -95,6 +95,8 @@ class Call : public torch::CustomClassHolder {
     batch_.dropout = {rate, static_cast<std::uint64_t>(seed)};
   }
 
+  void set_checkpoint_interval(Index interval) { batch_.checkpoint_interval = interval; }
+
   /// Fills `outputs`. With `training`, returns the reserve that backward takes.
   MaybeTensor forward(const Tensors& inputs, const Tensors& outputs, bool training) {
     const at::Tensor& x = inputs.at(kSequence).value();
@@ -187,6 +189,7 @@ TORCH_LIBRARY(rnnkit, library) {
       .def(torch::init<std::string, Index, Index, Index, bool, bool, Index>())
       .def("set_batch", &Call::set_batch)
       .def("set_dropout", &Call::set_dropout)
+      .def("set_checkpoint_interval", &Call::set_checkpoint_interval)
       .def("forward", &Call::forward)
       .def("backward", &Call::backward);
 }

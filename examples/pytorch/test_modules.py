@@ -122,6 +122,28 @@ def test_thread_count_changes_no_bit():
     torch.testing.assert_close(*results, rtol=0, atol=0)
 
 
+@each_cell
+def test_checkpoints_save_memory_and_change_no_bit(cell, options):
+    x = torch.randn(100, 32, FEATURES, requires_grad=True)
+    results, reserve_bytes = [], []
+    for interval in (0, 16):
+        torch.manual_seed(1)
+        module = getattr(rnnkit_torch, cell)(
+            FEATURES, HIDDEN, dropout=0.3, checkpoint_interval=interval, **options, **DEEP
+        )
+        outputs = flatten(module(x))
+        reserve_bytes.append(outputs[0].grad_fn.saved_tensors[0].numel())
+        results.append((outputs, gradients(outputs, [x, *module.parameters()])))
+    torch.testing.assert_close(*results, rtol=0, atol=0)
+    assert reserve_bytes[1] < reserve_bytes[0]
+
+
+@pytest.mark.parametrize("interval", [-1, 2.5])
+def test_refuses_a_bad_checkpoint_interval(interval):
+    with pytest.raises(ValueError, match=f"checkpoint_interval is {interval}"):
+        rnnkit_torch.GRU(FEATURES, HIDDEN, checkpoint_interval=interval)
+
+
 def test_refuses_bad_tensors():
     ours, _ = pair("GRU")
     x = torch.randn(STEPS, BATCH, FEATURES)

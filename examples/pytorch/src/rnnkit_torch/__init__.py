@@ -1,6 +1,8 @@
 """Drop-in LSTM, GRU and RNN modules that run on rnnkit's CPU kernels.
 
 Each inherits its arguments, parameters and state dict from torch.nn, and replaces only forward.
+The one further keyword, checkpoint_interval=K, saves the state only every K steps and recomputes
+the rest in backward: the same gradients in less memory.
 """
 
 from pathlib import Path
@@ -46,6 +48,12 @@ class _Recurrence(torch.autograd.Function):
 
 
 class _Forward(nn.RNNBase):
+    def __init__(self, *args: Any, checkpoint_interval: int = 0, **kwargs: Any) -> None:
+        if not isinstance(checkpoint_interval, int) or checkpoint_interval < 0:
+            raise ValueError(f"checkpoint_interval is {checkpoint_interval!r}, not an integer >= 0")
+        super().__init__(*args, **kwargs)
+        self.checkpoint_interval = checkpoint_interval
+
     def forward(self, input: Tensor | PackedSequence, hx: Any = None) -> tuple[Any, Any]:
         if isinstance(input, PackedSequence):
             if hx is not None:
@@ -101,6 +109,7 @@ class _Forward(nn.RNNBase):
             if lengths.sum() != len(x):
                 raise ValueError(f"batch_sizes has {int(lengths.sum())} rows, but data {len(x)}")
         call.set_batch(steps, sequences, bool(self.batch_first), lengths)
+        call.set_checkpoint_interval(self.checkpoint_interval)
         return call
 
 
