@@ -25,6 +25,9 @@ if(RNNKIT_BUILD_TESTS)
     target_compile_definitions(vad_test PRIVATE VAD_COUNTS_ALLOCATIONS)
   endif()
   rnnkit_add_program_test(vad.help COMMAND vad --help PRINTS "silero_vad_16k.safetensors")
+  rnnkit_add_program_test(vad.unknown_precision FAILS
+    COMMAND vad weights audio --precision int4
+    PRINTS "--precision is 'int4', not one of: full float16 bfloat16 int8")
   rnnkit_add_program_test(vad.missing_weights FAILS
     COMMAND vad missing.safetensors missing.wav PRINTS "missing.safetensors: No such file")
 endif()

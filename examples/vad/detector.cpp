@@ -41,24 +41,24 @@ Convolution load_convolution(const Safetensors& file, const std::string& name,
 }
 
 /// PyTorch's tensors are already in rnnkit's gate order.
-std::vector<std::byte> prepack_lstm(const Safetensors& file) {
+std::vector<std::byte> prepack_lstm(const Safetensors& file, rnnkit::Precision precision) {
   constexpr Index kRows = 4 * kHiddenSize;
   const auto w_ih = file.read("lstm_cell.weight_ih", {kRows, kHiddenSize});
   const auto w_hh = file.read("lstm_cell.weight_hh", {kRows, kHiddenSize});
   const auto b_ih = file.read("lstm_cell.bias_ih", {kRows});
   const auto b_hh = file.read("lstm_cell.bias_hh", {kRows});
   const rnnkit::LayerParams<const float> layer{w_ih.data(), w_hh.data(), b_ih.data(), b_hh.data()};
-  std::vector<std::byte> prepacked(rnnkit::prepacked_bytes<float>(kLstm));
-  require(rnnkit::prepack<float>(kLstm, {&layer, 1}, prepacked));
+  std::vector<std::byte> prepacked(rnnkit::prepacked_bytes<float>(kLstm, precision));
+  require(rnnkit::prepack<float>(kLstm, {&layer, 1}, prepacked, precision));
   return prepacked;
 }
 
 }  // namespace
 
-Detector::Detector(const Safetensors& weights)
+Detector::Detector(const Safetensors& weights, rnnkit::Precision precision)
     : fourier_(load_convolution(weights, "stft_conv", kFourier, /*has_bias=*/false)),
       decoder_(load_convolution(weights, "final_conv", kDecoder)),
-      prepacked_(prepack_lstm(weights)),
+      prepacked_(prepack_lstm(weights, precision)),
       workspace_(rnnkit::workspace_bytes<float>(kLstm, kOneStep, rnnkit::Pass::kPrepacked)),
       samples_(Eigen::RowVectorXf::Zero(kSamples)),
       features_(kHiddenSize),

@@ -4,15 +4,23 @@
 #include <cstddef>
 #include <vector>
 
+#include <rnnkit/precision.hpp>
+
 #include "audio.hpp"
 #include "convolution.hpp"
 #include "safetensors.hpp"
 
 namespace vad {
 
+constexpr rnnkit::Precision kPrecisions[] = {rnnkit::Precision::kFull, rnnkit::Precision::kFloat16,
+                                             rnnkit::Precision::kBFloat16,
+                                             rnnkit::Precision::kInt8};
+
 class Detector {
  public:
-  explicit Detector(const Safetensors& weights);
+  /// `precision` is that of the LSTM's weights. The convolutions stay in float.
+  explicit Detector(const Safetensors& weights,
+                    rnnkit::Precision precision = rnnkit::Precision::kFull);
 
   /// The probability that the stream's next chunk is speech. Allocates nothing.
   float step(const Chunk& chunk);

@@ -17,19 +17,31 @@ namespace vad {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using rnnkit::Precision;
 
 struct Options {
   std::string weights_path;
   std::string audio_path;
+  std::string precision = rnnkit::name(Precision::kFull);
   bool probabilities = false;
 };
+
+Precision parse_precision(const std::string& name) {
+  std::string names;
+  for (const Precision precision : kPrecisions) {
+    if (name == rnnkit::name(precision)) return precision;
+    names.append(" ").append(rnnkit::name(precision));
+  }
+  throw std::runtime_error("--precision is '" + name + "', not one of:" + names);
+}
 
 void print(const std::optional<Segment>& speech) {
   if (speech) std::printf("speech from %.3f s to %.3f s\n", speech->start, speech->end);
 }
 
 void run(const Options& options) {
-  Detector detector{Safetensors(options.weights_path)};
+  const Precision precision = parse_precision(options.precision);
+  Detector detector{Safetensors(options.weights_path), precision};
   AudioReader audio(options.audio_path);
   Segmenter segmenter;
   Chunk chunk;
@@ -65,6 +77,9 @@ int main(int argc, char** argv) {
                    "silero_vad_16k.safetensors, from the silero-vad package on PyPI")
         ->required();
     app.add_option("audio", options.audio_path, "A 16 kHz file, such as WAV or FLAC")->required();
+    app.add_option("--precision", options.precision,
+                   "The LSTM's weights: full, float16, bfloat16 or int8")
+        ->capture_default_str();
     app.add_flag("--probabilities", options.probabilities,
                  "Print each step's time and probability instead of the segments");
     CLI11_PARSE(app, argc, argv);

@@ -80,3 +80,18 @@ def test_finds_the_sentences(speech, wav):
     found = re.findall(r"speech from (\S+) s to (\S+) s", result.stdout)
     np.testing.assert_allclose(np.array(found, dtype=float), speech[1], rtol=0, atol=0.2)
     assert "microseconds a step" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("precision", "limit"), [("float16", 0.005), ("bfloat16", 0.05), ("int8", 0.1)]
+)
+def test_narrow_weights_move_the_probabilities_little(wav, precision, limit):
+    option = ("--precision", precision)
+    movement = np.abs(probabilities(wav, *option) - probabilities(wav))
+    same_segments = run_vad(wav, *option).stdout == run_vad(wav).stdout
+    print(
+        f"{precision} against full, over {len(movement)} steps: largest {movement.max():.1e}, "
+        f"mean {movement.mean():.1e}, segments {'the same' if same_segments else 'changed'}"
+    )
+    assert 0 < movement.max() < limit
+    assert same_segments

@@ -20,6 +20,7 @@
 namespace vad {
 namespace {
 
+using rnnkit::Precision;
 using Tensors = std::map<std::string, Safetensors::Shape>;
 
 /// Each test has one file of its own, in the working directory.
@@ -123,6 +124,14 @@ TEST_F(Files, ForeignOrDamagedWeights) {
   expect_weights_error("ends before it begins");
 }
 
+TEST_F(Files, Float16RefusesHugeWeights) {
+  write_weights({}, 1e5F);
+  const Safetensors weights(path);
+  EXPECT_THAT([&] { Detector(weights, Precision::kFloat16); },
+              testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("float16")));
+  EXPECT_NO_THROW(Detector(weights, Precision::kBFloat16));
+}
+
 TEST_F(Files, AudioFormatsGiveTheMeanOfTheChannels) {
   constexpr std::size_t kFrames = kChunkSamples + 10;
   const auto mean = [](std::size_t frame) { return std::sin(static_cast<float>(frame)) / 2; };
@@ -180,15 +189,17 @@ TEST(Segmenter, BridgesShortGapsAndDropsShortSounds) {
 #ifdef VAD_COUNTS_ALLOCATIONS
 TEST_F(Files, StepsAllocateNothing) {
   using rnnkit::test::allocations;
-  write_weights();
-  const auto at_start = allocations();
-  Detector detector{Safetensors(path)};
-  write_audio(std::vector<float>(kSampleRate, 0.1F));
-  AudioReader audio(path);
-  const auto after_loading = allocations();
-  ASSERT_GT(after_loading, at_start);
-  for (Chunk chunk; audio.read(chunk) > 0;) detector.step(chunk);
-  EXPECT_EQ(allocations(), after_loading);
+  for (const Precision precision : kPrecisions) {
+    write_weights();
+    const auto at_start = allocations();
+    Detector detector{Safetensors(path), precision};
+    write_audio(std::vector<float>(kSampleRate, 0.1F));
+    AudioReader audio(path);
+    const auto after_loading = allocations();
+    ASSERT_GT(after_loading, at_start);
+    for (Chunk chunk; audio.read(chunk) > 0;) detector.step(chunk);
+    EXPECT_EQ(allocations(), after_loading) << rnnkit::name(precision);
+  }
 }
 #endif
 
