@@ -21,6 +21,7 @@ add_library(rnnkit_test_support OBJECT
   support/memory.cpp
   support/options.cpp
   support/placement.cpp
+  support/precisions.cpp
   support/properties.cpp
   support/random_cases.cpp
   support/same_bits.cpp)
@@ -39,12 +40,16 @@ rnnkit_add_suites(rnnkit_kernel_suites
   batches_test.cpp
   buffers_test.cpp
   cell_options_test.cpp
+  checkpoints_test.cpp
   combinations_test.cpp
   dropout_test.cpp
   edges_test.cpp
   float_modes_test.cpp
   gradients_test.cpp
+  half_precision_test.cpp
+  int8_test.cpp
   numerics_test.cpp
+  precisions_test.cpp
   same_bits_test.cpp
   tensors_test.cpp
   threads_test.cpp)
@@ -59,6 +64,7 @@ rnnkit_add_suites(rnnkit_native_suites
   limits_test.cpp
   option_errors_test.cpp
   params_test.cpp
+  precision_errors_test.cpp
   reference_test.cpp
   sizes_test.cpp
   stamps_test.cpp)

@@ -65,12 +65,18 @@ TEST_P(FloatModes, OfTheCallerAndTheWorkersChangeNoBitAndAreKept) {
   for (unsigned seed = 0; seed < 8; ++seed) {
     const Example example = random_example(cell(), {4, 9, 5, 20, 2}, options().target.scalar, seed);
     if (example.problem.live_rows() == 0) continue;
-    for (const Pass pass : {Pass::kInference, Pass::kPrepacked, Pass::kBackward}) {
-      const Results expected = run(example, options().with(pass));
+    std::vector<Options> ways{options().with(Pass::kInference), options().with(Pass::kPrepacked),
+                              options()};
+    for (const Precision precision : kNarrowPrecisions) {
+      if (options().target.scalar == Scalar::kFloat)
+        ways.push_back(options().prepacked_in(precision));
+    }
+    for (const Options& way : ways) {
+      const Results expected = run(example, way);
       for (const Runtime& runtime : {Runtime{}, eager(executor)}) {
         const UnusualMode mode;
-        EXPECT_TRUE(same_bits(run(example, options().with(pass).with(runtime)), expected))
-            << example.problem << ", " << name(pass);
+        EXPECT_TRUE(same_bits(run(example, way.with(runtime)), expected))
+            << example.problem << ", " << way;
       }
     }
   }

@@ -21,10 +21,24 @@ constexpr std::size_t kStackBound = 32 << 10;
 /// Takes a call into the library, and must make it once.
 using Observer = std::function<void(const std::function<void()>&)>;
 
+/// Each buffer must be filled before it is read, so that the harness makes no call itself.
+template <class T>
+void observe_entries(const Entries& entries, const Example& example, const Options& options,
+                     const Observer& observe) {
+  Call<T> call(example, options);
+  for (const Entry entry : entries) {
+    SCOPED_TRACE(testing::Message()
+                 << example.problem << ", " << options << ", entry " << static_cast<int>(entry));
+    const Arguments<T> arguments = call.prepare(entry);
+    bool ok = false;
+    observe([&] { ok = invoke(entry, arguments).ok(); });
+    EXPECT_TRUE(ok);
+  }
+}
+
 template <class T>
 void observe_every_entry(const Example& example, const Options& options, const Observer& observe) {
   const Case& problem = example.problem;
-  SCOPED_TRACE(testing::Message() << problem << ", " << options);
   bool ok = false;
   observe([&] {
     ok = workspace_bytes<T>(problem.config, problem.batch, Pass::kBackward) > 0 &&
@@ -32,15 +46,16 @@ void observe_every_entry(const Example& example, const Options& options, const O
          deltas_bytes<T>(problem.config, problem.batch) > 0 &&
          prepacked_bytes<T>(problem.config) > 0;
   });
-  EXPECT_TRUE(ok);
-  Call<T> call(example, options);
-  // In this order each buffer is filled before it is read, so the harness makes no call itself.
-  for (const Entry entry : kEntries) {
-    SCOPED_TRACE(testing::Message() << "entry " << static_cast<int>(entry));
-    const Arguments<T> arguments = call.prepare(entry);
-    observe([&] { ok = invoke(entry, arguments).ok(); });
-    EXPECT_TRUE(ok);
-  }
+  EXPECT_TRUE(ok) << problem;
+  observe_entries<T>({kEntries.begin(), kEntries.end()}, example, options, observe);
+}
+
+/// The same model, with checkpoints on a batch of its own.
+Example with_checkpoints(const Case& problem) {
+  Dice dice(problem.seed);
+  Case larger = with_several_spans(problem, dice);
+  larger.batch.checkpoint_interval = 1;
+  return example_without_reference(larger, Scalar::kFloat);
 }
 
 /// Random calls on every target, alone and shared out. The observer sees the library's first call.
@@ -48,12 +63,9 @@ void observe_random_calls(const Observer& observe) {
   Dice dice(1);
   SerialExecutor serial;
   for (int count = 0; count < 48 && !testing::Test::HasFailure(); ++count) {
-    // Real data would need the dropout masks, which come from the library.
-    Example example;
     const Shape largest = count % 16 == 0 ? Shape{2, 9, 600, 200, 1} : Shape{6, 14, 9, 24, 3};
-    example.problem = random_case(dice.pick(kCells), largest, dice);
-    for (const Input input : kInputs) example.data[input].assign(example.problem.size(input), 0.01);
-    for (const Output output : kOutputs) example.prior[output].resize(example.problem.size(output));
+    const Example example =
+        example_without_reference(random_case(dice.pick(kCells), largest, dice), Scalar::kFloat);
     for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
       bool is_supported = false;
       observe([&] { is_supported = supported(isa); });
@@ -62,6 +74,14 @@ void observe_random_calls(const Observer& observe) {
           random_options(example, {isa}, dice).with(dice.one_in(2) ? eager(serial) : Runtime{});
       observe_every_entry<float>(example, options, observe);
       observe_every_entry<double>(example, options, observe);
+      for (const Precision precision : kNarrowPrecisions) {
+        observe_entries<float>({Entry::kPrepack, Entry::kPrepacked}, example,
+                               options.prepacked_in(precision), observe);
+      }
+      if (count % 4 != 1) continue;
+      const Example spans = with_checkpoints(example.problem);
+      observe_entries<float>({Entry::kTraining, Entry::kBackward}, spans, options, observe);
+      observe_entries<double>({Entry::kTraining, Entry::kBackward}, spans, options, observe);
     }
   }
 }

@@ -174,5 +174,28 @@ TEST(BadInput, AnyOneFieldOfARandomCall) {
   }
 }
 
+TEST(BadOptions, ANegativeCheckpointIntervalIsRefused) {
+  for (const Index interval : {Index{-1}, -kHuge - 1}) {
+    Batch batch{kShape.seq_length, kShape.batch_size};
+    batch.checkpoint_interval = interval;
+    expect_batch_refused(batch, Code::kInvalidArgument, "checkpoint_interval");
+  }
+}
+
+TEST(BadOptions, TheSplitBackwardDoesNotSupportCheckpoints) {
+  for (const Index interval : {Index{1}, kHuge}) {
+    Case problem = make_case(Cell::kLstm, kShape);
+    problem.batch.checkpoint_interval = interval;
+    for (const Pass pass : {Pass::kBackwardData, Pass::kBackwardWeights}) {
+      expect_status(check<float>(problem.config, problem.batch, pass), Code::kUnsupported,
+                    "checkpoint_interval");
+      EXPECT_EQ(workspace_bytes<float>(problem.config, problem.batch, pass), 0U);
+    }
+    EXPECT_EQ(deltas_bytes<float>(problem.config, problem.batch), 0U);
+    expect_refused({Entry::kBackwardData, Entry::kBackwardWeights}, Code::kUnsupported,
+                   "checkpoint_interval", [&](Args& args) { args.batch = problem.batch; });
+  }
+}
+
 }  // namespace
 }  // namespace rnnkit::test

@@ -1,4 +1,5 @@
 // The size functions and the contract's bounds on memory.
+#include <algorithm>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -146,6 +147,78 @@ TYPED_TEST(Sizes, PrepackedInferenceNeedsNoRoomForWeights) {
   const std::size_t weights = param_count(kWide) * sizeof(TypeParam);
   EXPECT_LT(workspace_bytes<TypeParam>(kWide, {1, 1}, Pass::kPrepacked), weights / 10);
   EXPECT_LT(prepacked_bytes<TypeParam>(kWide), weights + weights / 10);
+}
+
+TEST(NarrowSizes, AreAboutAHalfAndAQuarter) {
+  for (const Case& model : models_with_options(256)) {
+    const auto share = [&](Precision precision) {
+      return static_cast<double>(prepacked_bytes<float>(model.config, precision)) /
+             static_cast<double>(prepacked_bytes<float>(model.config));
+    };
+    for (const Precision half : kHalves) EXPECT_NEAR(share(half), 0.5, 0.01) << model;
+    EXPECT_NEAR(share(Precision::kInt8), 0.25, 0.02) << model;
+  }
+}
+
+Batch checkpointed(Index steps, Index sequences, Index interval) {
+  Batch batch{steps, sequences};
+  batch.checkpoint_interval = interval;
+  return batch;
+}
+
+/// The reserve and a workspace that serves both passes.
+std::size_t training_bytes(const Config& config, const Batch& batch) {
+  const std::size_t reserve = reserve_bytes<float>(config, batch);
+  EXPECT_GT(reserve, 0U);
+  return reserve + std::max(workspace_bytes<float>(config, batch, Pass::kForwardTraining),
+                            workspace_bytes<float>(config, batch, Pass::kBackward));
+}
+
+TEST(CheckpointSizes, NeverShrinkAsTheSequencesLengthenOrTheBatchGrows) {
+  for (const Case& model : models_with_options(19)) {
+    for (const Index interval : {1, 7, 50}) {
+      for (const Index sequences : {1, 7, 100, 300}) {
+        EXPECT_TRUE(never_shrinks<float>(model.config, checkpointed(0, sequences, interval),
+                                         &Batch::seq_length, 2 * interval + 600 / sequences));
+      }
+      for (const Index steps : {8, 60, 1000}) {
+        EXPECT_TRUE(never_shrinks<float>(model.config, checkpointed(steps, 0, interval),
+                                         &Batch::batch_size, 300));
+      }
+    }
+  }
+}
+
+// In O(T / K + K), nothing is left that grows with T alone.
+TEST(CheckpointSizes, GrowByAStateForEachIntervalAndInProportionToTheInterval) {
+  constexpr Index kSequences = 32;
+  for (const Case& model : models_with_options(64)) {
+    if (model.directions() == 2) continue;
+    const auto bytes = [&](Index spans, Index interval) {
+      return training_bytes(model.config, checkpointed(spans * interval, kSequences, interval));
+    };
+    const Case problem{model.config, {1, kSequences}};
+    const std::size_t state = (problem.size(kHx) + problem.size(kCx)) * sizeof(float);
+    for (const Index interval : {8, 1000}) {
+      EXPECT_LE(bytes(1010, interval), bytes(10, interval) + 1000 * state) << model;
+    }
+    EXPECT_LE(bytes(10, 1000), 10 * bytes(10, 100)) << model;
+  }
+}
+
+TEST(CheckpointSizes, AreTwentyTimesSmallerForALongTwoLayerLstm) {
+  constexpr Config kModel{Cell::kLstm, 256, 256, 2};
+  EXPECT_LE(20 * training_bytes(kModel, checkpointed(10'000, 32, 100)),
+            training_bytes(kModel, {10'000, 32}));
+}
+
+TEST(CheckpointSizes, AreIgnoredByInference) {
+  for (const Case& model : models(19)) {
+    for (const Pass pass : {Pass::kInference, Pass::kPrepacked}) {
+      EXPECT_EQ(workspace_bytes<float>(model.config, checkpointed(1000, 32, 8), pass),
+                workspace_bytes<float>(model.config, {1000, 32}, pass));
+    }
+  }
 }
 
 }  // namespace

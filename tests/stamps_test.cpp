@@ -134,5 +134,14 @@ TEST(Stamps, RefuseABufferOfAnotherBatch) {
   expect_told_apart(cases, {kReserve, kDeltas});
 }
 
+TEST(Stamps, RefuseAReserveOfAnotherCheckpointInterval) {
+  std::vector<Case> cases;
+  for (const Index interval : {0, 1, 2, 3, 4}) {
+    cases.push_back(make_case(Cell::kRnnTanh, {3, 256, 1, 1}));
+    cases.back().batch.checkpoint_interval = interval;
+  }
+  expect_told_apart(cases, {kReserve});
+}
+
 }  // namespace
 }  // namespace rnnkit::test

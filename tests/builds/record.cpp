@@ -1,10 +1,12 @@
 // Writes random examples of every cell, with the reference's results, to standard output.
 #include <algorithm>
+#include <cfloat>
 #include <iostream>
 #include <sstream>
 
 #include "builds/recording.hpp"
 #include "support/placement.hpp"
+#include "support/precisions.hpp"
 #include "support/random_cases.hpp"
 
 namespace rnnkit::test {
@@ -45,7 +47,12 @@ Recording record(const Example& example, Scalar scalar) {
   for (const Input input : kInputs) {
     recording.inputs[input] = lay_out(problem, input, example.data[input], true);
   }
-  const Results& inferred = example.inferred ? *example.inferred : example.expected;
+  for (std::size_t index = 0; index < kHalves.size(); ++index) {
+    recording.rounded_params[index] = with_rounded_weights(example, kHalves[index]).data[kParams];
+  }
+  // The largest finite number, since -ffast-math knows no infinity.
+  recording.allowed_int8_error = std::min(allowed_int8_error(example), DBL_MAX);
+  const Results& inferred = example.expected_of_inference();
   for (const Output output : kOutputs) {
     const Input like = counterpart(output);
     recording.trained[output] = lay_out(problem, like, example.expected[output], false);
@@ -60,6 +67,20 @@ void write_bytes(const void* first, std::size_t size) {
   std::cout.write(static_cast<const char*>(first), static_cast<std::streamsize>(size));
 }
 
+/// In each direction, an example that checkpoints cut into several spans.
+void write_examples_with_spans(Cell cell, Scalar scalar, unsigned seed) {
+  Dice dice(seed);
+  for (const Direction direction : kDirections) {
+    std::optional<Example> example;
+    while (!example) {
+      Case problem = with_several_spans(random_case(cell, {1, 1, 4, 5, 2}, dice), dice);
+      if (problem.config.direction == direction) example = try_example(problem, scalar);
+    }
+    Recording recording = record(*example, scalar);
+    transfer(recording, write_bytes);
+  }
+}
+
 void write_examples(Cell cell, Scalar scalar, unsigned& seed) {
   for (const Shape& largest : kLargestShapes) {
     for (int count = 0; count < kExamplesOfEachShape; ++count) {
@@ -67,6 +88,7 @@ void write_examples(Cell cell, Scalar scalar, unsigned& seed) {
       transfer(recording, write_bytes);
     }
   }
+  write_examples_with_spans(cell, scalar, seed);
 }
 
 }  // namespace

@@ -34,6 +34,8 @@ struct Recording {
   std::array<LaidOut, kOutputCount> trained;
   std::array<LaidOut, kOutputCount> inferred;  ///< Without gradients.
   std::array<double, kOutputCount> allowed_errors = {};
+  std::array<Values, kHalves.size()> rounded_params;  ///< To each of kHalves.
+  double allowed_int8_error = 0;
 };
 
 /// Passes each part to `move_bytes(address, size)`, which either writes or reads it.
@@ -52,7 +54,9 @@ void transfer(Recording& recording, const MoveBytes& move_bytes) {
       list(tensor.values);
     }
   };
-  plain(recording.config, recording.batch, recording.scalar_bytes, recording.allowed_errors);
+  plain(recording.config, recording.batch, recording.scalar_bytes, recording.allowed_errors,
+        recording.allowed_int8_error);
+  for (Values& params : recording.rounded_params) list(params);
   list(recording.description);
   list(recording.lengths);
   list(recording.resets);

@@ -26,6 +26,7 @@ constexpr bool kStrictArithmetic = false;
 constexpr bool kStrictArithmetic = true;
 #endif
 
+constexpr bool kIsFloat = sizeof(Real) == sizeof(float);
 constexpr int kThreads = 3;
 
 void require(bool holds, const char* failure, const char* context) {
@@ -59,7 +60,7 @@ View view(Memory& memory, const LaidOut& tensor) {
 /// kBackward and kBackwardData stand for training, and then backward in one call or in two. Every
 /// tensor and buffer is an allocation of its exact size, so that a sanitizer sees any overrun.
 Written run(const Recording& recording, const std::array<LaidOut, kOutputCount>& expected,
-            Pass pass, Runtime runtime) {
+            Pass pass, Runtime runtime, Precision precision = Precision::kFull) {
   const Config& config = recording.config;
   Batch batch = recording.batch;
   if (!recording.lengths.empty()) batch.lengths = recording.lengths.data();
@@ -87,8 +88,8 @@ Written run(const Recording& recording, const std::array<LaidOut, kOutputCount>&
     return written;
   }
   if (pass == Pass::kPrepacked) {
-    Bytes packed(prepacked_bytes<Real>(config));
-    require(prepack<Real>(config, params, packed));
+    Bytes packed(prepacked_bytes<Real>(config, precision));
+    require(prepack<Real>(config, params, packed, precision));
     require(
         forward_prepacked<Real>(config, batch, packed, inputs, outputs, scratch(pass), runtime));
     return written;
@@ -128,21 +129,70 @@ bool same_bits(const Memory& a, const Memory& b) {
   return a.empty() || std::memcmp(a.data(), b.data(), a.size() * sizeof(Real)) == 0;
 }
 
-/// Runs `first` alone and `second`, which promises the same bits, on threads.
-void check_pair(const Recording& recording, const std::array<LaidOut, kOutputCount>& expected,
-                Pass first, Pass second, Isa isa) {
+/// The runs promise the same bits.
+void check_runs(const Recording& recording, const std::array<LaidOut, kOutputCount>& expected,
+                const std::vector<Written>& runs) {
   const char* description = recording.description.data();
-  ThreadExecutor threads(kThreads);
-  const Written alone = run(recording, expected, first, {nullptr, 0, isa});
-  const Written shared = run(recording, expected, second, {&threads, 0, isa, /*grain=*/1});
   for (const Output output : kOutputs) {
-    for (const Written* written : {&alone, &shared}) {
-      require(
-          is_close((*written)[output], expected[output].values, recording.allowed_errors[output]),
-          "a result is off the reference", description);
+    for (const Written& written : runs) {
+      require(is_close(written[output], expected[output].values, recording.allowed_errors[output]),
+              "a result is off the reference", description);
+      require(!kStrictArithmetic || same_bits(written[output], runs[0][output]), "the bits differ",
+              description);
     }
-    require(!kStrictArithmetic || same_bits(alone[output], shared[output]), "the bits differ",
-            description);
+  }
+}
+
+void check_training(Recording recording, Runtime alone, Runtime shared) {
+  const auto& expected = recording.trained;
+  std::vector<Written> runs{run(recording, expected, Pass::kBackwardData, alone),
+                            run(recording, expected, Pass::kBackward, shared)};
+  recording.batch.checkpoint_interval = 1;
+  for (const Runtime& runtime : {alone, shared}) {
+    runs.push_back(run(recording, expected, Pass::kBackward, runtime));
+  }
+  check_runs(recording, expected, runs);
+}
+
+void check_inference(const Recording& recording, Runtime alone, Runtime shared) {
+  const auto& expected = recording.inferred;
+  check_runs(recording, expected,
+             {run(recording, expected, Pass::kInference, alone),
+              run(recording, expected, Pass::kPrepacked, shared)});
+}
+
+/// For a half, kFull on rounded weights stands in for the reference.
+void check_narrow_inference(Recording recording, Runtime alone, Runtime shared) {
+  auto expected = recording.inferred;
+  for (std::size_t index = 0; index < kHalves.size(); ++index) {
+    Recording rounded = recording;
+    rounded.inputs[kParams].values = recording.rounded_params[index];
+    const Written full = run(rounded, expected, Pass::kPrepacked, alone);
+    for (const Output output : kOutputs)
+      expected[output].values.assign(full[output].begin(), full[output].end());
+    check_runs(recording, expected,
+               {full, run(recording, expected, Pass::kPrepacked, shared, kHalves[index])});
+  }
+  recording.allowed_errors.fill(recording.allowed_int8_error);
+  check_runs(recording, recording.inferred,
+             {run(recording, expected, Pass::kPrepacked, alone, Precision::kInt8),
+              run(recording, expected, Pass::kPrepacked, shared, Precision::kInt8)});
+}
+
+/// Sums of weights and inputs at full range, which reach their limits if any do.
+void check_int8_range(Isa isa) {
+  constexpr Index kDepth = 2051;
+  const Config config{Cell::kRnnRelu, kDepth, 1, 1, Direction::kForward, Bias::kNone};
+  const Batch batch{1, 1};
+  for (const Real sign : {Real{1}, Real{-1}}) {
+    Bytes packed(prepacked_bytes<Real>(config, Precision::kInt8));
+    require(prepack<Real>(config, Memory(param_count(config), sign), packed, Precision::kInt8));
+    const Memory x(kDepth, sign);
+    Real y = 0;
+    require(forward_prepacked<Real>(config, batch, packed, {x.data()}, {&y},
+                                    Bytes(workspace_bytes<Real>(config, batch, Pass::kPrepacked)),
+                                    {nullptr, 0, isa}));
+    require(is_close({y}, {kDepth}, 8 * 0x1p-24 * kDepth), "an int8 sum is not exact", name(isa));
   }
 }
 
@@ -161,7 +211,7 @@ Real respond(Cell cell, Real x, Isa isa) {
 void check_saturation(Isa isa) {
   constexpr Real kLargest = static_cast<Real>(1e30);
   constexpr Real kGrowth = 1 + Real{1} / 64;
-  constexpr Scalar kScalar = sizeof(Real) == sizeof(float) ? Scalar::kFloat : Scalar::kDouble;
+  constexpr Scalar kScalar = kIsFloat ? Scalar::kFloat : Scalar::kDouble;
   for (Real size = 1; size < kLargest; size *= kGrowth) {
     for (const double x : {size, -size}) {
       const double gate = (1 + std::tanh(x / 2)) / 2;
@@ -201,10 +251,15 @@ void check_build() {
   for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
     if (!supported(isa)) continue;
     std::fprintf(stderr, "%s: %zu examples\n", name(isa), recordings.size());
+    ThreadExecutor threads(kThreads);
+    const Runtime alone{nullptr, 0, isa};
+    const Runtime shared{&threads, 0, isa, /*grain=*/1};
     for (const Recording& recording : recordings) {
-      check_pair(recording, recording.inferred, Pass::kInference, Pass::kPrepacked, isa);
-      check_pair(recording, recording.trained, Pass::kBackwardData, Pass::kBackward, isa);
+      check_inference(recording, alone, shared);
+      check_training(recording, alone, shared);
+      if (kIsFloat) check_narrow_inference(recording, alone, shared);
     }
+    if (kIsFloat) check_int8_range(isa);
     check_saturation(isa);
     check_special_values(isa);
   }

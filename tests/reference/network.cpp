@@ -85,9 +85,7 @@ class Network {
     const Var zeros = tape_.record(slab({}, 0, problem_.gates() * problem_.config.hidden_size));
     weights_.assign(slabs_[kHx].size(), {{}, {}, zeros, zeros, {}, {}});
     for (const Tensor& tensor : problem_.tensors()) {
-      const bool is_vector = tensor.param == Param::kInputBias ||
-                             tensor.param == Param::kRecurrentBias ||
-                             tensor.param == Param::kPeephole;
+      const bool is_vector = !tensor.is_matrix();
       const auto [offset, rows, cols] = tensor.block;
       const Var given = tape_.record(is_vector ? as_array(data_[kParams], offset, 1, rows)
                                                : as_array(data_[kParams], offset, rows, cols));

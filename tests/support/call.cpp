@@ -42,11 +42,11 @@ Results run_as(const Example& example, const Options& options) {
 template <class T>
 Status invoke(Entry entry, const Arguments<T>& arguments) {
   const auto& [config, batch, params, inputs, outputs, output_grads, input_grads, param_grads,
-               runtime, workspace, reserve, prepacked, deltas] = arguments;
+               runtime, workspace, reserve, prepacked, deltas, precision] = arguments;
   switch (entry) {
     case Entry::kInference:
       return forward_inference<T>(config, batch, params, inputs, outputs, workspace, runtime);
-    case Entry::kPrepack: return prepack<T>(config, params, prepacked);
+    case Entry::kPrepack: return prepack<T>(config, params, prepacked, precision);
     case Entry::kPrepacked:
       return forward_prepacked<T>(config, batch, prepacked, inputs, outputs, workspace, runtime);
     case Entry::kTraining:
@@ -188,7 +188,9 @@ void Call<T>::make_buffers(Entry entry) {
   };
   switch (entry) {
     case Entry::kInference: break;
-    case Entry::kPrepack: prepacked_ = Memory(prepacked_bytes<T>(config), options_.guard); break;
+    case Entry::kPrepack:
+      prepacked_ = Memory(prepacked_bytes<T>(config, options_.precision), options_.guard);
+      break;
     case Entry::kPrepacked: fill(Entry::kPrepack); break;
     case Entry::kTraining:
       reserve_ = Memory(reserve_bytes<T>(config, batch), options_.guard);
@@ -226,6 +228,7 @@ Arguments<T> Call<T>::prepare(Entry entry) {
   arguments.reserve = {reserve_.data(), reserve_.size()};
   arguments.prepacked = {prepacked_.data(), prepacked_.size()};
   arguments.deltas = {deltas_.data(), deltas_.size()};
+  arguments.precision = options_.precision;
   return arguments;
 }
 

@@ -42,6 +42,7 @@ struct Arguments {
   Reserve reserve = {};
   Prepacked prepacked = {};
   Deltas deltas = {};
+  Precision precision = Precision::kFull;
 };
 
 template <class T>

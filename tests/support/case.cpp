@@ -150,6 +150,9 @@ std::ostream& operator<<(std::ostream& out, const Case& problem) {
   if (const auto& [rate, seed, first_sequence, first_step] = problem.batch.dropout; rate > 0) {
     out << " dropout={" << rate << ',' << seed << ',' << first_sequence << ',' << first_step << '}';
   }
+  if (const Index interval = problem.batch.checkpoint_interval; interval != 0) {
+    out << " checkpoint_interval=" << interval;
+  }
   return out;
 }
 

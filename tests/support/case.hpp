@@ -22,6 +22,9 @@ inline constexpr std::array kPasses{Pass::kInference, Pass::kPrepacked,    Pass:
 inline constexpr std::array kLayouts{Layout::kTimeMajor, Layout::kBatchMajor, Layout::kPacked};
 inline constexpr std::array kBiases{Bias::kNone, Bias::kInput, Bias::kBoth};
 inline constexpr std::array kRequests{GradReq::kNull, GradReq::kWrite, GradReq::kAddTo};
+inline constexpr std::array kHalves{Precision::kFloat16, Precision::kBFloat16};
+inline constexpr std::array kNarrowPrecisions{Precision::kFloat16, Precision::kBFloat16,
+                                              Precision::kInt8};
 
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
@@ -51,6 +54,10 @@ struct Tensor {
   Block block;
 
   Index size() const { return block.rows * block.cols; }
+  bool is_matrix() const {
+    return param == Param::kInputWeight || param == Param::kRecurrentWeight ||
+           param == Param::kProjection;
+  }
 };
 
 /// The member for `param` of anything that names its members as LayerParams does.
@@ -99,6 +106,12 @@ struct Shape {
 };
 
 Case make_case(Cell cell, const Shape& shape);
+
+/// A checkpoint interval is rounded up to a multiple of this.
+constexpr Index chunk_steps(Index sequences) {
+  constexpr Index kChunkRows = 256;
+  return sequences > 0 && sequences < kChunkRows ? kChunkRows / sequences : 1;
+}
 
 constexpr bool is_gradient(Output output) { return output >= kDx; }
 

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "support/call.hpp"
+#include "support/precisions.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -25,11 +26,13 @@ class Judge {
  public:
   Judge(const Example& example, const Options& options, Output output, const Values& actual)
       : actual_(actual),
-        all_expected_(example.inferred && options.pass < Pass::kForwardTraining ? *example.inferred
-                                                                                : example.expected),
+        all_expected_(options.pass < Pass::kForwardTraining ? example.expected_of_inference()
+                                                            : example.expected),
         expected_(all_expected_[output]),
         initial_(initial_contents(example, options, output)),
-        bound_(allowed_error(all_expected_, output, options.target.scalar)),
+        bound_(options.precision == Precision::kInt8
+                   ? allowed_int8_error(example)
+                   : allowed_error(all_expected_, output, options.target.scalar)),
         rounding_(options.target.scalar == Scalar::kFloat ? 0x1p-24 : 0x1p-53) {}
 
   /// Padding must be exact. NaN is close to nothing.

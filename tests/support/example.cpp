@@ -80,21 +80,31 @@ bool avoid_kinks(Example& example, Scalar scalar, Generator& generator, int roun
   return false;
 }
 
+Data draw_data(const Case& problem, const std::vector<Input>& absent, Generator& generator) {
+  Data data;
+  for (const Input input : kInputs) {
+    data[input] = generator.draw(problem.size(input), bound_of(problem.config, input));
+  }
+  for (const Input input : absent) data[input].clear();
+  return data;
+}
+
+void draw_priors(Example& example, Generator& generator) {
+  for (const Output gradient : kGradients) {
+    const double largest = largest_magnitude(example.expected[gradient]);
+    example.prior[gradient] =
+        generator.draw(example.problem.size(gradient), largest > 0 ? largest : 1);
+  }
+}
+
 std::optional<Example> draw_example(const Case& problem, Scalar scalar,
                                     const std::vector<Input>& absent, int rounds) {
   Generator generator(problem.seed, scalar);
-  Example example{problem, {}, masks_of(problem), {}, {}, {}};
-  for (const Input input : kInputs) {
-    example.data[input] = generator.draw(problem.size(input), bound_of(problem.config, input));
-  }
-  for (const Input input : absent) example.data[input].clear();
+  Example example{problem, draw_data(problem, absent, generator), masks_of(problem), {}, {}, {}};
   if (!is_smooth(problem.config) && !avoid_kinks(example, scalar, generator, rounds)) return {};
   example.expected = reference::evaluate(problem, example.data, example.masks);
   if (!example.masks.empty()) example.inferred = reference::forward(problem, example.data).results;
-  for (const Output gradient : kGradients) {
-    const double largest = largest_magnitude(example.expected[gradient]);
-    example.prior[gradient] = generator.draw(problem.size(gradient), largest > 0 ? largest : 1);
-  }
+  draw_priors(example, generator);
   return example;
 }
 
@@ -161,6 +171,14 @@ Example well_conditioned_example(Case problem, Scalar scalar) {
     if (std::optional<Example> example = try_example(problem, scalar)) return std::move(*example);
   }
   throw std::runtime_error("no seed gives well conditioned data");
+}
+
+Example example_without_reference(const Case& problem, Scalar scalar,
+                                  const std::vector<Input>& absent) {
+  Generator generator(problem.seed, scalar);
+  Example example{problem, draw_data(problem, absent, generator), {}, {}, {}, {}};
+  draw_priors(example, generator);
+  return example;
 }
 
 double allowed_error(const Results& expected, Output output, Scalar scalar) {

@@ -30,6 +30,8 @@ struct Example {
   /// What a gradient's destination holds before a kAddTo or kNull request. It is as large as the
   /// gradient, so that neither hides the other.
   Results prior;
+
+  const Results& expected_of_inference() const { return inferred ? *inferred : expected; }
 };
 
 /// Draws PyTorch's default initialisation and non-zero inputs, states and gradients, leaving out
@@ -44,6 +46,11 @@ std::optional<Example> try_example(const Case& problem, Scalar scalar,
 
 /// The first example that try_example() gives, counting up from the case's seed.
 Example well_conditioned_example(Case problem, Scalar scalar);
+
+/// Data like make_example()'s but nothing expected, for comparing one run with another. It is
+/// cheap at any size, and makes no call to the library.
+Example example_without_reference(const Case& problem, Scalar scalar,
+                                  const std::vector<Input>& absent = {});
 
 /// The bound on the error of any element of `output`.
 double allowed_error(const Results& expected, Output output, Scalar scalar);

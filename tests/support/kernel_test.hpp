@@ -37,6 +37,10 @@ class KernelTest : public testing::TestWithParam<std::tuple<Target, Cell>> {
     return well_conditioned_example(problem, options().target.scalar);
   }
 
+  static Example data_for(const Case& problem) {
+    return example_without_reference(problem, options().target.scalar);
+  }
+
   static testing::AssertionResult correct_in_every_pass(const Shape& shape) {
     return matches_reference_in_every_pass(example_of(shape), options());
   }
@@ -44,9 +48,10 @@ class KernelTest : public testing::TestWithParam<std::tuple<Target, Cell>> {
 
 }  // namespace rnnkit::test
 
-/// Runs the TEST_Ps of a KernelTest for each cell on each target.
-#define RNNKIT_RUN_ON_EVERY_KERNEL(Suite)                                                   \
-  INSTANTIATE_TEST_SUITE_P(                                                                 \
-      , Suite,                                                                              \
-      testing::Combine(testing::ValuesIn(targets_under_test()), testing::ValuesIn(kCells)), \
-      KernelTest::name_of)
+/// Runs the TEST_Ps of a KernelTest for each of the cells on each of the targets.
+#define RNNKIT_RUN_ON(Suite, targets, cells)                                                       \
+  INSTANTIATE_TEST_SUITE_P(, Suite,                                                                \
+                           testing::Combine(testing::ValuesIn(targets), testing::ValuesIn(cells)), \
+                           KernelTest::name_of)
+
+#define RNNKIT_RUN_ON_EVERY_KERNEL(Suite) RNNKIT_RUN_ON(Suite, targets_under_test(), kCells)

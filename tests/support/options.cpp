@@ -28,6 +28,12 @@ Options Options::with_gradients(GradReq request) const {
   return changed;
 }
 
+Options Options::prepacked_in(Precision other) const {
+  Options changed = with(Pass::kPrepacked);
+  changed.precision = other;
+  return changed;
+}
+
 GradReq Options::tensor_request(std::size_t index) const {
   return tensor_requests.empty() ? requests[kDparams] : tensor_requests.at(index);
 }
@@ -60,6 +66,7 @@ std::ostream& operator<<(std::ostream& out, const Target& target) {
 
 std::ostream& operator<<(std::ostream& out, const Options& options) {
   out << options.target << ' ' << name(options.pass);
+  if (options.precision != Precision::kFull) out << ' ' << rnnkit::name(options.precision);
   for (const Output output : kOutputs) {
     if (options.requests[output] == GradReq::kNull) out << ' ' << name(output) << "=null";
     if (options.requests[output] == GradReq::kAddTo) out << ' ' << name(output) << "=add";

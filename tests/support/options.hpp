@@ -19,6 +19,8 @@ struct Target {
 
 /// Each scalar on each instruction set that this executable is to test.
 std::vector<Target> targets_under_test();
+/// Those of them that have narrow precisions.
+std::vector<Target> float_targets();
 
 struct Options {
   Target target = {};
@@ -47,12 +49,16 @@ struct Options {
   Runtime runtime = {};
   /// Of every tensor and buffer. With a guard, what a call may only read is mapped read-only.
   Guard guard = Guard::kNone;
+  /// What prepack is given.
+  Precision precision = Precision::kFull;
 
   /// Copies with one thing changed.
   Options with(Pass other) const;
   Options with(const Runtime& other) const;
   Options with(Output output, GradReq request) const;
   Options with_gradients(GradReq request) const;
+  /// A copy that runs kPrepacked in this precision.
+  Options prepacked_in(Precision other) const;
 
   /// The request for the parameter tensor at `index`.
   GradReq tensor_request(std::size_t index) const;

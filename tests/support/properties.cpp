@@ -1,5 +1,6 @@
 #include "support/properties.hpp"
 
+#include <algorithm>
 #include <csignal>
 #include <string>
 #include <utility>
@@ -64,8 +65,9 @@ void expect_same_as_plain(const Example& example, const Options& options, const 
   }
 }
 
-/// In part of the batch, in part of the steps, and in the other passes.
-void expect_same_when_cut(Example example, const Options& plain, const Results& whole, Dice& dice) {
+/// In part of the batch, and in part of the steps.
+void expect_same_when_cut(const Example& example, const Options& plain, const Results& whole,
+                          Dice& dice) {
   const Index steps = example.problem.batch.seq_length;
   const Index sequences = example.problem.batch.batch_size;
   if (sequences == 0) return;
@@ -74,12 +76,39 @@ void expect_same_when_cut(Example example, const Options& plain, const Results& 
                                  {first, dice.between(1, sequences - first)});
   if (example.problem.config.direction == Direction::kForward) {
     const Index cut = dice.between(0, steps);
-    EXPECT_TRUE(same_bits(
-        run_in_pieces(example, plain.with(Pass::kForwardTraining), {cut, steps - cut}), whole))
+    const Options forward = plain.with(std::min(plain.pass, Pass::kForwardTraining));
+    EXPECT_TRUE(same_bits(run_in_pieces(example, forward, {cut, steps - cut}), whole))
         << " when cut at step " << cut;
   }
-  example.problem.batch.dropout = {};
-  expect_same_in_every_forward_pass(example, plain);
+}
+
+void expect_properties_of_a_precision(const Example& example, const Options& drawn, Dice& dice) {
+  Options narrow = drawn.prepacked_in(dice.pick(kNarrowPrecisions));
+  SCOPED_TRACE(rnnkit::name(narrow.precision));
+  const Results results = run(example, narrow);
+  narrow.guard = Guard::kNone;
+  if (narrow.precision != Precision::kInt8) expect_same_as_on_rounded_weights(example, narrow);
+  expect_same_on_threads(example, narrow, results, dice);
+
+  const Options plain = Options{drawn.target}.prepacked_in(narrow.precision);
+  const Results plain_results = run(example, plain);
+  expect_same_as_plain(example, narrow, results, plain_results);
+  expect_same_when_cut(example, plain, plain_results, dice);
+}
+
+/// Few examples have rows enough for a second span, so now and then the model gets a larger batch.
+void expect_properties_of_checkpoints(const Example& example, const Options& drawn, Dice& dice) {
+  ThreadExecutor threads(static_cast<int>(dice.between(2, 4)));
+  const Options options = dice.one_in(4) ? drawn.with(eager(threads)) : drawn;
+  const Batch& batch = example.problem.batch;
+  const bool has_spans = batch.seq_length > chunk_steps(batch.batch_size);
+  if (has_spans || dice.one_in(8)) {
+    expect_same_with_checkpoints(example, options, {dice.between(1, batch.seq_length / 2 + 1)});
+  } else if (dice.one_in(10)) {
+    const Case larger = with_several_spans(example.problem, dice);
+    expect_same_with_checkpoints(example_without_reference(larger, drawn.target.scalar), options,
+                                 {dice.between(1, larger.batch.seq_length / 2)});
+  }
 }
 
 }  // namespace
@@ -106,6 +135,12 @@ void expect_properties(const Example& example, const Target& target, unsigned se
   const Results plain_results = run(example, plain);
   expect_same_as_plain(example, unguarded, results, plain_results);
   expect_same_when_cut(example, plain, plain_results, dice);
+  Example undropped = example;
+  undropped.problem.batch.dropout = {};
+  if (example.problem.batch.batch_size > 0) expect_same_in_every_forward_pass(undropped, plain);
+
+  expect_properties_of_checkpoints(example, drawn, dice);
+  if (target.scalar == Scalar::kFloat) expect_properties_of_a_precision(example, drawn, dice);
 }
 
 }  // namespace rnnkit::test

@@ -104,6 +104,17 @@ Case random_case(Cell cell, const Shape& largest, Dice& dice) {
   return problem;
 }
 
+Case with_several_spans(Case problem, Dice& dice) {
+  const Index sequences = problem.batch.batch_size = dice.between(20, 140);
+  const Index chunk = chunk_steps(sequences);
+  problem.batch.seq_length = 2 * chunk + dice.between(1, chunk + 1);
+  if (problem.batch.layout == Layout::kPacked || !problem.lengths.empty()) {
+    draw_lengths(problem, dice);
+  }
+  if (!problem.resets.empty()) draw_resets(problem, dice);
+  return problem;
+}
+
 Example random_example(Cell cell, const Shape& largest, Scalar scalar, unsigned seed) {
   Dice dice(seed);
   while (true) {

@@ -1,5 +1,6 @@
 #include "support/random_faults.hpp"
 
+#include <limits>
 #include <utility>
 
 #include "support/random_cases.hpp"
@@ -99,6 +100,41 @@ void add_tensor_faults(Faults& faults, const Case& problem) {
       {with_a_batch(), kInvalid, "lengths", [](Args& args) { args.batch.seq_length = 0; }});
 }
 
+Faults precision_and_checkpoint_faults(Precision precision) {
+  const auto interval = [](Index steps) {
+    return set(&Args::batch, &Batch::checkpoint_interval, steps);
+  };
+  const Entries prepack{Entry::kPrepack};
+  const Entries split{Entry::kBackwardData, Entry::kBackwardWeights};
+  Faults faults{
+      {prepack, kInvalid, "precision", [](Args& args) { args.precision = Precision{kUnknown}; }},
+      {with_a_batch(), kInvalid, "checkpoint_interval", interval(-1)},
+      {split, Code::kUnsupported, "checkpoint_interval", interval(1)}};
+  if (precision == Precision::kInt8) return faults;
+  faults.push_back({prepack, kInvalid, "w_ih[0, 0]", [](Args& args) {
+                      const Params<float>& params = args.params;
+                      const float* first =
+                          params.is_separate() ? params.separate(0).w_ih : params.flat();
+                      *const_cast<float*>(first) = std::numeric_limits<float>::max();
+                    }});
+  return faults;
+}
+
+/// With a narrow precision, the call also has checkpoints if it may.
+void expect_one_refused(const Faults& faults, Example example, Precision precision, Dice& dice) {
+  const auto [entries, code, cause, spoil] = dice.pick(faults);
+  Options options = random_options(example, {}, dice);
+  options.guard = Guard::kNone;
+  options.precision = precision;
+  const Entry entry = dice.pick(entries);
+  if (Batch& batch = example.problem.batch;
+      precision != Precision::kFull && entry <= Entry::kBackward) {
+    batch.checkpoint_interval = dice.between(1, batch.seq_length + 1);
+  }
+  SCOPED_TRACE(testing::Message() << example.problem << ", " << options);
+  expect_refused(entry, code, cause, spoil, example, options);
+}
+
 }  // namespace
 
 void expect_random_fault_refused(const Example& example, unsigned seed) {
@@ -108,13 +144,12 @@ void expect_random_fault_refused(const Example& example, unsigned seed) {
   add_buffer_faults(faults);
   add_tensor_faults(faults, example.problem);
 
+  SCOPED_TRACE(testing::Message() << "random seed " << seed);
   Dice dice(seed);
-  const auto [entries, code, cause, spoil] = dice.pick(faults);
-  Options options = random_options(example, {}, dice);
-  options.guard = Guard::kNone;
-  SCOPED_TRACE(testing::Message() << "random seed " << seed << ": " << example.problem << ", "
-                                  << options);
-  expect_refused(dice.pick(entries), code, cause, spoil, example, options);
+  expect_one_refused(faults, example, Precision::kFull, dice);
+  const Precision narrow = dice.pick(kNarrowPrecisions);
+  if (dice.one_in(4)) faults = precision_and_checkpoint_faults(narrow);
+  expect_one_refused(faults, example, narrow, dice);
 }
 
 }  // namespace rnnkit::test

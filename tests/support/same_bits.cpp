@@ -4,6 +4,7 @@
 
 #include "support/call.hpp"
 #include "support/compare.hpp"
+#include "support/precisions.hpp"
 
 namespace rnnkit::test {
 
@@ -44,6 +45,26 @@ void expect_same_in_every_forward_pass(const Example& example, const Options& op
   for (const Pass pass : {Pass::kPrepacked, Pass::kForwardTraining}) {
     EXPECT_TRUE(same_bits(run(example, options.with(pass)), inference))
         << example.problem << ", " << name(pass);
+  }
+}
+
+void expect_same_with_checkpoints(Example example, Options options,
+                                  const std::vector<Index>& intervals) {
+  options.split = false;
+  const Results expected = run(example, options.with(Runtime{}));
+  for (const Index interval : intervals) {
+    example.problem.batch.checkpoint_interval = interval;
+    EXPECT_TRUE(same_bits(run(example, options), expected)) << example.problem << ", " << options;
+  }
+}
+
+void expect_same_as_on_rounded_weights(const Example& example, const Options& options) {
+  const Results actual = run(example, options);
+  const Results expected =
+      run(with_rounded_weights(example, options.precision), options.prepacked_in(Precision::kFull));
+  for (const Output output : kForwardOutputs) {
+    EXPECT_TRUE(same_bits(actual[output], expected[output]))
+        << name(output) << " of " << example.problem << ", " << options;
   }
 }
 

@@ -17,4 +17,12 @@ std::vector<Target> targets_under_test() {
   return targets;
 }
 
+std::vector<Target> float_targets() {
+  std::vector<Target> targets;
+  for (const Target& target : targets_under_test()) {
+    if (target.scalar == Scalar::kFloat) targets.push_back(target);
+  }
+  return targets;
+}
+
 }  // namespace rnnkit::test
