@@ -143,13 +143,13 @@ class Int8Products : public Int8 {
   }
 
   Values uniform(Index rows, Index depth) {
-    return matrix(rows, depth, [this](Index, Index) { return dice_.within(1); });
+    return matrix(rows, depth, [this](Index, Index) { return dice.within(1); });
   }
 
   /// By rows: all 1, all -1, alternating in ones and in twos, and then at random.
   Values signs(Index rows, Index depth, double size) {
     return matrix(rows, depth, [&](Index row, Index k) {
-      const bool negative = row < 2 ? row == 1 : row < 4 ? k / (row - 1) % 2 == 1 : dice_.one_in(2);
+      const bool negative = row < 2 ? row == 1 : row < 4 ? k / (row - 1) % 2 == 1 : dice.one_in(2);
       return negative ? -size : size;
     });
   }
@@ -198,7 +198,7 @@ class Int8Products : public Int8 {
     }
   }
 
-  Dice dice_{1};
+  Dice dice{1};
 };
 
 RNNKIT_RUN_ON(Int8Products, float_targets(), std::array{Cell::kRnnTanh});
@@ -215,7 +215,7 @@ TEST_P(Int8Products, NeverSaturateOnInputsOfOneSign) {
     const Values weights = signs(2, depth, 1);
     for (const double spread : {1.0, 0.5, 0.1, 0.01}) {
       const Values x = matrix(6, depth, [&](Index row, Index) {
-        return (row % 2 == 0 ? 1 : -1) * (1 - std::abs(dice_.within(spread)));
+        return (row % 2 == 0 ? 1 : -1) * (1 - std::abs(dice.within(spread)));
       });
       expect_within(spread < 0.1 ? rounding_every_input_one_way : rounding_to_int8, weights, x,
                     depth);
@@ -245,7 +245,7 @@ TEST_P(Int8Products, KeepTheirRelativeAccuracyOnZeroTinyAndHugeRows) {
   constexpr std::array kSizes{1.0, 0.0, 1e-30, 1e30, 1e-10, 1e10};
   for (const Index depth : {5, 64}) {
     const Values scaled = matrix(kSizes.size(), depth, [&](Index row, Index) {
-      return dice_.within(kSizes[static_cast<std::size_t>(row)]);
+      return dice.within(kSizes[static_cast<std::size_t>(row)]);
     });
     expect_within(rounding_to_int8, uniform(19, depth), scaled, depth);
     expect_within(rounding_to_int8, scaled, uniform(3, depth), depth);
