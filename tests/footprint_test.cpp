@@ -152,8 +152,9 @@ TEST(Footprint, HugeRequestsAreRefusedUnderAMemoryCap) {
   expect_config_refused({Cell::kLstm, kMaxFeatures, kMaxFeatures + 1}, Code::kOverflow,
                         "hidden_size");
   // Within the limits, but far beyond the buffers that are given.
-  expect_refused({Entry::kInference, Entry::kPrepacked, Entry::kTraining}, Code::kBufferTooSmall,
-                 "workspace", [](Args& args) { args.batch.batch_size = kMaxBatchSize; });
+  const Spoil widen = [](Args& args) { args.batch.batch_size = kMaxBatchSize; };
+  expect_refused({Entry::kInference, Entry::kPrepacked}, Code::kBufferTooSmall, "workspace", widen);
+  expect_refused({Entry::kTraining}, Code::kBufferTooSmall, "reserve", widen);
   expect_refused(with_params(), Code::kInvalidArgument, "param_count",
                  [](Args& args) { args.config.hidden_size = kMaxFeatures; });
   EXPECT_EQ(setrlimit(RLIMIT_AS, &usual), 0);
