@@ -86,16 +86,19 @@ struct Sigmoid {
 template <class T>
 struct Tanh {
   RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
-    // (e^2x - 1) / (e^2x + 1) for x >= 0, arranged so that nothing cancels near 0 and the
-    // numerator never exceeds the denominator. An error in r fades as 2^-n, so one ln 2 will do.
-    constexpr T kSaturated = 20;
+    // (e^2x - 1) / (e^2x + 1) for x >= 0, arranged so that nothing cancels near 0. From 0.7 up it
+    // is 1 - 2 / (e^2x + 1), which rounds only once: the slope 1 - y^2 magnifies any error there.
+    constexpr T kSaturated = 20;  // Beyond it even a double is 1.
     const Vec<T> a = at_most(magnitude(x), splat(kSaturated));
+    // An error in r fades as 2^-n, so one ln 2 will do.
     const Vec<T> n = round(a * splat(static_cast<T>(2 / kLn2)));
     const Pade<T> e_r = Pade<T>::at(fma(n, splat(static_cast<T>(-kLn2)), a + a));
     const Vec<T> half_excess = power_of_two<T, -1>(n) - splat(T{0.5});
-    const Vec<T> ratio =
-        fma(half_excess, e_r.numerator(), e_r.odd()) / fma(half_excess, e_r.numerator(), e_r.even);
-    return recall(with_sign_of(x, ratio));
+    const Vec<T> last_small_n = splat(T{2});
+    const Vec<T> top = if_at_most(n, last_small_n, fma(half_excess, e_r.numerator(), e_r.odd()),
+                                  -e_r.denominator());
+    const Vec<T> ratio = top / fma(half_excess, e_r.numerator(), e_r.even);
+    return recall(with_sign_of(x, if_at_most(n, last_small_n, splat(T{0}), splat(T{1})) + ratio));
   }
   RNNKIT_INLINE Activated<T> recall(Vec<T> y) const { return {y, fma(-y, y, splat(T{1})), y}; }
 };
