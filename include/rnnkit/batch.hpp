@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "rnnkit/config.hpp"
-#include "rnnkit/detail/compiler.hpp"
+#include "rnnkit/detail/base/compiler.hpp"
 
 namespace rnnkit {
 

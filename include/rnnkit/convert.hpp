@@ -13,7 +13,7 @@
 
 #include <cstddef>
 
-#include "rnnkit/detail/conversion.hpp"
+#include "rnnkit/detail/formats/conversion.hpp"
 #include "rnnkit/formats.hpp"
 #include "rnnkit/params.hpp"
 #include "rnnkit/span.hpp"

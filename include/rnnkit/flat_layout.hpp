@@ -6,8 +6,8 @@
 #include <cstddef>
 
 #include "rnnkit/config.hpp"
-#include "rnnkit/detail/check_config.hpp"
-#include "rnnkit/detail/tensor_blocks.hpp"
+#include "rnnkit/detail/checks/config.hpp"
+#include "rnnkit/detail/model/tensor_blocks.hpp"
 #include "rnnkit/params.hpp"
 
 namespace rnnkit {

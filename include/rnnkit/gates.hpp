@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "rnnkit/detail/check_gate.hpp"
+#include "rnnkit/detail/checks/gate.hpp"
 #include "rnnkit/flat_layout.hpp"
 #include "rnnkit/span.hpp"
 #include "rnnkit/status.hpp"

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "rnnkit/config.hpp"
-#include "rnnkit/detail/compiler.hpp"
+#include "rnnkit/detail/base/compiler.hpp"
 #include "rnnkit/tensors.hpp"
 
 namespace rnnkit {

@@ -1,7 +1,7 @@
 // How prepack stores the weight matrices.
 #pragma once
 
-#include "rnnkit/detail/compiler.hpp"
+#include "rnnkit/detail/base/compiler.hpp"
 
 namespace rnnkit {
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "rnnkit/api.hpp"
-#include "rnnkit/detail/backward_calls.hpp"
-#include "rnnkit/detail/forward_calls.hpp"
-#include "rnnkit/detail/size_calls.hpp"
+#include "rnnkit/detail/calls/backward.hpp"
+#include "rnnkit/detail/calls/forward.hpp"
+#include "rnnkit/detail/calls/sizes.hpp"
 #include "rnnkit/eigen.hpp"
 
 /// Compiles the kernels for one scalar, for other files that include only <rnnkit/api.hpp>. Use it

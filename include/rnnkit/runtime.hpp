@@ -2,7 +2,7 @@
 #pragma once
 
 #include "rnnkit/config.hpp"
-#include "rnnkit/detail/compiler.hpp"
+#include "rnnkit/detail/base/compiler.hpp"
 
 namespace rnnkit {
 

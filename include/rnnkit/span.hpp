@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "rnnkit/detail/compiler.hpp"
+#include "rnnkit/detail/base/compiler.hpp"
 
 namespace rnnkit {
 

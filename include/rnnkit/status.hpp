@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "rnnkit/detail/compiler.hpp"
+#include "rnnkit/detail/base/compiler.hpp"
 
 namespace rnnkit {
 

@@ -8,7 +8,7 @@
 #include <type_traits>
 
 #include "rnnkit/config.hpp"
-#include "rnnkit/detail/compiler.hpp"
+#include "rnnkit/detail/base/compiler.hpp"
 
 namespace rnnkit {
 

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <limits>
 
-#include <rnnkit/detail/float_bits.hpp>
+#include <rnnkit/detail/base/float_bits.hpp>
 
 #include "builds/recording.hpp"
 #include "support/example.hpp"

@@ -9,8 +9,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "rnnkit/detail/kernel_table.hpp"
-#include "rnnkit/detail/panels.hpp"
+#include "rnnkit/detail/kernels/kernel_table.hpp"
+#include "rnnkit/detail/kernels/panels.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -31,14 +31,6 @@ struct LeftQuad {
   std::int8_t bytes[kQuad];
   std::int16_t multipliers[kQuad / 2];
 };
-
-/// A hint, so the address may lie outside any array. That rules out pointer arithmetic.
-RNNKIT_INLINE void prefetch([[maybe_unused]] const void* base, [[maybe_unused]] Index bytes) {
-#ifdef __GNUC__
-  const auto address = reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(bytes);
-  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
-#endif
-}
 
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit::detail

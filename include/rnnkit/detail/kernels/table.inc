@@ -5,16 +5,16 @@
 
 // clang-format off
 #include "rnnkit/detail/kernels/moves.inc"
-#include "rnnkit/detail/kernels/tile.inc"
-#include "rnnkit/detail/kernels/multiply.inc"
-#include "rnnkit/detail/kernels/int8.inc"
-#include "rnnkit/detail/kernels/activations.inc"
-#include "rnnkit/detail/kernels/onnx_activations.inc"
-#include "rnnkit/detail/kernels/options.inc"
-#include "rnnkit/detail/kernels/pointwise.inc"
-#include "rnnkit/detail/kernels/vanilla.inc"
-#include "rnnkit/detail/kernels/lstm.inc"
-#include "rnnkit/detail/kernels/gru.inc"
+#include "rnnkit/detail/kernels/product/tile.inc"
+#include "rnnkit/detail/kernels/product/multiply.inc"
+#include "rnnkit/detail/kernels/product/int8.inc"
+#include "rnnkit/detail/kernels/pointwise/activations.inc"
+#include "rnnkit/detail/kernels/pointwise/onnx_activations.inc"
+#include "rnnkit/detail/kernels/pointwise/options.inc"
+#include "rnnkit/detail/kernels/pointwise/sweeps.inc"
+#include "rnnkit/detail/kernels/cells/vanilla.inc"
+#include "rnnkit/detail/kernels/cells/lstm.inc"
+#include "rnnkit/detail/kernels/cells/gru.inc"
 // clang-format on
 
 /// In the order of Precision, for float.

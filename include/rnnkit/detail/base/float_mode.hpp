@@ -1,0 +1,53 @@
+// The floating-point mode in which every task runs.
+#pragma once
+
+#include <cstdint>
+
+#include "rnnkit/detail/base/compiler.hpp"
+
+#if defined(__x86_64__) || defined(_M_X64)
+#include <xmmintrin.h>
+#endif
+
+namespace rnnkit::detail {
+inline namespace RNNKIT_ABI {
+
+#if defined(__x86_64__) || defined(_M_X64)
+using ModeBits = unsigned;
+inline ModeBits read_mode() { return _mm_getcsr(); }
+inline void write_mode(ModeBits mode) { _mm_setcsr(mode); }
+/// MXCSR: flush to zero, mask every exception, denormals are zero; keep the exception flags.
+inline ModeBits kernel_mode(ModeBits mode) { return (mode & 0x3FU) | 0x8000U | 0x1F80U | 0x40U; }
+#elif defined(__aarch64__) && defined(__GNUC__)
+using ModeBits = std::uint64_t;
+inline ModeBits read_mode() {
+  ModeBits mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return mode;
+}
+inline void write_mode(ModeBits mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+/// FPCR: flush to zero, and nothing else.
+inline ModeBits kernel_mode(ModeBits /*mode*/) { return ModeBits{1} << 24; }
+#else
+using ModeBits = int;
+inline ModeBits read_mode() { return 0; }
+inline void write_mode(ModeBits /*mode*/) {}
+inline ModeBits kernel_mode(ModeBits mode) { return mode; }
+#endif
+
+/// While it lives, this thread rounds to nearest, traps nothing and treats subnormals as zero. A
+/// state that decays in silence would otherwise slow some CPUs a hundredfold, and results would
+/// depend on the mode of whichever thread ran a slice.
+class KernelFloatMode {
+ public:
+  KernelFloatMode() : saved_(read_mode()) { write_mode(kernel_mode(saved_)); }
+  ~KernelFloatMode() { write_mode(saved_); }
+  KernelFloatMode(const KernelFloatMode&) = delete;
+  KernelFloatMode& operator=(const KernelFloatMode&) = delete;
+
+ private:
+  ModeBits saved_;
+};
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit::detail

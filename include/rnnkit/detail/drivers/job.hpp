@@ -1,0 +1,166 @@
+// What the forward and the backward driver have in common.
+#pragma once
+
+#include "rnnkit/detail/rows/dropout.hpp"
+#include "rnnkit/detail/rows/rows.hpp"
+#include "rnnkit/detail/rows/step_rows.hpp"
+#include "rnnkit/detail/simd/dispatch.hpp"
+#include "rnnkit/detail/threads/partition.hpp"
+
+namespace rnnkit::detail {
+inline namespace RNNKIT_ABI {
+
+/// One direction of one layer, during one span of steps.
+struct Lane {
+  Index layer;
+  Index direction;
+  Index index;
+  Range span;
+};
+
+/// What each layer reads.
+template <class T>
+struct LayerInputs {
+  const Sequence<const T>& x;
+  const StepRows<T>& lower_h;  ///< By lane.
+};
+
+/// What every call has, once its config, batch and runtime are known to be valid.
+struct Call {
+  Pass pass;
+  const Model& model;
+  const Batch& batch;
+  Workspace workspace;
+  const Runtime& runtime;
+};
+
+/// A validated call: its shape, its kernels and its share-out. Every task reads the same one.
+template <class T>
+class Job {
+ public:
+  Job(const Call& call, const ScheduleLayout& schedule)
+      : model(call.model),
+        kernels(kernels_for<T>(call.runtime.isa)),
+        rows(call.batch, schedule, kernels),
+        partition(model, rows, call.runtime),
+        dropout_(is_training(call.pass) && call.batch.dropout.rate > 0 ? &call.batch.dropout
+                                                                       : nullptr) {
+    if (!model.is_general) return;
+    const KernelFloatMode mode;  // The options are rounded to T.
+    for (Index direction = 0; direction < model.directions; ++direction) {
+      options_[direction] = cell_options<T>(model.config, direction);
+    }
+  }
+
+  const CellOptions<T>* options(const Lane& lane) const { return &options_[lane.direction]; }
+
+  /// One of the caller's tensors that feed the first layer.
+  template <class U>
+  Track<U> input_track(const Sequence<U>& x, Index direction) const {
+    return rows.track(x, model.input_size(0), runs_backwards(direction));
+  }
+
+  /// One direction's half of one of the caller's tensors that leave the last layer.
+  template <class U>
+  Track<U> output_track(const Sequence<U>& y, Index direction) const {
+    const Index direction_stride = y.direction_stride ? y.direction_stride : model.output_size;
+    return rows.track(y, model.layer_width(), runs_backwards(direction))
+        .from_column(direction * direction_stride);
+  }
+
+  /// Brings the lane's input for a patch into dense rows.
+  void gather_input(const LayerInputs<T>& inputs, const Lane& lane, const Chunk& patch,
+                    Matrix<T> to) const {
+    if (lane.layer == 0) {
+      return rows.gather(input_track(inputs.x, lane.direction), patch, model.input_size(0), to);
+    }
+    for (Index below = 0; below < model.directions; ++below) {
+      const Track<T> h = inputs.lower_h.track(model.lane(lane.layer - 1, below), lane.span,
+                                              below != lane.direction);
+      rows.gather(h, patch, model.output_size, to.from(0, below * model.output_size));
+    }
+    drop(lane.layer - 1, lane, patch, {0, model.layer_width()}, to);
+  }
+
+  /// Applies the dropout on a layer's output to some units of a patch of `reader`.
+  void drop(Index layer, const Lane& reader, const Chunk& patch, Range units,
+            Matrix<T> values) const {
+    if (!dropout_) return;
+    const DropoutMask<T> mask(*dropout_, layer);
+    for_each_row(patch, [&](Index step, Index slot, Index row) {
+      const Index time = rows.time(step, slot, runs_backwards(reader.direction));
+      mask.apply(rows.sequence(slot), time, units, values.row(row));
+    });
+  }
+
+  /// Zeroes some units of a patch's rows, where their sequence is cut just before their step.
+  /// `values` may be absent.
+  void cut(const Lane& lane, const Chunk& patch, Range units, Matrix<T> values) const {
+    if (!rows.has_resets() || !values.data) return;
+    for_each_row(patch, [&](Index step, Index slot, Index row) {
+      if (!rows.is_cut(step, slot, runs_backwards(lane.direction))) return;
+      kernels.copy({}, values.from(row, units.begin), {1, units.size()});
+    });
+  }
+
+  const Model& model;
+  const KernelTable<T>& kernels;
+  const Rows<T> rows;
+  const Partition<T> partition;
+
+ private:
+  template <class Work>
+  RNNKIT_NOINLINE static void for_each_row(const Chunk& patch, const Work& work) {
+    Index row = 0;
+    for (Index step = patch.steps.begin; step < patch.steps.end; ++step) {
+      for (Index slot = patch.slots.begin; slot < patch.slots.end; ++slot) work(step, slot, row++);
+    }
+  }
+
+  bool runs_backwards(Index direction) const {
+    return direction == 1 || model.config.direction == Direction::kReverse;
+  }
+
+  const Dropout* dropout_;  ///< Null if there is none.
+  CellOptions<T> options_[2];
+};
+
+/// A task's walk through one span of those lanes of a layer that run at once.
+template <class T>
+class Sweep {
+ public:
+  /// Calls work(sweep) for as many as it takes to cover the layer's directions.
+  template <class Work>
+  static void over(const Job<T>& job, Team& team, Index layer, Range span, const Work& work) {
+    for (Index first = 0; first < job.model.directions; first += job.partition.directions()) {
+      work(Sweep(job, team, {layer, first, job.model.lane(layer, first), span}));
+    }
+  }
+
+  /// Calls work(lane, slice) for every slice.
+  template <class Work>
+  void phase(const Work& work) const {
+    team_.phase([&](int index) {
+      const Slice& slice = job_.partition[index];
+      const Index offset = slice.direction;
+      work(Lane{first_.layer, first_.direction + offset, first_.index + offset, first_.span},
+           slice);
+    });
+  }
+
+  /// For phases in which a slice reads only what slices with the same sequences wrote.
+  template <class Phases>
+  void by_sequences(const Phases& phases) const {
+    team_.join_if(job_.partition.whole_rows(), phases);
+  }
+
+ private:
+  Sweep(const Job<T>& job, Team& team, const Lane& first) : job_(job), team_(team), first_(first) {}
+
+  const Job<T>& job_;
+  Team& team_;
+  Lane first_;
+};
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit::detail
