@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "rnnkit/batch.hpp"
-#include "rnnkit/detail/model/cell_options.hpp"
+#include "rnnkit/detail/model/model.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -32,11 +32,10 @@ inline std::uint64_t digest(const Model& model) {
   const Config& config = model.config;
   Digest digest;
   digest.add(config.cell, config.input_size, config.hidden_size, config.num_layers,
-             config.direction, config.bias, config.projection_size);
+             config.direction, config.bias, config.projection_size, config.gru_reset_before);
   if (!model.is_general) return digest.value();
-  digest.add(config.peephole, config.coupled_gates, config.gru_reset_before,
-             bits_of(config.gate_clip), bits_of(config.cell_clip_min),
-             bits_of(config.cell_clip_max));
+  digest.add(config.peephole, config.coupled_gates, bits_of(config.gate_clip),
+             bits_of(config.cell_clip_min), bits_of(config.cell_clip_max));
   for (Index direction = 0; direction < model.directions; ++direction) {
     for (int place = 0; place < kMaxActivations; ++place) {
       const Activation activation = resolved_activation(config, direction, place);

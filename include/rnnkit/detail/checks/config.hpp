@@ -8,9 +8,11 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-/// Of an activation that is not left as it was.
-RNNKIT_COLD inline Status check_activation(const Config& config, int direction, int place) {
+inline Status check_activation(const Config& config, int direction, int place) {
   const Activation& activation = config.activations[direction][place];
+  if (activation.kind == ActivationKind::kDefault && is_nan(activation.alpha) &&
+      is_nan(activation.beta))
+    return {};
   const char name[] = {
       '[', static_cast<char>('0' + direction), ']', '[', static_cast<char>('0' + place), ']', '\0'};
   if (activation.kind < ActivationKind::kDefault || activation.kind > ActivationKind::kSoftplus) {
@@ -39,8 +41,17 @@ RNNKIT_COLD inline Status check_activation(const Config& config, int direction, 
   return {};
 }
 
+RNNKIT_COLD inline Status check_activations(const Config& config) {
+  for (int direction = 0; direction < 2; ++direction) {
+    for (int place = 0; place < kMaxActivations; ++place) {
+      RNNKIT_RETURN_IF_ERROR(check_activation(config, direction, place));
+    }
+  }
+  return {};
+}
+
 inline Status check_clips(const Config& config) {
-  if (is_nan(config.gate_clip) || (!is_plus_infinity(config.gate_clip) && config.gate_clip <= 0)) {
+  if (is_nan(config.gate_clip) || (clips_gates(config) && config.gate_clip <= 0)) {
     return invalid({"gate_clip is ", config.gate_clip, ", not above 0"});
   }
   const double& low = config.cell_clip_min;
@@ -69,7 +80,7 @@ inline Status check_options_apply(const Config& config) {
 
 inline Status check_config(const Config& config) {
   if (config.cell == Cell::kUnset) return invalid({"cell is not set"});
-  RNNKIT_RETURN_IF_ERROR(check_enum("cell", config.cell, Cell::kGru));
+  RNNKIT_RETURN_IF_ERROR(check_enum("cell", config.cell, cell_in_row(kCellCount - 1)));
   RNNKIT_RETURN_IF_ERROR(check_size("input_size", config.input_size, 1, kMaxFeatures));
   RNNKIT_RETURN_IF_ERROR(check_size("hidden_size", config.hidden_size, 1, kMaxFeatures));
   RNNKIT_RETURN_IF_ERROR(check_size("num_layers", config.num_layers, 1, kMaxLayers));
@@ -77,14 +88,7 @@ inline Status check_config(const Config& config) {
   RNNKIT_RETURN_IF_ERROR(check_enum("bias", config.bias, Bias::kBoth));
   RNNKIT_RETURN_IF_ERROR(check_size("projection_size", config.projection_size, 0, kMaxFeatures));
   RNNKIT_RETURN_IF_ERROR(check_options_apply(config));
-  for (int direction = 0; direction < 2 && !has_default_activations(config); ++direction) {
-    for (int place = 0; place < kMaxActivations; ++place) {
-      const Activation& given = config.activations[direction][place];
-      if (given.kind == ActivationKind::kDefault && is_nan(given.alpha) && is_nan(given.beta))
-        continue;
-      RNNKIT_RETURN_IF_ERROR(check_activation(config, direction, place));
-    }
-  }
+  if (!activations_are_untouched(config)) RNNKIT_RETURN_IF_ERROR(check_activations(config));
   return check_clips(config);
 }
 

@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "rnnkit/detail/checks/batch.hpp"
+#include "rnnkit/detail/model/model.hpp"
 #include "rnnkit/tensors.hpp"
 
 namespace rnnkit::detail {
@@ -101,7 +102,7 @@ class ViewChecker {
     RNNKIT_RETURN_IF_ERROR(
         check_request("dx", grads.dx.req, grads.dx.data.data || stored_rows(batch_) == 0));
     RNNKIT_RETURN_IF_ERROR(check_request("dhx", grads.dhx.req, grads.dhx.data.data || no_states));
-    if (model_.cell.has_c) {
+    if (model_.cell.has_c()) {
       RNNKIT_RETURN_IF_ERROR(check_request("dcx", grads.dcx.req, grads.dcx.data.data || no_states));
     }
     const auto asked = [](const auto& grad) {
@@ -123,7 +124,7 @@ class ViewChecker {
   RNNKIT_INLINE Status states(const char* h_name, const State<T>& h, const char* c_name,
                               const State<T>& c) const {
     RNNKIT_RETURN_IF_ERROR(state(h_name, h, model_.output_size));
-    if (!model_.cell.has_c) return {};
+    if (!model_.cell.has_c()) return {};
     return state(c_name, c, model_.hidden_size);
   }
 

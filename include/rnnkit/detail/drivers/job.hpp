@@ -52,6 +52,11 @@ class Job {
     }
   }
 
+  const StageFunctions<T>& functions(const Stage& stage) const {
+    const CellFunctions<T>& cell = kernels.cells[row_of(model.config.cell)];
+    return (model.is_general ? cell.general : cell.plain)[stage.place];
+  }
+
   const CellOptions<T>* options(const Lane& lane) const { return &options_[lane.direction]; }
 
   /// One of the caller's tensors that feed the first layer.

@@ -91,30 +91,20 @@ inline bool has_gated_bias(const Config& config) {
   return config.cell == Cell::kGru && !config.gru_reset_before;
 }
 
-inline ActivationKind kind_at(const Config& config, int direction, int place) {
-  const ActivationKind kind = config.activations[direction][place].kind;
-  return kind == ActivationKind::kDefault ? traits_of(config.cell).activations[place] : kind;
-}
-
-inline unsigned activation_features(const Config& config) {
-  unsigned features = 0;
-  for (int direction = 0; direction < 2; ++direction) {
-    for (int place = 0; place < kMaxActivations; ++place) {
-      if (kind_at(config, direction, place) != traits_of(config.cell).activations[place])
-        features |= kHasActivations;
-    }
+/// Whether an LSTM applies another function to c than to its candidate.
+inline bool g_and_h_differ(const Config& config) {
+  for (int direction = 0; direction < 2 && config.cell == Cell::kLstm; ++direction) {
     const Activation& g = config.activations[direction][1];
     const Activation& h = config.activations[direction][2];
-    const bool are_same = kind_at(config, direction, 1) == kind_at(config, direction, 2) &&
-                          bits_of(g.alpha) == bits_of(h.alpha) &&
-                          bits_of(g.beta) == bits_of(h.beta);
-    if (config.cell == Cell::kLstm && !are_same) features |= kHasCellActivation;
+    if (resolved_kind(config, direction, 1) != resolved_kind(config, direction, 2) ||
+        bits_of(g.alpha) != bits_of(h.alpha) || bits_of(g.beta) != bits_of(h.beta)) {
+      return true;
+    }
   }
-  return features;
+  return false;
 }
 
 inline Status check_features(const Config& config, const FormatTraits& format) {
-  const unsigned activations = activation_features(config);
   const struct {
     Feature feature;
     bool is_used;
@@ -125,11 +115,10 @@ inline Status check_features(const Config& config, const FormatTraits& format) {
       {kHasPeephole, config.peephole, "peephole"},
       {kHasCoupledGates, config.coupled_gates, "coupled_gates"},
       {kHasResetBefore, config.gru_reset_before, "gru_reset_before"},
-      {kHasGateClip, !is_plus_infinity(config.gate_clip), "gate_clip"},
+      {kHasGateClip, clips_gates(config), "gate_clip"},
       {kHasCellClip, clips_c(config), "cell_clip_min or cell_clip_max"},
-      {kHasActivations, (activations & kHasActivations) != 0, "other activations"},
-      {kHasCellActivation, (activations & kHasCellActivation) != 0,
-       "activations g and h that differ"},
+      {kHasActivations, has_other_activations(config), "other activations"},
+      {kHasCellActivation, g_and_h_differ(config), "activations g and h that differ"},
   };
   for (const auto& use : uses) {
     if (use.is_used && (format.features & use.feature) == 0)

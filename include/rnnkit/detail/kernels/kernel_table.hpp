@@ -4,7 +4,6 @@
 #include "rnnkit/detail/base/matrix.hpp"
 #include "rnnkit/detail/base/range.hpp"
 #include "rnnkit/detail/model/cell_options.hpp"
-#include "rnnkit/detail/model/model.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -45,6 +44,8 @@ template <class T>
 struct ForwardPointwise : Pointwise<T> {
   Matrix<const T> input_sums;  ///< w_ih x + b_ih, in packed columns.
   Matrix<const T> stage_sums;  ///< The stage's product, likewise, from the first of `units`.
+  Index input_gates;           ///< How many lie side by side in the first,
+  Index stage_gates;           ///< and in the second.
   Matrix<T> output;            ///< The next stage's operand, or from the last stage h.
   Matrix<T> c;                 ///< Updated in place. It also carries a value between stages.
   Matrix<T> saved;             ///< The cell's saved values, one after another. Absent in inference.
@@ -66,6 +67,14 @@ struct StageFunctions {
   void (*backward)(const BackwardPointwise<T>&);
 };
 
+/// A plain cell has its activations compiled in. A general one reads them, and its other options,
+/// at run time.
+template <class T>
+struct CellFunctions {
+  StageFunctions<T> plain[kStagePlaces];
+  StageFunctions<T> general[kStagePlaces];
+};
+
 template <class T>
 struct KernelTable {
   /// `extent` is that of `from`, and nothing outside it is read.
@@ -77,7 +86,7 @@ struct KernelTable {
   Move transpose;
   Move pack;  ///< Into panels, padded with zeros.
   void (*sum_rows)(Matrix<const T> from, Extent extent, T* sums);
-  StageFunctions<T> stages[kStageKernels];
+  CellFunctions<T> cells[kCellCount];  ///< In the order of kCells.
 };
 
 }  // namespace RNNKIT_ABI

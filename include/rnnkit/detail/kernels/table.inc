@@ -11,37 +11,32 @@
 #include "rnnkit/detail/kernels/pointwise/activations.inc"
 #include "rnnkit/detail/kernels/pointwise/onnx_activations.inc"
 #include "rnnkit/detail/kernels/pointwise/options.inc"
-#include "rnnkit/detail/kernels/pointwise/sweeps.inc"
+#include "rnnkit/detail/kernels/pointwise/units.inc"
+#include "rnnkit/detail/kernels/pointwise/loops.inc"
 #include "rnnkit/detail/kernels/cells/vanilla.inc"
 #include "rnnkit/detail/kernels/cells/lstm.inc"
 #include "rnnkit/detail/kernels/cells/gru.inc"
 // clang-format on
 
-/// In the order of Precision, for float.
+template <class T, int... CellRows>
+constexpr KernelTable<T> make_table(std::integer_sequence<int, CellRows...> /*rows*/) {
+  return {
+      multiply<Floating<T>>,
+      copy<T>,
+      add<T>,
+      transpose<T>,
+      pack<T>,
+      sum_rows<T>,
+      {EquationsOf<T, cell_in_row(CellRows)>::template functions<T, cell_in_row(CellRows)>()...}};
+}
+
+template <class T>
+inline constexpr KernelTable<T> kTable =
+    make_table<T>(std::make_integer_sequence<int, kCellCount>{});
+
+/// In the order of Precision. They stand apart from the table so that only a program with prepacked
+/// weights compiles the narrow tiles.
 template <class T>
 inline constexpr Multiply<T> kMultiplies[] = {multiply<Floating<T>>, multiply<Floating<T, Float16>>,
                                               multiply<Floating<T, BFloat16>>,
                                               quantise_and_multiply<T>};
-
-template <class T>
-inline constexpr KernelTable<T> kTable = {
-    multiply<Floating<T>>,
-    copy<T>,
-    add<T>,
-    transpose<T>,
-    pack<T>,
-    sum_rows<T>,
-    {
-        // In the order of StageKernel.
-        kFunctions<T, Vanilla<T>, Plain<T, Relu<T>>>,
-        kFunctions<T, Vanilla<T>, Plain<T, Tanh<T>>>,
-        kFunctions<T, Vanilla<T>, General<T>>,
-        kFunctions<T, Lstm<T>, Plain<T>>,
-        kFunctions<T, Lstm<T>, General<T>>,
-        kFunctions<T, Projection<T>, Plain<T>>,
-        kFunctions<T, Gru<T>, Plain<T>>,
-        kFunctions<T, Gru<T>, General<T>>,
-        kFunctions<T, ResetBeforeGates<T>, General<T>>,
-        kFunctions<T, ResetBeforeCandidate<T>, General<T>>,
-    },
-};

@@ -71,8 +71,8 @@ struct BackwardLayout {
           carver.matrices<T>(directions, stage.width(), whole_panels<T>(stage.depth));
     }
     dh = carver.matrices<T>(model.lanes(), sequences, h_stride);
-    dc = carver.matrices<T>(model.cell.has_c ? model.lanes() : 0, sequences, unit_stride);
-    d_inner = carver.matrices<T>(model.stage_count == 2 ? directions : 0, sequences, unit_stride);
+    dc = carver.matrices<T>(model.cell.has_c() ? model.lanes() : 0, sequences, unit_stride);
+    d_inner = carver.matrices<T>(model.has_inner() ? directions : 0, sequences, unit_stride);
     dy = carver.matrices<T>(directions, chunks.max_rows, h_stride);
     const Index rows = directions == 1 ? spans.max_rows : all_rows(batch);
     lower_dy = {batch, std::min<Index>(model.layers - 1, 2), {rows, model.layer_width()}, carver};
@@ -82,7 +82,7 @@ struct BackwardLayout {
   void carve_for_weights(const Model& model, Carver& carver) {
     const Index directions = model.directions;
     const Index rows = chunks.max_rows;
-    inner = carver.matrices<T>(model.stage_count == 2 ? directions : 0, rows,
+    inner = carver.matrices<T>(model.has_inner() ? directions : 0, rows,
                                scratch_stride<T>(model.hidden_size));
     packed_x = carver.matrices<T>(directions, rows, whole_panels<T>(model.max_input_size()));
     for (Index index = 0; index < model.stage_count; ++index) {

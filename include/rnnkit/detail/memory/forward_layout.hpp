@@ -25,8 +25,8 @@ struct ForwardLayout {
 
     weights = carver.matrices<T>(directions, 1, lane_size);
     h = carver.matrices<T>(model.lanes(), sequences, scratch_stride<T>(model.output_size));
-    const bool two_stages = model.stage_count == 2;
-    c = carver.matrices<T>(model.cell.has_c || two_stages ? model.lanes() : 0, sequences,
+    const bool two_stages = model.has_inner();
+    c = carver.matrices<T>(model.cell.has_c() || two_stages ? model.lanes() : 0, sequences,
                            unit_stride);
     inner = carver.matrices<T>(two_stages ? directions : 0, chunks.max_rows, unit_stride);
     new_h = carver.matrices<T>(directions, chunks.max_rows, h.first.stride);

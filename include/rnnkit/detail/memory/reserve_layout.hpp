@@ -17,7 +17,7 @@ struct Tape {
     const Index rows = training_spans(batch).max_rows;
     const Index saved_width = model.saved_values * whole_panels<T>(model.hidden_size);
     saved = {batch, lanes, {rows, saved_width}, carver};
-    inner = {batch, lanes, {rows, model.inner_width()}, carver};
+    inner = {batch, lanes, {rows, model.has_inner() ? model.hidden_size : 0}, carver};
     h = {batch, lanes, {rows, whole_panels<T>(model.output_size)}, carver};
   }
 
@@ -36,7 +36,7 @@ class Checkpoints {
     const Index interval = batch.checkpoint_interval;
     const Index spans =
         interval > 0 && batch.seq_length > 0 ? (batch.seq_length - 1) / interval + 1 : 1;
-    const bool needs_c = model.cell.has_c && interval > 0;
+    const bool needs_c = model.cell.has_c() && interval > 0;
     h_ = carver.matrices<T>(spans * lanes_, batch.batch_size, model.output_size);
     c_ = carver.matrices<T>(needs_c ? spans * lanes_ : 0, batch.batch_size, model.hidden_size);
   }

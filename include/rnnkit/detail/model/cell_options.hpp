@@ -1,9 +1,11 @@
-// The options of a general cell, with the defaults filled in.
+// A cell's options: whether it has any, and their values with the defaults filled in.
 #pragma once
 
+#include <cstdint>
 #include <limits>
 
-#include "rnnkit/detail/model/model.hpp"
+#include "rnnkit/detail/base/float_bits.hpp"
+#include "rnnkit/detail/model/cells.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -32,13 +34,53 @@ inline constexpr ActivationTraits kActivations[] = {
     {"kSoftplus", 0, {}},
 };
 
+inline ActivationKind resolved_kind(const Config& config, Index direction, int place) {
+  const ActivationKind kind = config.activations[direction][place].kind;
+  return kind == ActivationKind::kDefault ? traits_of(config.cell).activations[place] : kind;
+}
+
 inline Activation resolved_activation(const Config& config, Index direction, int place) {
   const Activation& given = config.activations[direction][place];
   const auto& defaults = kActivations[static_cast<int>(given.kind)].defaults;
-  return {given.kind == ActivationKind::kDefault ? traits_of(config.cell).activations[place]
-                                                 : given.kind,
-          is_nan(given.alpha) ? defaults[0] : given.alpha,
+  return {resolved_kind(config, direction, place), is_nan(given.alpha) ? defaults[0] : given.alpha,
           is_nan(given.beta) ? defaults[1] : given.beta};
+}
+
+/// Whether every activation is as Config leaves it: a quick test, which matters to calls of one
+/// step.
+inline bool activations_are_untouched(const Config& config) {
+  int any_kind = 0;
+  std::uint64_t all_arguments = kQuietNanBits;
+  RNNKIT_UNROLL
+  for (int index = 0; index < 2 * kMaxActivations; ++index) {
+    const Activation& activation =
+        config.activations[index / kMaxActivations][index % kMaxActivations];
+    any_kind |= static_cast<int>(activation.kind);
+    all_arguments &= bits_of(activation.alpha) & bits_of(activation.beta);
+  }
+  return any_kind == 0 && all_arguments == kQuietNanBits;
+}
+
+inline bool has_other_activations(const Config& config) {
+  if (activations_are_untouched(config)) return false;
+  for (int direction = 0; direction < 2; ++direction) {
+    for (int place = 0; place < kMaxActivations; ++place) {
+      if (resolved_kind(config, direction, place) != traits_of(config.cell).activations[place])
+        return true;
+    }
+  }
+  return false;
+}
+
+inline bool clips_gates(const Config& config) { return !is_plus_infinity(config.gate_clip); }
+
+inline bool clips_c(const Config& config) {
+  return !is_minus_infinity(config.cell_clip_min) || !is_plus_infinity(config.cell_clip_max);
+}
+
+inline bool needs_general_cell(const Config& config) {
+  return has_other_activations(config) || config.peephole || config.coupled_gates ||
+         clips_gates(config) || clips_c(config);
 }
 
 template <class T>
@@ -71,7 +113,7 @@ CellOptions<T> cell_options(const Config& config, Index direction) {
   for (int place = 0; place < kMaxActivations; ++place) {
     const Activation activation = resolved_activation(config, direction, place);
     // The last place is the LSTM's h, whose argument is c.
-    const bool clipped = place < 2 && !is_plus_infinity(config.gate_clip);
+    const bool clipped = place + 1 < kMaxActivations && clips_gates(config);
     options.activations[place] = {activation.kind,
                                   narrow(activation.alpha),
                                   narrow(activation.beta),

@@ -75,11 +75,11 @@ inline Block tensor_block(const Model& model, Index layer, Index direction, Para
 
 /// Which of a tensor's blocks of H rows belongs to the gate; -1 if none does.
 inline Index gate_position(const Model& model, Param param, Gate gate) {
-  constexpr Gate kPeepholeOrder[] = {Gate::kInput, Gate::kForget, Gate::kOutput};
   if (param == Param::kProjection) return -1;
   const bool is_peephole = param == Param::kPeephole;
-  const Gate* const order = is_peephole ? kPeepholeOrder : model.cell.gate_order;
-  for (Index position = 0; position < (is_peephole ? 3 : model.cell.gates); ++position) {
+  const Gate* const order = is_peephole ? kPeepholeGates : model.cell.gate_order;
+  const Index count = is_peephole ? Index{std::size(kPeepholeGates)} : model.cell.gates;
+  for (Index position = 0; position < count; ++position) {
     if (order[position] == gate) return position;
   }
   return -1;

@@ -25,7 +25,7 @@ const KernelTable<T>& kernels_for([[maybe_unused]] Isa isa) {
   return portable::kTable<T>;
 }
 
-/// Apart from the table, so that only a program with prepacked weights compiles the narrow tiles.
+/// The product for prepacked weights.
 template <class T>
 Multiply<T> multiply_for(Isa isa, [[maybe_unused]] Precision precision) {
   if constexpr (std::is_same_v<T, float>) {

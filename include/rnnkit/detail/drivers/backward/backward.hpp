@@ -123,7 +123,7 @@ class Backward {
   Index find_lowest_layer() const {
     const InputGrads<T>& grads = job_.given.input_grads;
     if (job_.kept_deltas || wants(grads.dx) || wants(grads.dhx) ||
-        (job_.model.cell.has_c && wants(grads.dcx)))
+        (job_.model.cell.has_c() && wants(grads.dcx)))
       return 0;
     Index layer = 0;
     while (layer < job_.model.layers && !wants_weights(layer)) ++layer;

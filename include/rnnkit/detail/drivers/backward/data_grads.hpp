@@ -33,7 +33,7 @@ class DataGrads {
   void begin(const Lane& lane, const Slice& slice) const {
     const auto dhy = job_.rows.lane_of(job_.given.output_grads.dhy, lane.index, model_.output_size);
     job_.rows.load_state(dhy, work_.dh[lane.index], slice.slots, slice.outputs);
-    if (model_.cell.has_c) {
+    if (model_.cell.has_c()) {
       const auto dcy =
           job_.rows.lane_of(job_.given.output_grads.dcy, lane.index, model_.hidden_size);
       job_.rows.load_state(dcy, work_.dc[lane.index], slice.slots, slice.units);
@@ -50,7 +50,7 @@ class DataGrads {
                             job_.rows.lane_of(to.data, lane.index, width), slice.slots, units);
     };
     store(work_.dh, grads.dhx, model_.output_size, slice.outputs);
-    if (model_.cell.has_c) store(work_.dc, grads.dcx, model_.hidden_size, slice.units);
+    if (model_.cell.has_c()) store(work_.dc, grads.dcx, model_.hidden_size, slice.units);
     if (lane.index == 0 && grads.dx.req == GradReq::kWrite) {
       job_.rows.zero_padding(dx_track(0, lane.span), slice.of_lane.of(job_.rows.slots()),
                              model_.input_size(0));
@@ -72,7 +72,7 @@ class DataGrads {
                                if (!is_last)
                                  job_.drop(lane.layer, lane, patch, units, work_.dy[d].from(row));
 
-                               if (model_.cell.has_bypass)
+                               if (model_.cell.has_bypass())
                                  job_.gather_old_h(lane, patch, work_.old_h[d].from(row));
                              });
   }
@@ -90,7 +90,7 @@ class DataGrads {
                                   ? tensors_of(model_, *job_.given.params, lane.layer, d).peephole
                                   : nullptr;
     const Index first_delta = stage.weights == Param::kProjection ? stage.first_delta : 0;
-    job_.kernels.stages[stage.kernel].backward(
+    job_.functions(stage).backward(
         {{slots.size(), slice.units_of(stage), stage.units, job_.options(lane), peephole,
           work_.old_h[d].from(row)},
          saved.at(lane.index, lane.span, step).from(slots.begin),
@@ -117,7 +117,7 @@ class DataGrads {
            stage.width(),
            job_.deltas(lane, chunk).from(row, stage.first_delta),
            panels_from(work_.stage_weights[index][d].data, stage.width(), units.begin),
-           index == 0 && model_.cell.has_bypass ? result : Matrix<T>{},
+           index == 0 && model_.cell.has_bypass() ? result : Matrix<T>{},
            result});
     }
     if (index > 0) return;

@@ -30,9 +30,9 @@ class WeightGrads {
 
     const Index inputs = model_.input_size(lane.layer);
 
-    const bool wants_inner =
-        model_.stage_count == 2 && wants(tensor(grads, model_.stages[1].weights));
-    const bool has_old_h = job_.given.params && model_.cell.has_bypass;  // From DataGrads::gather.
+    const bool wants_inner = model_.has_inner() && wants(tensor(grads, model_.stages[1].weights));
+    const bool has_old_h =
+        job_.given.params && model_.cell.has_bypass();  // From DataGrads::gather.
     job_.rows.for_each_patch(chunk, share, [&](const Chunk& patch, Index row) {
       if (wants(grads.w_ih))
         job_.gather_input({job_.given.x, job_.lower_h}, lane, patch, work_.x[d].from(row));

@@ -57,6 +57,8 @@ class ForwardSteps {
           {slots.size(), units, stage.units, job_.options(lane), packed.peephole(), old_h},
           rows_in(work_.input_sums),
           sums,
+          job_.model.cell.gates,
+          stage.gates,
           index + 1 < job_.model.stage_count ? inner : new_h,
           work_.c[lane.index].from(slots.begin),
           saved.from(slots.begin)};
@@ -86,7 +88,7 @@ class ForwardSteps {
   RNNKIT_INLINE void take_step(const Stage& stage, const PackedGates<T>& gates,
                                const Product<T>& product, const ForwardPointwise<T>& cell,
                                Index step) const {
-    const auto apply_cell = job_.kernels.stages[stage.kernel].forward;
+    const auto apply_cell = job_.functions(stage).forward;
     const Index load =
         std::max(cell.rows * (kGroupWeightBytes / kGroupSumBytes), gates.lines()) * stage.gates;
     const Index unit_bytes = load * Index{sizeof(T)};

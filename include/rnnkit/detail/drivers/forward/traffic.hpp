@@ -33,7 +33,7 @@ class ForwardRows {
     const auto copy = job_.kernels.copy;
     const auto hy = job_.rows.lane_of(call_.outputs.hy, lane.index, job_.model.output_size);
     job_.rows.store_state(copy, work_.h[lane.index], hy, slice.slots, slice.outputs);
-    if (job_.model.cell.has_c) {
+    if (job_.model.cell.has_c()) {
       const auto cy = job_.rows.lane_of(call_.outputs.cy, lane.index, job_.model.hidden_size);
       job_.rows.store_state(copy, work_.c[lane.index], cy, slice.slots, slice.units);
     }
@@ -65,7 +65,7 @@ class ForwardRows {
       const Track<T> kept = (tape ? tape->h : call_.lower_h).track(lane.index, lane.span);
       job_.rows.scatter(copy, h, kept.from_column(outputs.begin), patch, outputs.size());
     }
-    if (tape && job_.model.stage_count == 2) {
+    if (tape && job_.model.has_inner()) {
       const Range units = slice.units;
       const Matrix<const T> inner =
           work_.rows_for(work_.inner[lane.direction], slice.slots).from(row, units.begin);
@@ -82,7 +82,7 @@ class ForwardRows {
   void load_state(const Lane& lane, const Slice& slice) const {
     const auto hx = job_.rows.lane_of(call_.inputs.hx, lane.index, job_.model.output_size);
     job_.rows.load_state(hx, work_.h[lane.index], slice.slots, slice.outputs);
-    if (job_.model.cell.has_c) {
+    if (job_.model.cell.has_c()) {
       const auto cx = job_.rows.lane_of(call_.inputs.cx, lane.index, job_.model.hidden_size);
       job_.rows.load_state(cx, work_.c[lane.index], slice.slots, slice.units);
     }

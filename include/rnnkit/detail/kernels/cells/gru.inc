@@ -4,41 +4,40 @@
 //   n  = tanh(W x + b + r (R h + b'))    or, with the reset before,   tanh(W x + b + R (r h) + b')
 //   h' = n + z (h - n)
 
-/// What the two forms share.
+namespace gru {
+
+enum : Index { kR, kZ, kN, kGates };
+inline constexpr Index kRecurrentN = kGates;  ///< R h + b' is saved after the gates.
+
+/// h' = n + z (h - n)
 template <class T>
-struct GruUpdate {
-  static constexpr Index kInputGates = 3;
-  enum : Index { kR, kZ, kN, kRecurrentN };
+RNNKIT_INLINE void update(const ForwardUnits<T>& at, Vec<T> z, const Activated<T>& n) {
+  at.set_output(fma(z, at.old_h() - n.value, n.value));
+  at.save(kN, n.kept);
+}
 
-  struct Deltas {
-    Vec<T> z;
-    Vec<T> n;
-  };
-
-  static RNNKIT_INLINE void update(const ForwardUnits<T>& at, Vec<T> z, const Activated<T>& n) {
-    at.set_output(fma(z, at.old_h() - n.value, n.value));
-    at.save(kN, n.kept);
-  }
-
-  template <class Options>
-  static RNNKIT_INLINE Deltas update_backward(const BackwardUnits<T>& at, const Options& cell) {
-    const Activated<T> z = cell.f.recall(at.saved(kZ));
-    const Activated<T> n = cell.g.recall(at.saved(kN));
-    const Vec<T> dh = at.d_output();
-    const Deltas deltas = {dh * (at.old_h() - n.value) * z.slope,
-                           dh * (splat(T{1}) - z.value) * n.slope};
-    at.set_delta(kZ, deltas.z);
-    at.set_delta(kN, deltas.n);
-    at.set_bypass(dh * z.value);
-    return deltas;
-  }
+template <class T>
+struct UpdateDeltas {
+  Vec<T> z;
+  Vec<T> n;
 };
 
-template <class T, class Base = GruUpdate<T>>
-struct Gru : Base {
-  static constexpr Index kStageGates = 3;
+template <class T, class Options>
+RNNKIT_INLINE UpdateDeltas<T> update_backward(const BackwardUnits<T>& at, const Options& cell) {
+  const Activated<T> z = cell.f.recall(at.saved(kZ));
+  const Activated<T> n = cell.g.recall(at.saved(kN));
+  const Vec<T> dh = at.d_output();
+  const UpdateDeltas<T> deltas = {dh * (at.old_h() - n.value) * z.slope,
+                                  dh * (splat(T{1}) - z.value) * n.slope};
+  at.set_delta(kZ, deltas.z);
+  at.set_delta(kN, deltas.n);
+  at.set_bypass(dh * z.value);
+  return deltas;
+}
+
+template <class T>
+struct ResetAfter {
   static constexpr bool kHasFinish = true;
-  using Base::kN, Base::kR, Base::kRecurrentN, Base::kZ;
 
   template <class Options>
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
@@ -52,7 +51,7 @@ struct Gru : Base {
   template <class Options>
   static RNNKIT_INLINE void finish(const ForwardUnits<T>& at, const Options& cell) {
     const Activated<T> z = cell.f(at.sum(kZ));
-    Base::update(at, z.value, cell.g(at.output()));
+    update(at, z.value, cell.g(at.output()));
     at.save(kZ, z.kept);
   }
 
@@ -60,49 +59,55 @@ struct Gru : Base {
   template <class Options>
   static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
     const Activated<T> r = cell.f.recall(at.saved(kR));
-    const typename Base::Deltas deltas = Base::update_backward(at, cell);
+    const UpdateDeltas<T> deltas = update_backward(at, cell);
     const Vec<T> delta_r = deltas.n * at.saved(kRecurrentN) * r.slope;
     at.set_delta(kR, delta_r);
-    at.set_delta(kStageGates + kR, delta_r);
-    at.set_delta(kStageGates + kZ, deltas.z);
-    at.set_delta(kStageGates + kN, deltas.n * r.value);
+    at.set_delta(kGates + kR, delta_r);
+    at.set_delta(kGates + kZ, deltas.z);
+    at.set_delta(kGates + kN, deltas.n * r.value);
   }
 };
 
 /// With the reset before, the first stage gives r h, and leaves z where an LSTM has its c.
-template <class T, class Base = GruUpdate<T>>
-struct ResetBeforeGates : Base {
-  static constexpr Index kStageGates = 2;
+template <class T>
+struct Gates {
   static constexpr bool kHasFinish = false;
-  using Base::kR, Base::kZ;
 
-  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const General<T>& cell) {
+  template <class Options>
+  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
     const Activated<T> r = cell.f(at.sum(kR));
     const Activated<T> z = cell.f(at.sum(kZ));
     at.set_output(r.value * at.old_h());
     at.set_c(z.value);
-
     at.save(kR, r.kept);
     at.save(kZ, z.kept);
   }
 
-  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const General<T>& cell) {
+  template <class Options>
+  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
     const Activated<T> r = cell.f.recall(at.saved(kR));
     at.set_delta(kR, at.d_output() * at.old_h() * r.slope);
     at.set_bypass(fma(at.d_output(), r.value, at.bypass()));
   }
 };
 
-template <class T, class Base = GruUpdate<T>>
-struct ResetBeforeCandidate : Base {
-  static constexpr Index kStageGates = 1;
+/// The second stage has only n's sum.
+template <class T>
+struct Candidate {
   static constexpr bool kHasFinish = false;
 
-  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const General<T>& cell) {
-    Base::update(at, at.c(), cell.g(at.input_sum(Base::kN) + at.stage_sum(0)));
+  template <class Options>
+  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
+    update(at, at.c(), cell.g(at.input_sum(kN) + at.stage_sum(0)));
   }
 
-  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const General<T>& cell) {
-    Base::update_backward(at, cell);
+  template <class Options>
+  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
+    update_backward(at, cell);
   }
 };
+
+}  // namespace gru
+
+template <class T>
+struct EquationsOf<T, Cell::kGru> : Stages<gru::ResetAfter<T>, gru::Gates<T>, gru::Candidate<T>> {};

@@ -9,11 +9,10 @@
 
 template <class T>
 struct Lstm {
-  static constexpr Index kInputGates = 4;
-  static constexpr Index kStageGates = 4;
   static constexpr bool kHasFinish = true;
-  enum : Index { kI, kF, kG, kO, kOldC };
+  enum : Index { kI, kF, kG, kO, kGates };
   enum : Index { kPeepI, kPeepF, kPeepO };
+  static constexpr Index kOldC = kGates;  ///< It is saved after the gates.
 
   template <class Options>
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
@@ -61,9 +60,9 @@ struct Lstm {
     const Vec<T> old_dc = peep(at, cell, kPeepI, delta_i, dc * f.value);
     at.set_old_dc(cell.coupled_gates ? old_dc : peep(at, cell, kPeepF, delta_f, old_dc));
     if (cell.peephole) {
-      at.set_delta(kInputGates + kPeepI, delta_i * old_c);
-      at.set_delta(kInputGates + kPeepF, delta_f * old_c);
-      at.set_delta(kInputGates + kPeepO, delta_o * c.value);
+      at.set_delta(kGates + kPeepI, delta_i * old_c);
+      at.set_delta(kGates + kPeepF, delta_f * old_c);
+      at.set_delta(kGates + kPeepO, delta_o * c.value);
     }
   }
 
@@ -82,15 +81,18 @@ struct Lstm {
 /// The second stage of an LSTM with a projection. The product is all there is to it.
 template <class T>
 struct Projection {
-  static constexpr Index kInputGates = 0;
-  static constexpr Index kStageGates = 1;
   static constexpr bool kHasFinish = false;
 
-  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Plain<T>& /*cell*/) {
+  template <class Options>
+  static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& /*cell*/) {
     at.set_output(at.stage_sum(0));
   }
 
-  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Plain<T>& /*cell*/) {
+  template <class Options>
+  static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& /*cell*/) {
     at.set_delta(0, at.d_output());
   }
 };
+
+template <class T>
+struct EquationsOf<T, Cell::kLstm> : Stages<Lstm<T>, Lstm<T>, Projection<T>> {};

@@ -2,8 +2,6 @@
 
 template <class T>
 struct Vanilla {
-  static constexpr Index kInputGates = 1;
-  static constexpr Index kStageGates = 1;
   static constexpr bool kHasFinish = false;
 
   template <class Options>
@@ -18,3 +16,8 @@ struct Vanilla {
     at.set_delta(0, at.d_output() * cell.f.recall(at.saved(0)).slope);
   }
 };
+
+template <class T>
+struct EquationsOf<T, Cell::kRnnRelu> : Stages<Vanilla<T>> {};
+template <class T>
+struct EquationsOf<T, Cell::kRnnTanh> : Stages<Vanilla<T>> {};

@@ -1,15 +1,20 @@
 // A cell's equations are written once, against its options: f for the gates, g for the candidate
 // and h for the LSTM's c, as ONNX names them. With Plain options the extras compile to nothing.
 
-template <class T, class F = Sigmoid<T>>
+template <class T, ActivationKind Kind>
+using FixedActivation =
+    std::conditional_t<Kind == ActivationKind::kSigmoid, Sigmoid<T>,
+                       std::conditional_t<Kind == ActivationKind::kRelu, Relu<T>, Tanh<T>>>;
+
+template <class T, Cell Which>
 struct Plain {
   static RNNKIT_INLINE Plain of(const Pointwise<T>& /*all*/) { return {}; }
 
   RNNKIT_INLINE Activated<T> clip_c(Vec<T> c) const { return {c, splat(T{1}), c}; }
 
-  F f;
-  Tanh<T> g;
-  Tanh<T> h;
+  FixedActivation<T, traits_of(Which).activations[0]> f;
+  FixedActivation<T, traits_of(Which).activations[1]> g;
+  FixedActivation<T, traits_of(Which).activations[2]> h;
   static constexpr bool peephole = false;       // NOLINT(readability-identifier-naming)
   static constexpr bool coupled_gates = false;  // NOLINT(readability-identifier-naming)
 };

@@ -1,7 +1,6 @@
-// The loops that apply a stage's equations to one register of units after another. They hide all
-// addressing, so that a cell's file holds only its maths.
+// What a cell's equations see of one register of units. It hides all addressing, so that a cell's
+// file holds only its maths.
 
-/// What a stage sees of one register of units.
 template <class T, class Arguments>
 struct Units {
   const Arguments& all;
@@ -64,48 +63,3 @@ struct BackwardUnits : Units<T, BackwardPointwise<T>> {
     store_up_to(all.deltas.row(row) + gate * all.all_units + unit, value, all.all_units - unit);
   }
 };
-
-template <class T, class Equations, bool kIsSecond, class Options>
-RNNKIT_INLINE void forward_sweep(const ForwardPointwise<T>& all, const Options& options) {
-  for (Index row = 0; row < all.rows; ++row) {
-    const T* input_sums = all.input_sums.row(row) + all.units.begin * Equations::kInputGates;
-    const T* stage_sums = all.stage_sums.row(row);
-    for (Index block = all.units.begin; block < all.units.end; block += kPanelWidth<T>) {
-      const Index width = block_width<T>(block, all.all_units);
-      for (Index lane = 0; lane < width; lane += kLanes<T>) {
-        const ForwardUnits<T> at = {
-            {all, row, block + lane}, input_sums + lane, stage_sums + lane, width};
-        if constexpr (kIsSecond) {
-          Equations::finish(at, options);
-        } else {
-          Equations::forward(at, options);
-        }
-      }
-      input_sums += kPanelWidth<T> * Equations::kInputGates;
-      stage_sums += kPanelWidth<T> * Equations::kStageGates;
-    }
-  }
-}
-
-/// Where one activation feeds another, the second waits in the CPU's scheduler and keeps out the
-/// work of the next units. Such equations are cut in two, and `finish` has a sweep of its own.
-template <class T, class Equations, class Options>
-void forward_pointwise(const ForwardPointwise<T>& all) {
-  const Options options = Options::of(all);
-  forward_sweep<T, Equations, false>(all, options);
-  if constexpr (Equations::kHasFinish) forward_sweep<T, Equations, true>(all, options);
-}
-
-template <class T, class Equations, class Options>
-void backward_pointwise(const BackwardPointwise<T>& all) {
-  const Options options = Options::of(all);
-  for (Index row = 0; row < all.rows; ++row) {
-    for (Index unit = all.units.begin; unit < all.units.end; unit += kLanes<T>) {
-      Equations::backward({{all, row, unit}}, options);
-    }
-  }
-}
-
-template <class T, class Equations, class Options>
-inline constexpr StageFunctions<T> kFunctions = {forward_pointwise<T, Equations, Options>,
-                                                 backward_pointwise<T, Equations, Options>};
