@@ -24,9 +24,8 @@ inline namespace RNNKIT_ABI {
 
 /// Whether the format's library has this model; if not, the message names the option it lacks.
 inline Status check_format(const Config& config, Format format) noexcept {
-  RNNKIT_RETURN_IF_ERROR(detail::check_config(config));
-  RNNKIT_RETURN_IF_ERROR(detail::check_enum("format", format, Format::kMiopen));
-  return detail::check_features(config, detail::traits_of(format));
+  const Status status = detail::check_config(config);
+  return status.ok() ? detail::check_features(config, format) : status;
 }
 
 /// 0 only if check_format() fails.
@@ -46,34 +45,16 @@ inline TensorInfo format_tensor(const Config& config, Format format, std::size_t
 template <class T>
 Status import_params(const Config& config, Format format, Span<const Span<const T>> tensors,
                      Span<T> flat) noexcept {
-  RNNKIT_RETURN_IF_ERROR(check_format(config, format));
-  const detail::Model model(config);
-  const detail::FormatLayout layout(config, format);
-  RNNKIT_RETURN_IF_ERROR(detail::check_format_tensors(layout, tensors));
-  RNNKIT_RETURN_IF_ERROR(detail::check_flat("flat", model, flat.data, flat.count));
-  const auto theirs = detail::their_pieces(layout, tensors);
-  const auto ours = detail::our_pieces(model, [&](Index layer, Index direction) {
-    return detail::flat_tensors(model, flat.data, layer, direction);
-  });
-  RNNKIT_RETURN_IF_ERROR(detail::check_no_bias_is_lost(model, theirs));
-  detail::convert(model, theirs, ours);
-  return {};
+  const Status status = check_format(config, format);
+  return status.ok() ? detail::import_tensors<T>(config, format, tensors, flat) : status;
 }
 
 /// Fills `tensors`, which are in the order of format_tensor().
 template <class T>
 Status export_params(const Config& config, Format format, Params<T> params,
                      Span<const Span<T>> tensors) noexcept {
-  RNNKIT_RETURN_IF_ERROR(check_format(config, format));
-  const detail::Model model(config);
-  const detail::FormatLayout layout(config, format);
-  RNNKIT_RETURN_IF_ERROR(detail::check_params(model, params));
-  RNNKIT_RETURN_IF_ERROR(detail::check_format_tensors(layout, tensors));
-  const auto ours = detail::our_pieces(model, [&](Index layer, Index direction) {
-    return detail::tensors_of(model, params, layer, direction);
-  });
-  detail::convert(model, ours, detail::their_pieces(layout, tensors));
-  return {};
+  const Status status = check_format(config, format);
+  return status.ok() ? detail::export_tensors<T>(config, format, params, tensors) : status;
 }
 
 }  // namespace RNNKIT_ABI

@@ -23,14 +23,7 @@ inline std::size_t param_count(const Config& config) noexcept {
 inline Block param_block(const Config& config, Index layer, Index direction, Param param,
                          Gate gate = Gate::kAll) noexcept {
   if (!detail::check_config(config).ok()) return {};
-  const detail::Model model(config);
-  if (!detail::has_lane(model, layer, direction)) return {};
-  const Block tensor = detail::tensor_block(model, layer, direction, param);
-  if (gate == Gate::kAll || tensor.rows == 0) return tensor;
-  const Index position = detail::gate_position(model, param, gate);
-  if (position < 0) return {};
-  const Index offset = tensor.offset + position * model.hidden_size * tensor.cols;
-  return {offset, model.hidden_size, tensor.cols};
+  return detail::find_block(detail::Model(config), {layer, direction, param, gate});
 }
 
 /// Pointers into `flat`; null for what the model does not have.

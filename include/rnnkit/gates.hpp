@@ -18,7 +18,7 @@ template <class T>
 Status read_gate(const Config& config, Span<const T> flat, Index layer, Index direction,
                  Param param, Gate gate, Span<T> values) noexcept {
   RNNKIT_RETURN_IF_ERROR(
-      detail::check_gate<T>(config, flat, layer, direction, param, gate, values));
+      detail::check_gate<T>(config, flat, {layer, direction, param, gate}, values));
   const Block block = param_block(config, layer, direction, param, gate);
   std::memmove(values.data, flat.data + block.offset, values.count * sizeof(T));
   return {};
@@ -28,7 +28,7 @@ template <class T>
 Status write_gate(const Config& config, Span<T> flat, Index layer, Index direction, Param param,
                   Gate gate, Span<const T> values) noexcept {
   RNNKIT_RETURN_IF_ERROR(
-      detail::check_gate<T>(config, flat, layer, direction, param, gate, values));
+      detail::check_gate<T>(config, flat, {layer, direction, param, gate}, values));
   const Block block = param_block(config, layer, direction, param, gate);
   std::memmove(flat.data + block.offset, values.data, values.count * sizeof(T));
   return {};

@@ -4,6 +4,7 @@
 #include "rnnkit/api.hpp"
 #include "rnnkit/detail/calls/backward.hpp"
 #include "rnnkit/detail/calls/forward.hpp"
+#include "rnnkit/detail/calls/prepack.hpp"
 #include "rnnkit/detail/calls/sizes.hpp"
 #include "rnnkit/eigen.hpp"
 

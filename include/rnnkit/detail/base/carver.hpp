@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "rnnkit/buffers.hpp"
 #include "rnnkit/detail/base/cache.hpp"
 #include "rnnkit/detail/base/matrix.hpp"
 #include "rnnkit/detail/base/range.hpp"
@@ -53,26 +52,6 @@ class Carver {
   std::size_t capacity_ = 0;
   Index bytes_ = 0;
 };
-
-/// A layout, and the bytes that it takes. Carving touches no memory, so it can precede the check
-/// that the buffer has them.
-template <class Layout>
-struct Carved : Layout {
-  template <class... Shape>
-  explicit Carved(Carver carver, const Shape&... shape)
-      : Layout(shape..., carver), bytes(carver.bytes()) {}
-
-  Index bytes;
-};
-
-/// What aligning adds to a workspace.
-inline constexpr Index kWorkspaceOverhead = kLineBytes;
-
-inline Carver room_in(Workspace workspace) {
-  if (!workspace.data || workspace.bytes < kWorkspaceOverhead) return {};
-  return {static_cast<std::byte*>(workspace.data) + gap_to_line(workspace.data),
-          workspace.bytes - kWorkspaceOverhead};
-}
 
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit::detail

@@ -1,60 +1,95 @@
-// The rules of what a call runs on and in: the Runtime and the buffers.
+// A caller's buffers as a call sees them: cut up by their layouts, with the checks that they must
+// pass. Carving touches no memory, so it comes first, and measures what the checks need.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "rnnkit/buffers.hpp"
 #include "rnnkit/detail/calls/stamp.hpp"
-#include "rnnkit/detail/checks/batch.hpp"
-#include "rnnkit/runtime.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-inline Status check_runtime(const Runtime& runtime) {
-  RNNKIT_RETURN_IF_ERROR(check_size("max_threads", runtime.max_threads, 0, INT64_MAX));
-  RNNKIT_RETURN_IF_ERROR(check_size("grain", runtime.grain, 0, INT64_MAX));
-  RNNKIT_RETURN_IF_ERROR(check_enum("isa", runtime.isa, Isa::kAvx512));
-  if (supported(runtime.isa)) return {};
-  return fail(Code::kUnsupported, {"isa ", name(runtime.isa), " is not supported here"});
-}
+/// What any lent buffer has. `overhead` is what it takes besides the Layout.
+template <class T, class Layout, class Lent>
+class LentBuffer {
+ public:
+  const Layout& layout() const { return layout_; }
+  std::size_t bytes() const { return static_cast<std::size_t>(overhead_ + carver_.bytes()); }
 
-/// What every call that runs a driver checks first.
-template <class T>
-Status check_call(const Config& config, const Batch& batch, Pass pass, const Runtime& runtime) {
-  RNNKIT_RETURN_IF_ERROR(check_shape<T>(config, batch));
-  RNNKIT_RETURN_IF_ERROR(check_pass(batch, pass));
-  return check_runtime(runtime);
-}
+ protected:
+  template <class... Shape>
+  LentBuffer(Lent buffer, Index overhead, Carver carver, const Shape&... shape)
+      : buffer_(buffer), overhead_(overhead), carver_(carver), layout_(shape..., carver_) {}
 
-template <class T, class Kind, class Void>
-Status check_buffer(const char* name, Buffer<Kind, Void> buffer, Index needed) {
-  if (!buffer.data) return invalid({name, " is null, but needs ", needed, " bytes"});
-  if (buffer.bytes < static_cast<std::size_t>(needed)) {
-    return fail(Code::kBufferTooSmall, {name, " has ", buffer.bytes, " bytes, but needs ", needed});
+  Status check_room(const char* name) const {
+    if (!buffer_.data) return invalid({name, " is null, but needs ", bytes(), " bytes"});
+    if (buffer_.bytes < bytes()) {
+      return fail(Code::kBufferTooSmall,
+                  {name, " has ", buffer_.bytes, " bytes, but needs ", bytes()});
+    }
+    if (reinterpret_cast<std::uintptr_t>(buffer_.data) % alignof(T) == 0) return {};
+    return invalid({name, " is not aligned to ", alignof(T), " bytes"});
   }
-  if (reinterpret_cast<std::uintptr_t>(buffer.data) % alignof(T) == 0) return {};
-  return invalid({name, " is not aligned to ", alignof(T), " bytes"});
-}
 
-// For these, `contents` is what the buffer's layout takes.
+  Lent buffer_;
 
-template <class T>
-Status check_workspace(Workspace workspace, Index contents) {
-  return check_buffer<T>("workspace", workspace, kWorkspaceOverhead + contents);
-}
+ private:
+  Index overhead_;
+  Carver carver_;
+  Layout layout_;
+};
 
-template <class T, class Kind>
-Status check_to_fill(Buffer<Kind> buffer, const Stamp& stamp, Index contents) {
-  return check_buffer<T>(stamp.name(), buffer, Stamp::kOverhead + contents);
-}
+template <class T, template <class> class Layout>
+class Scratch : public LentBuffer<T, Layout<T>, Workspace> {
+ public:
+  Scratch(Workspace workspace, const Model& model, const Batch& batch, Pass pass)
+      : Scratch::LentBuffer(workspace, kLineBytes, from_first_line(workspace), model, batch, pass) {
+  }
 
-/// A buffer that was made for something else is more likely to be wrong than short, so say that.
-template <class T, class Kind>
-Status check_filled(Buffer<Kind, const void> buffer, const Stamp& stamp, Index contents) {
-  if (Stamp::fits(buffer)) RNNKIT_RETURN_IF_ERROR(stamp.check(buffer.data));
-  return check_buffer<T>(stamp.name(), buffer, Stamp::kOverhead + contents);
+  Status check() const { return this->check_room("workspace"); }
+
+ private:
+  static Carver from_first_line(Workspace workspace) {
+    if (!workspace.data || workspace.bytes < kLineBytes) return {};
+    return {static_cast<std::byte*>(workspace.data) + gap_to_line(workspace.data),
+            workspace.bytes - kLineBytes};
+  }
+};
+
+/// A buffer that one call fills and another reads, as `Lent` is mutable or const. Its shape is a
+/// model, and for all but prepacked weights a batch.
+template <class T, template <class> class Layout, class Lent>
+class Stamped : public LentBuffer<T, Layout<T>, Lent> {
+ public:
+  template <class... Shape>
+  explicit Stamped(Lent buffer, const Shape&... shape)
+      : Stamped::LentBuffer(buffer, Stamp::kOverhead, Stamp::contents_of(buffer), shape...),
+        stamp_(Stamp::of<T>(stamp_kind(buffer), shape...)) {}
+
+  /// A buffer that was made for something else is more likely to be wrong than short, so say that.
+  Status check() const {
+    constexpr bool kIsRead = std::is_same_v<decltype(Lent::data), const void*>;
+    if (kIsRead && Stamp::fits(this->buffer_))
+      RNNKIT_RETURN_IF_ERROR(stamp_.check(this->buffer_.data));
+    return this->check_room(stamp_.name());
+  }
+
+  /// Marks it as filled.
+  void stamp() const { stamp_.write(this->buffer_.data); }
+
+ private:
+  Stamp stamp_;
+};
+
+/// What a Stamped would need. It makes no stamp, which would read the batch's resets.
+template <class Layout, class... Shape>
+std::size_t stamped_bytes(const Shape&... shape) {
+  Carver carver;
+  const Layout layout(shape..., carver);
+  return static_cast<std::size_t>(Stamp::kOverhead + carver.bytes());
 }
 
 }  // namespace RNNKIT_ABI

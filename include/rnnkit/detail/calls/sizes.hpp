@@ -2,21 +2,10 @@
 #pragma once
 
 #include "rnnkit/api.hpp"
-#include "rnnkit/detail/calls/stamp.hpp"
+#include "rnnkit/detail/calls/lent_buffers.hpp"
 #include "rnnkit/detail/checks/batch.hpp"
 #include "rnnkit/detail/checks/precision.hpp"
 #include "rnnkit/detail/memory/backward_layout.hpp"
-
-namespace rnnkit::detail {
-inline namespace RNNKIT_ABI {
-
-template <class Layout, class... Shape>
-std::size_t measure(Index overhead, const Shape&... shape) {
-  return static_cast<std::size_t>(overhead + Carved<Layout>({}, shape...).bytes);
-}
-
-}  // namespace RNNKIT_ABI
-}  // namespace rnnkit::detail
 
 namespace rnnkit {
 inline namespace RNNKIT_ABI {
@@ -29,32 +18,32 @@ Status check(const Config& config, const Batch& batch, Pass pass) noexcept {
 
 template <class T>
 std::size_t workspace_bytes(const Config& config, const Batch& batch, Pass pass) noexcept {
-  using namespace detail;
   if (!check<T>(config, batch, pass).ok()) return 0;
+  const detail::Model model(config);
   return pass >= Pass::kBackward
-             ? measure<BackwardLayout<T>>(kWorkspaceOverhead, Model(config), batch, pass)
-             : measure<ForwardLayout<T>>(kWorkspaceOverhead, Model(config), batch, pass);
+             ? detail::Scratch<T, detail::BackwardLayout>({}, model, batch, pass).bytes()
+             : detail::Scratch<T, detail::ForwardLayout>({}, model, batch, pass).bytes();
 }
 
 template <class T>
 std::size_t reserve_bytes(const Config& config, const Batch& batch) noexcept {
-  using namespace detail;
   if (!check<T>(config, batch, Pass::kForwardTraining).ok()) return 0;
-  return measure<ReserveLayout<T>>(Stamp::kOverhead, Model(config), batch);
+  const detail::Model model(config);
+  return detail::stamped_bytes<detail::ReserveLayout<T>>(model, batch);
 }
 
 template <class T>
 std::size_t deltas_bytes(const Config& config, const Batch& batch) noexcept {
-  using namespace detail;
   if (!check<T>(config, batch, Pass::kBackwardData).ok()) return 0;
-  return measure<DeltasLayout<T>>(Stamp::kOverhead, Model(config), batch);
+  const detail::Model model(config);
+  return detail::stamped_bytes<detail::DeltasLayout<T>>(model, batch);
 }
 
 template <class T>
 std::size_t prepacked_bytes(const Config& config, Precision precision) noexcept {
-  using namespace detail;
-  if (!check_shape<T>(config, {0, 0}).ok() || !check_precision<T>(precision).ok()) return 0;
-  return measure<PrepackedLayout<T>>(Stamp::kOverhead, Model(config, precision));
+  if (!detail::check_prepack<T>(config, precision).ok()) return 0;
+  const detail::Model model(config, precision);
+  return detail::stamped_bytes<detail::PrepackedLayout<T>>(model);
 }
 
 }  // namespace RNNKIT_ABI

@@ -15,14 +15,25 @@ namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
 struct StampKind {
-  std::uint32_t magic;
+  std::uint32_t magic;  ///< Any number that garbage is unlikely to hold.
   const char* name;
   const char* filled_by;
 };
 
-inline constexpr StampKind kReserveStamp = {0x524B5256, "reserve", "forward_training"};
-inline constexpr StampKind kDeltasStamp = {0x524B444C, "deltas", "backward_data"};
-inline constexpr StampKind kPrepackedStamp = {0x524B504B, "prepacked", "prepack"};
+template <class Void>
+StampKind stamp_kind(Buffer<ReserveKind, Void> /*buffer*/) {
+  return {0x524B5256, "reserve", "forward_training"};
+}
+
+template <class Void>
+StampKind stamp_kind(Buffer<DeltasKind, Void> /*buffer*/) {
+  return {0x524B444C, "deltas", "backward_data"};
+}
+
+template <class Void>
+StampKind stamp_kind(Buffer<PrepackedKind, Void> /*buffer*/) {
+  return {0x524B504B, "prepacked", "prepack"};
+}
 
 class Stamp {
  public:
@@ -50,7 +61,7 @@ class Stamp {
   /// Where the contents of a buffer that is to be filled go: on the first cache line after the
   /// stamp.
   template <class Kind>
-  static Carver room_in(Buffer<Kind> buffer) {
+  static Carver contents_of(Buffer<Kind> buffer) {
     if (!fits(buffer)) return {};
     return {static_cast<std::byte*>(buffer.data) + offset_for(buffer.data),
             buffer.bytes - kOverhead};
@@ -130,7 +141,7 @@ class Stamp {
     return fail(Code::kMismatch, {kind_.name, " was made for another ", what});
   }
 
-  const StampKind& kind_;
+  StampKind kind_;
   Fields fields_;
 };
 

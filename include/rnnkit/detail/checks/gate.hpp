@@ -5,18 +5,11 @@
 
 #include "rnnkit/detail/checks/config.hpp"
 #include "rnnkit/detail/checks/params.hpp"
-#include "rnnkit/flat_layout.hpp"
+
 #include "rnnkit/span.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
-
-template <class T>
-Status check_span(const char* name, Span<T> span, Index count) {
-  if (!span.data) return invalid({name, " is null"});
-  if (span.count == static_cast<std::size_t>(count)) return {};
-  return invalid({name, " has a count of ", span.count, ", but needs ", count});
-}
 
 inline Status check_index(const char* name, Index index, Index count) {
   if (0 <= index && index < count) return {};
@@ -24,8 +17,9 @@ inline Status check_index(const char* name, Index index, Index count) {
 }
 
 template <class T>
-Status check_gate(const Config& config, Span<const T> flat, Index layer, Index direction,
-                  Param param, Gate gate, Span<const T> values) {
+Status check_gate(const Config& config, Span<const T> flat, const BlockId& id,
+                  Span<const T> values) {
+  const auto [layer, direction, param, gate] = id;
   constexpr const char* kGateNames[] = {"kAll",    "kInput", "kForget", "kCandidate",
                                         "kOutput", "kReset", "kUpdate"};
   RNNKIT_RETURN_IF_ERROR(check_config(config));
@@ -38,11 +32,12 @@ Status check_gate(const Config& config, Span<const T> flat, Index layer, Index d
   if (tensor_block(model, layer, direction, param).rows == 0) {
     return fail(Code::kUnsupported, {"the config has no ", name_of(param)});
   }
-  const Block block = param_block(config, layer, direction, param, gate);
+  const Block block = find_block(model, id);
   if (block.rows == 0) {
     return fail(Code::kUnsupported, {"this cell's ", name_of(param), " has no gate ",
                                      kGateNames[static_cast<int>(gate)]});
   }
+
   return check_span("values", values, block.rows * block.cols);
 }
 

@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "rnnkit/detail/base/errors.hpp"
+#include "rnnkit/detail/checks/batch.hpp"
 #include "rnnkit/detail/memory/narrowing.hpp"
 #include "rnnkit/detail/model/tensor_blocks.hpp"
 
@@ -11,7 +11,8 @@ namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
 template <class T>
-Status check_precision(Precision precision) {
+Status check_prepack(const Config& config, Precision precision) {
+  RNNKIT_RETURN_IF_ERROR(check_shape<T>(config, {0, 0}));
   RNNKIT_RETURN_IF_ERROR(check_enum("precision", precision, Precision::kInt8));
   if (precision == Precision::kFull || std::is_same_v<T, float>) return {};
   return fail(Code::kUnsupported, {"precision ", name(precision), " is for float, not double"});
@@ -25,12 +26,11 @@ inline Status check_range(const Model& model, const Params<float>& params, Index
   for (const Param param : {Param::kInputWeight, Param::kRecurrentWeight, Param::kProjection}) {
     const Block block = tensor_block(model, layer, direction, param);
     const float* const weights = tensor(tensors, param);
-    const Index unused_gate =
-        model.config.coupled_gates ? gate_position(model, param, Gate::kForget) : -1;
+    const Range unused = unused_rows(model, param);
     for (Index index = 0; index < block.rows * block.cols; ++index) {
       if (!overflows(model.precision, weights[index])) continue;
       const Index row = index / block.cols;
-      if (row / model.hidden_size == unused_gate) continue;
+      if (unused.begin <= row && row < unused.end) continue;
       return invalid({name_of(param), "[", row, ", ", index % block.cols, "] of layer ", layer,
                       ", direction ", direction, " is ", double{weights[index]}, ", too large for ",
                       name(model.precision)});

@@ -22,16 +22,7 @@ struct Axis {
 
 /// The rows of a view that is written may not overlap: taken from the smallest stride to the
 /// largest, each axis must step over all that the ones before it cover.
-inline Status check_axes(const char* name, Index width, bool is_written, Axis (&&axes)[3]) {
-  constexpr Index kMaxReach = PTRDIFF_MAX / 64;
-  for (const Axis& axis : axes) {
-    if (axis.count == 0) return {};
-    if (axis.stride > kMaxReach / axis.count || axis.stride < -kMaxReach / axis.count) {
-      return fail(Code::kOverflow, {name, " has a ", axis.name, " of ", axis.stride,
-                                    ", which overflows the address space"});
-    }
-  }
-  if (!is_written) return {};
+inline Status check_no_overlap(const char* name, Index width, Axis (&axes)[3]) {
   const auto order = [&](int first, int second) {
     if (std::abs(axes[first].stride) > std::abs(axes[second].stride))
       std::swap(axes[first], axes[second]);
@@ -50,20 +41,19 @@ inline Status check_axes(const char* name, Index width, bool is_written, Axis (&
   return {};
 }
 
-/// `directions` is 0 for x and dx, which have no such axis.
+/// For a view of T, which is written unless T is const.
 template <class T>
-Status check_strides(const char* name, const Sequence<T>& view, const Batch& batch, Index width,
-                     Index directions) {
-  if (directions == 0 && view.direction_stride != 0) {
-    return invalid({name, " has a direction_stride, which is only for y and dy"});
+Status check_axes(const char* name, Index width, Axis (&&axes)[3]) {
+  // In elements. Three such reaches, in bytes, are still addressable.
+  constexpr Index kMaxReach = PTRDIFF_MAX / 64;
+  for (const Axis& axis : axes) {
+    if (axis.count == 0) return {};
+    if (axis.stride > kMaxReach / axis.count || axis.stride < -kMaxReach / axis.count) {
+      return fail(Code::kOverflow, {name, " has a ", axis.name, " of ", axis.stride,
+                                    ", which overflows the address space"});
+    }
   }
-  const bool packed = batch.layout == Layout::kPacked;
-  return check_axes(
-      name, width, !std::is_const_v<T>,
-      {{"step_stride", view.step_stride, packed ? 1 : batch.seq_length},
-       {"batch_stride", view.batch_stride, packed ? stored_rows(batch) : batch.batch_size},
-       {"direction_stride", view.direction_stride ? view.direction_stride : width,
-        std::max<Index>(directions, 1)}});
+  return std::is_const_v<T> ? Status{} : check_no_overlap(name, width, axes);
 }
 
 /// Checks the views of one call.
@@ -80,18 +70,18 @@ class ViewChecker {
   template <class T>
   Status check_x(const Sequence<const T>& x) const {
     if (!x.data && stored_rows(batch_) > 0) return invalid({"x is null"});
-    return sequence("x", x, model_.input_size(0), 0);
+    return input("x", x);
   }
 
   template <class T>
   Status check(const Outputs<T>& outputs) const {
-    RNNKIT_RETURN_IF_ERROR(sequence("y", outputs.y, model_.output_size, model_.directions));
+    RNNKIT_RETURN_IF_ERROR(output("y", outputs.y));
     return states("hy", outputs.hy, "cy", outputs.cy);
   }
 
   template <class T>
   Status check(const OutputGrads<T>& grads) const {
-    RNNKIT_RETURN_IF_ERROR(sequence("dy", grads.dy, model_.output_size, model_.directions));
+    RNNKIT_RETURN_IF_ERROR(output("dy", grads.dy));
     return states("dhy", grads.dhy, "dcy", grads.dcy);
   }
 
@@ -108,16 +98,32 @@ class ViewChecker {
     const auto asked = [](const auto& grad) {
       return grad.req == GradReq::kNull ? decltype(grad.data){} : grad.data;
     };
-    RNNKIT_RETURN_IF_ERROR(sequence("dx", asked(grads.dx), model_.input_size(0), 0));
+    RNNKIT_RETURN_IF_ERROR(input("dx", asked(grads.dx)));
     return states("dhx", asked(grads.dhx), "dcx", asked(grads.dcx));
   }
 
  private:
   template <class T>
-  RNNKIT_INLINE Status sequence(const char* name, const Sequence<T>& view, Index width,
-                                Index directions) const {
+  RNNKIT_INLINE Status input(const char* name, const Sequence<T>& view) const {
     if (!view.strided || !view.data) return {};
-    return check_strides(name, view, batch_, width, directions);
+    if (view.direction_stride == 0) return strides(name, view, model_.input_size(0), 1);
+    return invalid({name, " has a direction_stride, which is only for y and dy"});
+  }
+
+  template <class T>
+  RNNKIT_INLINE Status output(const char* name, const Sequence<T>& view) const {
+    if (!view.strided || !view.data) return {};
+    return strides(name, view, model_.output_size, model_.directions);
+  }
+
+  template <class T>
+  Status strides(const char* name, const Sequence<T>& view, Index width, Index directions) const {
+    const bool packed = batch_.layout == Layout::kPacked;
+    return check_axes<T>(
+        name, width,
+        {{"step_stride", view.step_stride, packed ? 1 : batch_.seq_length},
+         {"batch_stride", view.batch_stride, packed ? stored_rows(batch_) : batch_.batch_size},
+         {"direction_stride", view.direction_stride ? view.direction_stride : width, directions}});
   }
 
   template <class T>
@@ -131,10 +137,10 @@ class ViewChecker {
   template <class T>
   RNNKIT_INLINE Status state(const char* name, const State<T>& view, Index width) const {
     if (!view.strided || !view.data) return {};
-    return check_axes(name, width, !std::is_const_v<T>,
-                      {{"layer_stride", view.layer_stride, model_.lanes()},
-                       {"batch_stride", view.batch_stride, batch_.batch_size},
-                       {"", 0, 1}});
+    return check_axes<T>(name, width,
+                         {{"layer_stride", view.layer_stride, model_.lanes()},
+                          {"batch_stride", view.batch_stride, batch_.batch_size},
+                          {"", 0, 1}});
   }
 
   const Model& model_;

@@ -1,4 +1,4 @@
-// What the forward and the backward driver have in common.
+// What the forward and the backward driver know of a call.
 #pragma once
 
 #include "rnnkit/detail/rows/dropout.hpp"
@@ -59,6 +59,8 @@ class Job {
 
   const CellOptions<T>* options(const Lane& lane) const { return &options_[lane.direction]; }
 
+  bool is_last(const Lane& lane) const { return lane.layer == model.layers - 1; }
+
   /// One of the caller's tensors that feed the first layer.
   template <class U>
   Track<U> input_track(const Sequence<U>& x, Index direction) const {
@@ -81,7 +83,7 @@ class Job {
     }
     for (Index below = 0; below < model.directions; ++below) {
       const Track<T> h = inputs.lower_h.track(model.lane(lane.layer - 1, below), lane.span,
-                                              below != lane.direction);
+                                              below ^ lane.direction);
       rows.gather(h, patch, model.output_size, to.from(0, below * model.output_size));
     }
     drop(lane.layer - 1, lane, patch, {0, model.layer_width()}, to);
@@ -99,13 +101,18 @@ class Job {
   }
 
   /// Zeroes some units of a patch's rows, where their sequence is cut just before their step.
-  /// `values` may be absent.
   void cut(const Lane& lane, const Chunk& patch, Range units, Matrix<T> values) const {
-    if (!rows.has_resets() || !values.data) return;
+    if (!rows.has_resets()) return;
     for_each_row(patch, [&](Index step, Index slot, Index row) {
       if (!rows.is_cut(step, slot, runs_backwards(lane.direction))) return;
       kernels.copy({}, values.from(row, units.begin), {1, units.size()});
     });
+  }
+
+  /// Likewise for a state, or its gradient, before one step.
+  void cut_state(const Lane& lane, Index step, const StatePart& part, Matrix<T> state) const {
+    if (state.data)
+      cut(lane, {{step, step + 1}, part.slots}, part.units, state.from(part.slots.begin));
   }
 
   const Model& model;
@@ -128,43 +135,6 @@ class Job {
 
   const Dropout* dropout_;  ///< Null if there is none.
   CellOptions<T> options_[2];
-};
-
-/// A task's walk through one span of those lanes of a layer that run at once.
-template <class T>
-class Sweep {
- public:
-  /// Calls work(sweep) for as many as it takes to cover the layer's directions.
-  template <class Work>
-  static void over(const Job<T>& job, Team& team, Index layer, Range span, const Work& work) {
-    for (Index first = 0; first < job.model.directions; first += job.partition.directions()) {
-      work(Sweep(job, team, {layer, first, job.model.lane(layer, first), span}));
-    }
-  }
-
-  /// Calls work(lane, slice) for every slice.
-  template <class Work>
-  void phase(const Work& work) const {
-    team_.phase([&](int index) {
-      const Slice& slice = job_.partition[index];
-      const Index offset = slice.direction;
-      work(Lane{first_.layer, first_.direction + offset, first_.index + offset, first_.span},
-           slice);
-    });
-  }
-
-  /// For phases in which a slice reads only what slices with the same sequences wrote.
-  template <class Phases>
-  void by_sequences(const Phases& phases) const {
-    team_.join_if(job_.partition.whole_rows(), phases);
-  }
-
- private:
-  Sweep(const Job<T>& job, Team& team, const Lane& first) : job_(job), team_(team), first_(first) {}
-
-  const Job<T>& job_;
-  Team& team_;
-  Lane first_;
 };
 
 }  // namespace RNNKIT_ABI

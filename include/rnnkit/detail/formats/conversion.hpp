@@ -1,25 +1,18 @@
 // Copying parameters between two layouts, gate by gate. Import and export are the same walk.
 //
-// Each side is a function from a PieceId to a Piece.
+// Each side is a function from a BlockId to a Piece.
 #pragma once
 
 #include <cstddef>
 #include <type_traits>
 
-#include "rnnkit/detail/checks/gate.hpp"
+#include "rnnkit/detail/checks/config.hpp"
+#include "rnnkit/detail/checks/params.hpp"
 #include "rnnkit/detail/formats/layout.hpp"
 #include "rnnkit/span.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
-
-/// One gate's rows of a tensor, or with Gate::kAll the projection.
-struct PieceId {
-  Index layer;
-  Index direction;
-  Param param;
-  Gate gate;
-};
 
 template <class T>
 struct Piece {
@@ -33,19 +26,19 @@ struct Piece {
 /// `tensors_of_lane(layer, direction)` gives a LayerParams.
 template <class Tensors>
 auto our_pieces(const Model& model, Tensors tensors_of_lane) {
-  return [&model, tensors_of_lane](const PieceId& id) {
+  return [&model, tensors_of_lane](const BlockId& id) {
     const auto tensors = tensors_of_lane(id.layer, id.direction);
     auto* first = tensor(tensors, id.param);
-    const Index cols = tensor_block(model, id.layer, id.direction, id.param).cols;
-    if (first && id.gate != Gate::kAll)
-      first += gate_position(model, id.param, id.gate) * model.hidden_size * cols;
+    const Block whole = tensor_block(model, id.layer, id.direction, id.param);
+    const Index cols = whole.cols;
+    if (first) first += find_block(model, id).offset - whole.offset;
     return Piece<std::remove_pointer_t<decltype(first)>>{first, cols, 1};
   };
 }
 
 template <class T>
 auto their_pieces(const FormatLayout& layout, Span<const Span<T>> tensors) {
-  return [&layout, tensors](const PieceId& id) -> Piece<T> {
+  return [&layout, tensors](const BlockId& id) -> Piece<T> {
     const Place place = layout.place(id.layer, id.direction, id.param, id.gate);
     if (place.tensor < 0) return {};
     return {tensors.data[place.tensor].data + place.offset, place.row_stride, place.col_stride};
@@ -94,7 +87,7 @@ Status check_no_bias_is_lost(const Model& model, const Source& source) {
 }
 
 template <class Source, class Destination>
-void convert_piece(const Model& model, const PieceId& id, const Source& source,
+void convert_piece(const Model& model, const BlockId& id, const Source& source,
                    const Destination& destination) {
   const auto to = destination(id);
   if (!to.data) return;
@@ -107,7 +100,7 @@ void convert_piece(const Model& model, const PieceId& id, const Source& source,
     for (Index col = 0; col < cols; ++col) to.at(row, col) = from.data ? from.at(row, col) : 0;
   }
   if (id.param != Param::kInputBias) return;
-  const PieceId second_id{id.layer, id.direction, Param::kRecurrentBias, id.gate};
+  const BlockId second_id{id.layer, id.direction, Param::kRecurrentBias, id.gate};
   const auto second = source(second_id);
   if (!second.data || destination(second_id).data) return;
   for (Index row = 0; row < rows; ++row) to.at(row, 0) += second.at(row, 0);
@@ -117,7 +110,7 @@ template <class Source, class Destination>
 void convert(const Model& model, const Source& source, const Destination& destination) {
   for (Index lane = 0; lane < model.lanes(); ++lane) {
     const auto convert_gate = [&](Param param, Gate gate) {
-      const PieceId id{lane / model.directions, lane % model.directions, param, gate};
+      const BlockId id{lane / model.directions, lane % model.directions, param, gate};
       convert_piece(model, id, source, destination);
     };
     convert_gate(Param::kProjection, Gate::kAll);
@@ -128,6 +121,37 @@ void convert(const Model& model, const Source& source, const Destination& destin
       }
     }
   }
+}
+
+/// For a config that the format can express.
+template <class T>
+Status import_tensors(const Config& config, Format format, Span<const Span<const T>> tensors,
+                      Span<T> flat) {
+  const Model model(config);
+  const FormatLayout layout(config, format);
+  RNNKIT_RETURN_IF_ERROR(check_format_tensors(layout, tensors));
+  RNNKIT_RETURN_IF_ERROR(check_flat("flat", model, flat.data, flat.count));
+  const auto theirs = their_pieces(layout, tensors);
+  const auto ours = our_pieces(model, [&](Index layer, Index direction) {
+    return flat_tensors(model, flat.data, layer, direction);
+  });
+  RNNKIT_RETURN_IF_ERROR(check_no_bias_is_lost(model, theirs));
+  convert(model, theirs, ours);
+  return {};
+}
+
+template <class T>
+Status export_tensors(const Config& config, Format format, const Params<T>& params,
+                      Span<const Span<T>> tensors) {
+  const Model model(config);
+  const FormatLayout layout(config, format);
+  RNNKIT_RETURN_IF_ERROR(check_params(model, params));
+  RNNKIT_RETURN_IF_ERROR(check_format_tensors(layout, tensors));
+  const auto ours = our_pieces(model, [&](Index layer, Index direction) {
+    return tensors_of(model, params, layer, direction);
+  });
+  convert(model, ours, their_pieces(layout, tensors));
+  return {};
 }
 
 }  // namespace RNNKIT_ABI

@@ -104,7 +104,9 @@ inline bool g_and_h_differ(const Config& config) {
   return false;
 }
 
-inline Status check_features(const Config& config, const FormatTraits& format) {
+inline Status check_features(const Config& config, Format which) {
+  RNNKIT_RETURN_IF_ERROR(check_enum("format", which, Format::kMiopen));
+  const FormatTraits& format = traits_of(which);
   const struct {
     Feature feature;
     bool is_used;

@@ -140,9 +140,10 @@ class PrepackedLayout {
         first_(carver.array<T>(model.directions * first_size_)),
         upper_(carver.array<T>((model.lanes() - model.directions) * upper_size_)) {}
 
-  T* lane(Index layer, Index direction) const {
-    if (layer == 0) return first_ + direction * first_size_;
-    return upper_ + model_.lane(layer - 1, direction) * upper_size_;
+  PackedLane<T> lane(Index layer, Index direction) const {
+    T* const start = layer == 0 ? first_ + direction * first_size_
+                                : upper_ + model_.lane(layer - 1, direction) * upper_size_;
+    return {model_, model_.input_size(layer), start};
   }
 
  private:

@@ -1,6 +1,7 @@
 // The shape of each parameter tensor, and its place in the flat array.
 #pragma once
 
+#include "rnnkit/detail/base/range.hpp"
 #include "rnnkit/detail/model/model.hpp"
 #include "rnnkit/params.hpp"
 
@@ -85,8 +86,34 @@ inline Index gate_position(const Model& model, Param param, Gate gate) {
   return -1;
 }
 
+/// The rows of a matrix that the model ignores: with coupled gates, those of f.
+inline Range unused_rows(const Model& model, Param param) {
+  const Index position =
+      model.config.coupled_gates ? gate_position(model, param, Gate::kForget) : -1;
+  if (position < 0) return {0, 0};
+  return {position * model.hidden_size, (position + 1) * model.hidden_size};
+}
+
 inline bool has_lane(const Model& model, Index layer, Index direction) {
   return 0 <= layer && layer < model.layers && 0 <= direction && direction < model.directions;
+}
+
+/// One gate's rows of a tensor, or with Gate::kAll the whole of it.
+struct BlockId {
+  Index layer;
+  Index direction;
+  Param param;
+  Gate gate;
+};
+
+/// Empty if the model has no such thing.
+inline Block find_block(const Model& model, const BlockId& id) {
+  if (!has_lane(model, id.layer, id.direction)) return {};
+  const Block whole = tensor_block(model, id.layer, id.direction, id.param);
+  if (id.gate == Gate::kAll || whole.rows == 0) return whole;
+  const Index position = gate_position(model, id.param, id.gate);
+  if (position < 0) return {};
+  return {whole.offset + position * model.hidden_size * whole.cols, model.hidden_size, whole.cols};
 }
 
 template <class T>

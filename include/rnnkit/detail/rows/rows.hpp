@@ -98,17 +98,19 @@ class Rows : public Schedule {
   }
 
   /// From rows by sequence to rows by slot. An absent state gives zeros.
-  void load_state(Matrix<const T> from, Matrix<T> to, Range some, Range units) const {
-    for_each_run(some, [&](Range run) {
+  void load_state(Matrix<const T> from, Matrix<T> to, const StatePart& part) const {
+    const Range units = part.units;
+    for_each_run(part.slots, [&](Range run) {
       kernels_.copy(from.from(sequence(run.begin), units.begin), to.from(run.begin, units.begin),
                     {run.size(), units.size()});
     });
   }
 
   /// The other way, by `move`. An absent state is skipped.
-  void store_state(Move move, Matrix<const T> from, Matrix<T> to, Range some, Range units) const {
+  void store_state(Move move, Matrix<const T> from, Matrix<T> to, const StatePart& part) const {
     if (!to.data) return;
-    for_each_run(some, [&](Range run) {
+    const Range units = part.units;
+    for_each_run(part.slots, [&](Range run) {
       move(from.from(run.begin, units.begin), to.from(sequence(run.begin), units.begin),
            {run.size(), units.size()});
     });

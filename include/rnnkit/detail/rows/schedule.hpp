@@ -21,6 +21,12 @@ struct Chunk {
   Range slots;
 };
 
+/// Some units of some slots' state.
+struct StatePart {
+  Range slots;
+  Range units;
+};
+
 /// There even without lengths, so that a workspace sized without them serves any.
 struct ScheduleLayout {
   ScheduleLayout(const Batch& batch, Carver& carver)

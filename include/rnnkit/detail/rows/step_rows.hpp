@@ -26,10 +26,10 @@ class StepRows {
     return tensor(index).from((step - first_step(span)) * slots_);
   }
 
-  /// For a lane whose steps go the same way as those of the rows, or the `reversed` way.
-  Track<T> track(Index index, Range span, bool reversed = false) const {
+  /// As a lane walks through it. With `turn` 1, its steps go the other way from those of the rows.
+  Track<T> track(Index index, Range span, Index turn = 0) const {
     const auto [data, stride] = tensor(index);
-    return {data, slots_ * stride, stride, first_step(span), RowOrder::kBySlot, reversed};
+    return {data, slots_ * stride, stride, first_step(span), RowOrder::kBySlot, turn == 1};
   }
 
  private:

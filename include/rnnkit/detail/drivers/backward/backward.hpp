@@ -60,7 +60,9 @@ class Backward {
   void recompute(Team& team, Range layers, Range span) const {
     const Inputs<T> inputs = {job_.given.x};
     const Outputs<T> no_outputs = {};
-    const Recording<T> recording = {&job_.tape, nullptr, &job_.checkpoints};
+    Recording<T> recording;
+    recording.tape = &job_.tape;
+    recording.resume_from = &job_.checkpoints;
     const ForwardArguments<T> again = {{job_.given.params}, inputs,    no_outputs,
                                        job_.lower_h,        recording, *job_.work.forward};
     Forward<T>(job_, again).run_span(team, layers, span);
@@ -94,11 +96,13 @@ class Backward {
   void run_steps(const Sweep<T>& sweep, const Chunk& chunk) const {
     const Index stages = job_.model.stage_count;
     const Range turns = {chunk.steps.begin * stages, chunk.steps.end * stages};
-    for (Index turn = turns.end; turn >= turns.begin; --turn) {
+    const auto turn_at = [&](Index index) {
+      return Turn{chunk, index / stages, job_.model.stages[index % stages]};
+    };
+    for (Index index = turns.end; index >= turns.begin; --index) {
       sweep.phase([&](const Lane& lane, const Slice& slice) {
-        if (turn < turns.end) data_.carry_back(lane, slice, chunk, turn / stages, turn % stages);
-        if (turn > turns.begin)
-          data_.find_deltas(lane, slice, chunk, (turn - 1) / stages, (turn - 1) % stages);
+        if (index < turns.end) data_.carry_back(lane, slice, turn_at(index));
+        if (index > turns.begin) data_.find_deltas(lane, slice, turn_at(index - 1));
       });
     }
   }

@@ -7,6 +7,13 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
+/// One stage of one of a chunk's steps.
+struct Turn {
+  const Chunk& chunk;
+  Index step;
+  const Stage& stage;
+};
+
 template <class T>
 class DataGrads {
  public:
@@ -14,29 +21,26 @@ class DataGrads {
 
   /// Packs w_ih, for dx.
   void pack_input_weights(const Lane& lane, const Slice& slice) const {
-    const auto tensors = tensors_of(model_, *job_.given.params, lane.layer, lane.direction);
-    const Extent extent = {model_.gate_width, model_.input_size(lane.layer)};
-    pack(tensors.w_ih, extent, slice.of_lane, work_.w_ih[lane.direction].data, true);
+    const Range rows = {0, model_.gate_width};
+    pack(lane, slice, {Param::kInputWeight, rows, model_.input_size(lane.layer)}, work_.w_ih);
   }
 
   void pack_stage_weights(const Lane& lane, const Slice& slice) const {
-    const auto tensors = tensors_of(model_, *job_.given.params, lane.layer, lane.direction);
     for (Index index = 0; index < model_.stage_count; ++index) {
       const Stage& stage = model_.stages[index];
-      pack(tensor(tensors, stage.weights) + stage.first_row * stage.depth,
-           {stage.width(), stage.depth}, slice.of_lane,
-           work_.stage_weights[index][lane.direction].data, index == 0);
+      const Range rows = {stage.first_row, stage.first_row + stage.width()};
+      pack(lane, slice, {stage.weights, rows, stage.depth}, work_.stage_weights[index]);
     }
   }
 
   /// Loads dhy and dcy.
   void begin(const Lane& lane, const Slice& slice) const {
     const auto dhy = job_.rows.lane_of(job_.given.output_grads.dhy, lane.index, model_.output_size);
-    job_.rows.load_state(dhy, work_.dh[lane.index], slice.slots, slice.outputs);
+    job_.rows.load_state(dhy, work_.dh[lane.index], slice.h());
     if (model_.cell.has_c()) {
       const auto dcy =
           job_.rows.lane_of(job_.given.output_grads.dcy, lane.index, model_.hidden_size);
-      job_.rows.load_state(dcy, work_.dc[lane.index], slice.slots, slice.units);
+      job_.rows.load_state(dcy, work_.dc[lane.index], slice.c());
     }
   }
 
@@ -44,13 +48,13 @@ class DataGrads {
   void end(const Lane& lane, const Slice& slice) const {
     const InputGrads<T>& grads = job_.given.input_grads;
     const auto store = [&](const Matrices<T>& from, const Grad<State<T>>& to, Index width,
-                           Range units) {
+                           const StatePart& part) {
       if (!wants(to)) return;
       job_.rows.store_state(move_for(to.req), from[lane.index],
-                            job_.rows.lane_of(to.data, lane.index, width), slice.slots, units);
+                            job_.rows.lane_of(to.data, lane.index, width), part);
     };
-    store(work_.dh, grads.dhx, model_.output_size, slice.outputs);
-    if (model_.cell.has_c()) store(work_.dc, grads.dcx, model_.hidden_size, slice.units);
+    store(work_.dh, grads.dhx, model_.output_size, slice.h());
+    if (model_.cell.has_c()) store(work_.dc, grads.dcx, model_.hidden_size, slice.c());
     if (lane.index == 0 && grads.dx.req == GradReq::kWrite) {
       job_.rows.zero_padding(dx_track(0, lane.span), slice.of_lane.of(job_.rows.slots()),
                              model_.input_size(0));
@@ -62,70 +66,62 @@ class DataGrads {
     const Index d = lane.direction;
     const Index width = model_.output_size;
     const Range units = {d * width, (d + 1) * width};
-    const bool is_last = lane.layer == model_.layers - 1;
     const Track<const T> dy =
-        is_last ? job_.output_track(job_.given.output_grads.dy, d)
-                : work_.lower_dy.track(lane.layer, lane.span, d == 1).from_column(units.begin);
-    job_.rows.for_each_patch(chunk, slice.of_lane.of(job_.rows.count(chunk)),
-                             [&](const Chunk& patch, Index row) {
-                               job_.rows.gather(dy, patch, width, work_.dy[d].from(row));
-                               if (!is_last)
-                                 job_.drop(lane.layer, lane, patch, units, work_.dy[d].from(row));
-
-                               if (model_.cell.has_bypass())
-                                 job_.gather_old_h(lane, patch, work_.old_h[d].from(row));
-                             });
+        job_.is_last(lane)
+            ? job_.output_track(job_.given.output_grads.dy, d)
+            : work_.lower_dy.track(lane.layer, lane.span, d).from_column(units.begin);
+    const Range share = slice.of_lane.of(job_.rows.count(chunk));
+    job_.rows.for_each_patch(chunk, share, [&](const Chunk& patch, Index row) {
+      job_.rows.gather(dy, patch, width, work_.dy[d].from(row));
+      if (!job_.is_last(lane)) job_.drop(lane.layer, lane, patch, units, work_.dy[d].from(row));
+      if (model_.cell.has_bypass()) job_.gather_old_h(lane, patch, work_.old_h[d].from(row));
+    });
   }
 
   /// From the gradient of a stage's output to its deltas.
-  void find_deltas(const Lane& lane, const Slice& slice, const Chunk& chunk, Index step,
-                   Index index) const {
-    const Stage& stage = model_.stages[index];
+  void find_deltas(const Lane& lane, const Slice& slice, const Turn& turn) const {
+    const Stage& stage = turn.stage;
     const Index d = lane.direction;
-    const Range slots = live_slots(slice, chunk, step);
-    const Index row = job_.rows.first_row(chunk, step) + slots.begin;
-    const bool is_last = index + 1 == model_.stage_count;
+    const Range slots = live_slots(slice, turn);
+    const Index row = job_.rows.first_row(turn.chunk, turn.step) + slots.begin;
     const StepRows<T>& saved = model_.saved_values == 0 ? job_.tape.h : job_.tape.saved;
-    const T* const peephole = model_.config.peephole
-                                  ? tensors_of(model_, *job_.given.params, lane.layer, d).peephole
-                                  : nullptr;
+    // A cell numbers its deltas from the first gate, but a projection has none of the gates.
     const Index first_delta = stage.weights == Param::kProjection ? stage.first_delta : 0;
-    job_.functions(stage).backward(
-        {{slots.size(), slice.units_of(stage), stage.units, job_.options(lane), peephole,
-          work_.old_h[d].from(row)},
-         saved.at(lane.index, lane.span, step).from(slots.begin),
-         is_last ? work_.dy[d].from(row) : work_.d_inner[d].from(slots.begin),
-         is_last,
-         work_.dh[lane.index].from(slots.begin),
-         work_.dc[lane.index].from(slots.begin),
-         job_.deltas(lane, chunk).from(row, first_delta)});
+
+    BackwardPointwise<T> cell;
+    cell.rows = slots.size();
+    cell.units = slice.units_of(stage);
+    cell.all_units = stage.units;
+    cell.options = job_.options(lane);
+    cell.peephole = model_.config.peephole ? params_of(lane).peephole : nullptr;
+    cell.old_h = work_.old_h[d].from(row);
+    cell.saved = saved.at(lane.index, lane.span, turn.step).from(slots.begin);
+    cell.d_output =
+        stage.gives_inner() ? work_.d_inner[d].from(slots.begin) : work_.dy[d].from(row);
+    cell.is_last_stage = !stage.gives_inner();
+    cell.dh = work_.dh[lane.index].from(slots.begin);
+    cell.dc = work_.dc[lane.index].from(slots.begin);
+    cell.deltas = job_.deltas(lane, turn.chunk).from(row, first_delta);
+    job_.functions(stage).backward(cell);
   }
 
   /// From a stage's deltas to the gradient of its operand: the inner vector, or the old h.
-  void carry_back(const Lane& lane, const Slice& slice, const Chunk& chunk, Index step,
-                  Index index) const {
-    const Stage& stage = model_.stages[index];
-    const Index d = lane.direction;
-    const Range slots = live_slots(slice, chunk, step);
-    const Range units = index == 0 ? slice.outputs : slice.units;
-    const Matrix<T> result =
-        (index == 0 ? work_.dh[lane.index] : work_.d_inner[d]).from(slots.begin, units.begin);
-    if (index > 0 || step > 0 || wants(job_.given.input_grads.dhx)) {
-      const Index row = job_.rows.first_row(chunk, step) + slots.begin;
-      job_.kernels.multiply(
-          {{slots.size(), whole_panels<T>(units.size())},
-           stage.width(),
-           job_.deltas(lane, chunk).from(row, stage.first_delta),
-           panels_from(work_.stage_weights[index][d].data, stage.width(), units.begin),
-           index == 0 && model_.cell.has_bypass() ? result : Matrix<T>{},
-           result});
+  void carry_back(const Lane& lane, const Slice& slice, const Turn& turn) const {
+    const Range slots = live_slots(slice, turn);
+    if (turn.stage.takes_inner()) {
+      const Matrix<T> d_inner = work_.d_inner[lane.direction];
+      return job_.kernels.multiply(product_for(lane, turn, {slots, slice.units}, d_inner));
     }
-    if (index > 0) return;
-    job_.cut(lane, {{step, step + 1}, slots}, slice.outputs,
-             work_.dh[lane.index].from(slots.begin));
-    job_.cut(lane, {{step, step + 1}, slots}, slice.units, work_.dc[lane.index].from(slots.begin));
+    if (turn.step > 0 || wants(job_.given.input_grads.dhx)) {
+      Product<T> product = product_for(lane, turn, {slots, slice.outputs}, work_.dh[lane.index]);
+      if (model_.cell.has_bypass()) product.addend = product.result;
+      job_.kernels.multiply(product);
+    }
+    job_.cut_state(lane, turn.step, {slots, slice.outputs}, work_.dh[lane.index]);
+    job_.cut_state(lane, turn.step, {slots, slice.units}, work_.dc[lane.index]);
   }
 
+  /// From a chunk's deltas to the gradient of the layer's input.
   void find_dx(const Lane& lane, const Slice& slice, const Chunk& chunk) const {
     const Index d = lane.direction;
     const Index width = model_.input_size(lane.layer);
@@ -140,13 +136,14 @@ class DataGrads {
                            dx.from(share.begin)});
 
     const Track<T> to =
-        d == 0 ? dx_track(lane.layer, lane.span) : work_.second_dx.track(0, lane.span, true);
+        d == 0 ? dx_track(lane.layer, lane.span) : work_.second_dx.track(0, lane.span, d);
     const auto move = lane.index == 0 ? move_for(job_.given.input_grads.dx.req) : job_.kernels.copy;
     job_.rows.for_each_patch(chunk, share, [&](const Chunk& patch, Index row) {
       job_.rows.scatter(move, dx.from(row), to.from_column(columns.begin), patch, columns.size());
     });
   }
 
+  /// Adds the second direction's share of that gradient to the first's.
   void add_second_dx(Index layer, Share share) const {
     const Index width = model_.input_size(layer);
     const Range all_steps = job_.rows.all().steps;
@@ -159,24 +156,52 @@ class DataGrads {
   }
 
  private:
-  /// Packs a share of the columns of row-major weights.
-  void pack(const T* weights, Extent extent, Share share, T* panels, bool rows_are_gates) const {
-    const Range columns = share.of(extent.columns, kPanelWidth<T>);
+  /// Some rows of one of a lane's matrices.
+  struct WeightRows {
+    Param param;
+    Range rows;
+    Index columns;
+  };
+
+  LayerParams<const T> params_of(const Lane& lane) const {
+    return tensors_of(model_, *job_.given.params, lane.layer, lane.direction);
+  }
+
+  /// Packs the slice's share of the columns.
+  void pack(const Lane& lane, const Slice& slice, const WeightRows& from,
+            const Matrices<T>& to) const {
+    const Range columns = slice.of_lane.of(from.columns, kPanelWidth<T>);
     if (columns.empty()) return;
-    const Matrix<T> to = panels_from(panels, extent.rows, columns.begin);
-    job_.kernels.pack({weights + columns.begin, extent.columns}, to, {extent.rows, columns.size()});
-    if (rows_are_gates && model_.config.coupled_gates) {
-      // The unused f block may hold anything, and NaN times a zero delta is not zero.
-      const Index gate_size = model_.hidden_size * kPanelWidth<T>;
-      job_.kernels.copy({}, to.from(0, gate_size),
-                        {ceil_div(columns.size(), kPanelWidth<T>), gate_size});
+    const LayerParams<const T> params = params_of(lane);
+    const Matrix<const T> weights = {tensor(params, from.param), from.columns};
+    const Matrix<T> panels = panels_from(to[lane.direction].data, from.rows.size(), columns.begin);
+    job_.kernels.pack(weights.from(from.rows.begin, columns.begin), panels,
+                      {from.rows.size(), columns.size()});
+    // Unused rows may hold anything, and NaN times a zero delta is not zero.
+    if (const Range unused = unused_rows(model_, from.param); !unused.empty()) {
+      job_.kernels.copy({}, panels.from(0, unused.begin * kPanelWidth<T>),
+                        {ceil_div(columns.size(), kPanelWidth<T>), unused.size() * kPanelWidth<T>});
     }
   }
 
+  /// A part of `result` = the stage's deltas times its weights.
+  Product<T> product_for(const Lane& lane, const Turn& turn, const StatePart& part,
+                         Matrix<T> result) const {
+    const Stage& stage = turn.stage;
+    const Index row = job_.rows.first_row(turn.chunk, turn.step) + part.slots.begin;
+    const T* const weights = work_.stage_weights[stage.index()][lane.direction].data;
+    return {{part.slots.size(), whole_panels<T>(part.units.size())},
+            stage.width(),
+            job_.deltas(lane, turn.chunk).from(row, stage.first_delta),
+            panels_from(weights, stage.width(), part.units.begin),
+            {},
+            result.from(part.slots.begin, part.units.begin)};
+  }
+
   /// The slots are shared out anew for each chunk, since the slices wait for each other after it.
-  Range live_slots(const Slice& slice, const Chunk& chunk, Index step) const {
-    const Index sharing = job_.rows.live(chunk.slots, chunk.steps.begin).size();
-    return job_.rows.live(slice.of_rows.of(sharing), step);
+  Range live_slots(const Slice& slice, const Turn& turn) const {
+    const Index sharing = job_.rows.live(turn.chunk.slots, turn.chunk.steps.begin).size();
+    return job_.rows.live(slice.of_rows.of(sharing), turn.step);
   }
 
   /// Where the gradient of a layer's input goes, as its first direction sees it.

@@ -47,6 +47,7 @@ class WeightGrads {
     if (wants_inner) pack(work_.inner, model_.hidden_size, work_.packed_operands[1]);
   }
 
+  /// Adds the chunk's share to every gradient that is wanted.
   void add(const Lane& lane, const Slice& slice, const Chunk& chunk) const {
     const Index d = lane.direction;
     const LayerGrads<T> grads = tensors_of(model_, job_.given.param_grads, lane.layer, d);
@@ -86,6 +87,11 @@ class WeightGrads {
     Index first_row;  ///< Of both tensors.
   };
 
+  static bool any_wants(std::initializer_list<Term> terms, Grad<T*> Term::*grad) {
+    return std::any_of(terms.begin(), terms.end(),
+                       [&](const Term& term) { return wants(term.*grad); });
+  }
+
   /// For the terms of the sums whose deltas are in `columns`.
   void add_terms(const Lane& lane, const Slice& slice, const Chunk& chunk, Range columns,
                  std::initializer_list<Term> terms) const {
@@ -103,15 +109,9 @@ class WeightGrads {
     for_each_piece(share, kSlabRows, [&](Range slab) {
       const Matrix<const T> deltas = job_.deltas(lane, chunk).from(0, columns.begin + slab.begin);
       const Extent extent = {count, slab.size()};
-      if (std::any_of(terms.begin(), terms.end(),
-                      [](const Term& term) { return wants(term.weights); })) {
-        job_.kernels.transpose(deltas, transposed, extent);
-      }
       T sums[kSlabRows];
-      if (std::any_of(terms.begin(), terms.end(),
-                      [](const Term& term) { return wants(term.bias); })) {
-        job_.kernels.sum_rows(deltas, extent, sums);
-      }
+      if (any_wants(terms, &Term::weights)) job_.kernels.transpose(deltas, transposed, extent);
+      if (any_wants(terms, &Term::bias)) job_.kernels.sum_rows(deltas, extent, sums);
       for (const Term& term : terms) {
         const Index row = term.first_row + slab.begin;
         if (wants(term.weights)) {

@@ -1,4 +1,4 @@
-// What the parts of the forward driver have in common.
+// What the forward driver is given, and where in the steps it is.
 #pragma once
 
 #include "rnnkit/detail/drivers/job.hpp"
@@ -19,9 +19,9 @@ struct ForwardWeights {
 /// What a forward pass keeps for backward, or takes up again there. All null in inference.
 template <class T>
 struct Recording {
-  const Tape<T>* tape;
-  const Checkpoints<T>* save_to;      ///< The state at the start of each span goes here,
-  const Checkpoints<T>* resume_from;  ///< or comes from here.
+  const Tape<T>* tape = nullptr;
+  const Checkpoints<T>* save_to = nullptr;      ///< The state at the start of each span goes here,
+  const Checkpoints<T>* resume_from = nullptr;  ///< or comes from here.
 };
 
 template <class T>
@@ -34,10 +34,11 @@ struct ForwardArguments {
   const ForwardLayout<T>& workspace;
 };
 
-/// The ranges of steps that the driver is in.
+/// The ranges of steps that the driver is in, each inside the one before.
 struct Window {
   Range chunk;
   Range stretch;
+  Range steps;  ///< Those of one phase.
 };
 
 }  // namespace RNNKIT_ABI

@@ -10,10 +10,13 @@
 //           stage sums = h w_hh + b_hh
 //           apply the cell, while those sums are in L1
 //         write out the stretch's h
+//
+// Bidirectional layers take all their spans one layer at a time.
 #pragma once
 
 #include "rnnkit/detail/drivers/forward/steps.hpp"
 #include "rnnkit/detail/drivers/forward/traffic.hpp"
+#include "rnnkit/detail/drivers/sweep.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -21,12 +24,12 @@ inline namespace RNNKIT_ABI {
 template <class T>
 class Forward {
  public:
-  Forward(const Job<T>& job, const ForwardArguments<T>& call)
-      : job_(job), call_(call), traffic_(job, call), steps_(job, call) {}
+  Forward(const Job<T>& job, const ForwardArguments<T>& given)
+      : job_(job), given_(given), traffic_(job, given), steps_(job, given) {}
 
   void run(Team& team) const {
     for_each_piece({0, job_.model.layers}, job_.model.layers_in_step(), [&](Range layers) {
-      first_to_last({0, job_.rows.steps()}, call_.workspace.spans.steps,
+      first_to_last({0, job_.rows.steps()}, given_.workspace.spans.steps,
                     [&](Range span) { run_span(team, layers, span); });
     });
   }
@@ -34,10 +37,10 @@ class Forward {
   void run_span(Team& team, Range layers, Range span) const {
     for (Index layer = layers.begin; layer < layers.end; ++layer) {
       Sweep<T>::over(job_, team, layer, span, [&](const Sweep<T>& sweep) {
-        if (call_.weights.params)
+        if (given_.weights.params)
           sweep.phase([&](const Lane& lane, const Slice& slice) { steps_.pack(lane, slice); });
         sweep.by_sequences([&] {
-          first_to_last(span, call_.workspace.chunks.steps,
+          first_to_last(span, given_.workspace.chunks.steps,
                         [&](Range chunk) { run_chunk(sweep, chunk); });
         });
       });
@@ -53,30 +56,30 @@ class Forward {
     Range stretch = {chunk.begin, chunk.begin};
     do {
       stretch = job_.rows.stretch(stretch.end, chunk.end);
-      run_stretch(sweep, {chunk, stretch});
+      run_stretch(sweep, chunk, stretch);
     } while (stretch.end < chunk.end);
   }
 
-  void run_stretch(const Sweep<T>& sweep, const Window& window) const {
-    const bool in_one_go = job_.partition.whole_rows() && job_.model.stage_count == 1;
-    for_each_piece(window.stretch, in_one_go ? window.stretch.size() : 1, [&](Range steps) {
+  void run_stretch(const Sweep<T>& sweep, Range chunk, Range stretch) const {
+    // A slice that waits for no other takes all the steps in one go.
+    const bool in_one_go = job_.partition.whole_rows() && !job_.model.has_inner();
+    for_each_piece(stretch, in_one_go ? stretch.size() : 1, [&](Range steps) {
       for (Index stage = 0; stage < job_.model.stage_count; ++stage) {
         sweep.phase([&](const Lane& lane, const Slice& slice) {
-          if (steps.begin == window.chunk.begin && stage == 0)
-            steps_.sum_inputs(lane, slice, window.chunk);
-          steps_.run_stage(lane, slice, window, steps, stage);
+          if (steps.begin == chunk.begin && stage == 0) steps_.sum_inputs(lane, slice, chunk);
+          steps_.run_stage(lane, slice, {chunk, stretch, steps}, job_.model.stages[stage]);
         });
       }
     });
     sweep.phase([&](const Lane& lane, const Slice& slice) {
-      if (!window.stretch.empty()) traffic_.emit(lane, slice, window);
-      if (window.stretch.end == job_.rows.steps()) traffic_.store_state(lane, slice);
+      if (!stretch.empty()) traffic_.emit(lane, slice, chunk, stretch);
+      if (stretch.end == job_.rows.steps()) traffic_.store_state(lane, slice);
     });
   }
 
   const Job<T>& job_;
-  const ForwardArguments<T>& call_;
-  const ForwardRows<T> traffic_;
+  const ForwardArguments<T>& given_;
+  const ForwardTraffic<T> traffic_;
   const ForwardSteps<T> steps_;
 };
 
