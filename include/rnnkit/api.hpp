@@ -10,6 +10,11 @@
 //
 // A call validates before it writes, allocates nothing and keeps no state. Calls on separate
 // buffers may run at once and share weights.
+//
+// The arguments are explained where they are declared: the model in config.hpp, the sequences in
+// batch.hpp, then tensors.hpp, params.hpp, buffers.hpp and runtime.hpp. Whatever is under detail/
+// or in namespace detail is private, and so is every macro but RNNKIT_VERSION* and
+// RNNKIT_INSTANTIATE.
 #pragma once
 
 #include <cstddef>
@@ -34,15 +39,18 @@ inline namespace RNNKIT_ABI {
 // Sizes do not depend on the Runtime and never shrink as T or N grows, so buffers for the largest
 // batch serve every smaller one. A size is 0 only for an invalid request; check() says why.
 
+/// Whether the config and the batch are valid for this pass.
 template <class T>
 Status check(const Config& config, const Batch& batch, Pass pass) noexcept;
 
 template <class T>
 std::size_t workspace_bytes(const Config& config, const Batch& batch, Pass pass) noexcept;
 
+/// From forward_training to backward. Batch::checkpoint_interval shrinks it.
 template <class T>
 std::size_t reserve_bytes(const Config& config, const Batch& batch) noexcept;
 
+/// From backward_data to backward_weights.
 template <class T>
 std::size_t deltas_bytes(const Config& config, const Batch& batch) noexcept;
 

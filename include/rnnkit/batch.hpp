@@ -15,9 +15,9 @@ enum class Layout { kTimeMajor, kBatchMajor, kPacked };
 /// a pure function of (seed, layer, first_sequence + n, first_step + t, unit), so a batch that is
 /// cut over machines or calls gets the mask of the whole.
 struct Dropout {
-  RNNKIT_INLINE Dropout() noexcept = default;
-  RNNKIT_INLINE Dropout(double drop_rate, std::uint64_t mask_seed, Index sequence_offset = 0,
-                        Index step_offset = 0) noexcept
+  RNNKIT_INLINE constexpr Dropout() noexcept = default;
+  RNNKIT_INLINE constexpr Dropout(double drop_rate, std::uint64_t mask_seed,
+                                  Index sequence_offset = 0, Index step_offset = 0) noexcept
       : rate(drop_rate),
         seed(mask_seed),
         first_sequence(sequence_offset),

@@ -42,12 +42,12 @@ using ConstPrepacked = Buffer<PrepackedKind, const void>;
 
 /// The call that a workspace is for.
 enum class Pass {
-  kInference,
-  kPrepacked,
-  kForwardTraining,
-  kBackward,
-  kBackwardData,
-  kBackwardWeights
+  kInference,        ///< forward_inference
+  kPrepacked,        ///< forward_prepacked, in any precision
+  kForwardTraining,  ///< forward_training
+  kBackward,         ///< backward
+  kBackwardData,     ///< backward_data
+  kBackwardWeights,  ///< backward_weights
 };
 
 }  // namespace rnnkit

@@ -32,6 +32,7 @@ struct LayerParams {
   }
 };
 
+/// A destination and a request for each of those tensors.
 template <class T>
 struct LayerGrads {
   Grad<T*> w_ih = {};
@@ -58,6 +59,7 @@ class Params {
   RNNKIT_INLINE Params(const Container& all) noexcept
       : Params(all.data(), static_cast<std::size_t>(all.size())) {}
 
+  // What it was given. count() is of values for a flat array, and otherwise of sets.
   RNNKIT_INLINE std::size_t count() const noexcept { return count_; }
   RNNKIT_INLINE const T* flat() const noexcept { return flat_; }
   RNNKIT_INLINE bool is_separate() const noexcept { return const_layers_ || layers_; }
@@ -85,6 +87,7 @@ class ParamGrads {
   RNNKIT_INLINE ParamGrads(const LayerGrads<T>* layers, std::size_t count) noexcept
       : layers_(layers), count_(count), is_separate_(true) {}
 
+  // What it was given, as for Params.
   RNNKIT_INLINE std::size_t count() const noexcept { return count_; }
   RNNKIT_INLINE Grad<T*> flat() const noexcept { return flat_; }
   RNNKIT_INLINE bool is_separate() const noexcept { return is_separate_; }

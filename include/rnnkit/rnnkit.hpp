@@ -1,4 +1,4 @@
-// All of rnnkit but its OpenMP executor. api.hpp documents the calls that this header defines.
+// All of rnnkit but its two executors. api.hpp documents the calls that this header defines.
 #pragma once
 
 #include "rnnkit/api.hpp"

@@ -35,7 +35,7 @@ struct Sequence {
   }
 
   T* data;
-  bool strided = false;
+  bool strided = false;  ///< Otherwise it is dense, and the strides are not read.
   Index step_stride = 0;
   Index batch_stride = 0;
   Index direction_stride = 0;
@@ -58,7 +58,7 @@ struct State {
   }
 
   T* data;
-  bool strided = false;
+  bool strided = false;  ///< As in a Sequence.
   Index layer_stride = 0;
   Index batch_stride = 0;
 };
@@ -80,6 +80,7 @@ struct Outputs {
   State<T> cy = {};
 };
 
+/// The gradients of the loss by the Outputs, in their shapes.
 template <class T>
 struct OutputGrads {
   Sequence<const T> dy = {};
@@ -105,6 +106,7 @@ struct Grad {
   GradReq req;
 };
 
+/// Where its gradients by the Inputs go, in their shapes.
 template <class T>
 struct InputGrads {
   Grad<Sequence<T>> dx = {};

@@ -16,8 +16,10 @@ inline namespace RNNKIT_ABI {
 using ModeBits = unsigned;
 inline ModeBits read_mode() { return _mm_getcsr(); }
 inline void write_mode(ModeBits mode) { _mm_setcsr(mode); }
-/// MXCSR: flush to zero, mask every exception, denormals are zero; keep the exception flags.
-inline ModeBits kernel_mode(ModeBits mode) { return (mode & 0x3FU) | 0x8000U | 0x1F80U | 0x40U; }
+inline ModeBits kernel_mode(ModeBits mode) {
+  constexpr ModeBits kDenormalsAreZero = 1U << 6;  // It has no name in this header.
+  return (mode & _MM_EXCEPT_MASK) | _MM_MASK_MASK | _MM_FLUSH_ZERO_ON | kDenormalsAreZero;
+}
 #elif defined(__aarch64__) && defined(__GNUC__)
 using ModeBits = std::uint64_t;
 inline ModeBits read_mode() {

@@ -21,6 +21,7 @@ class Digest {
 
  private:
   void mix(std::uint64_t bits) {
+    // Turning and multiplying by an odd number lose nothing, and spread every bit.
     constexpr std::uint64_t kOdd = 0x9E3779B97F4A7C15;
     value_ = ((value_ << 23 | value_ >> 41) ^ bits) * kOdd;
   }

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "rnnkit/detail/base/float_bits.hpp"
 #include "rnnkit/detail/kernels/kernel_table.hpp"
 #include "rnnkit/detail/kernels/panels.hpp"
 

@@ -7,6 +7,7 @@
 #include "rnnkit/detail/kernels/moves.inc"
 #include "rnnkit/detail/kernels/product/tile.inc"
 #include "rnnkit/detail/kernels/product/multiply.inc"
+#include "rnnkit/detail/kernels/product/quantise.inc"
 #include "rnnkit/detail/kernels/product/int8.inc"
 #include "rnnkit/detail/kernels/pointwise/activations.inc"
 #include "rnnkit/detail/kernels/pointwise/onnx_activations.inc"

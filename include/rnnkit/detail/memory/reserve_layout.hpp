@@ -32,7 +32,7 @@ class Checkpoints {
  public:
   Checkpoints(const Model& model, const Batch& batch, Carver& carver)
       : lanes_(model.lanes()), span_steps_(training_spans(batch).steps) {
-    // Spans may be longer than the interval, but their count can fall as the batch grows.
+    // Spans may be longer than the interval, and so fewer. But that count could fall as N grows.
     const Index interval = batch.checkpoint_interval;
     const Index spans =
         interval > 0 && batch.seq_length > 0 ? (batch.seq_length - 1) / interval + 1 : 1;

@@ -1,5 +1,5 @@
 // The vector vocabulary on Eigen's packets: SSE2, NEON or whatever the caller's flags give.
-// This file also states what each word means, for every target.
+// This file and portable_narrow.inc also state what each word means, for every target.
 #pragma once
 
 #include <Eigen/Core>
@@ -115,128 +115,6 @@ RNNKIT_INLINE Vec<T> shift_to_exponent(Vec<T> value) {
   return value;
 }
 
-// ---- Narrow weights ---------------------------------------------------------------------------
-// Eigen's packets cannot do these on every target, so they are loops for the compiler to vectorise.
-
-RNNKIT_INLINE Vec<float> from_bits(const std::uint32_t (&bits)[kLanes<float>]) {
-  float lanes[kLanes<float>];
-  std::memcpy(lanes, bits, sizeof lanes);
-  return load(lanes);
-}
-
-/// One register of a panel's columns at some k, exactly.
-RNNKIT_INLINE Vec<float> widen(const BFloat16* columns, int vector) {
-  constexpr int kWords = kPanelWidth<float> / 2;
-  std::uint32_t bits[kLanes<float>];
-  if constexpr (kLanes<float> <= kWords) {
-    const int first = vector * kLanes<float>;
-    std::memcpy(bits, columns + first % kWords * 2, sizeof bits);
-    for (std::uint32_t& lane : bits) lane = first < kWords ? lane << 16 : lane & 0xFFFF0000U;
-  } else {
-    for (int lane = 0; lane < kLanes<float>; ++lane)
-      bits[lane] = std::uint32_t{read<std::uint16_t>(columns + lane % kWords * 2 + lane / kWords)}
-                   << 16;
-  }
-  return from_bits(bits);
-}
-
-#if defined(__aarch64__) && defined(EIGEN_VECTORIZE_NEON)
-RNNKIT_INLINE Vec<float> widen(const Float16* columns, int vector) {
-  return {vcvt_f32_f16(read<float16x4_t>(columns + vector * kLanes<float>))};
-}
-#else
-RNNKIT_INLINE Vec<float> widen(const Float16* columns, int vector) {
-  std::uint32_t bits[kLanes<float>];
-#ifdef __GNUC__  // GCC does not vectorise the loop.
-  using Halves = std::uint16_t __attribute__((vector_size(sizeof bits / 2)));
-  using Words = std::uint32_t __attribute__((vector_size(sizeof bits)));
-  const Words words = __builtin_convertvector(read<Halves>(columns + vector * kLanes<float>), Words)
-                      << 16;
-  std::memcpy(bits, &words, sizeof bits);
-#else
-  for (int lane = 0; lane < kLanes<float>; ++lane)
-    bits[lane] = std::uint32_t{read<std::uint16_t>(columns + vector * kLanes<float> + lane)} << 16;
-#endif
-  const Vec<float> sign = from_bits(bits);
-  // The greatest exponent stays the greatest, for infinity and NaN; then the bias is put right.
-  constexpr float kLeastNormal = 0x1p-14F;
-  for (std::uint32_t& lane : bits) lane = (lane << 1 >> 4) + ((255U - 31) << 23);
-  // A subnormal has been given a leading one, at half the least normal, that it does not have.
-  const Vec<float> value = from_bits(bits) * splat(0x1p-112F);
-  const Vec<float> subnormal = value + value - splat(kLeastNormal);
-  return with_sign_of(sign, if_at_most(value, splat(kLeastNormal), subnormal, value));
-}
-#endif
-
-/// Exchanges lanes 0 and 1, 2 and 3, and so on.
-RNNKIT_INLINE Vec<float> swap_neighbours(Vec<float> value) {
-  float lanes[kLanes<float>];
-  float swapped[kLanes<float>];
-  store(lanes, value);
-  for (int lane = 0; lane < kLanes<float>; ++lane)
-    swapped[lane] = lanes[(lane ^ 1) % kLanes<float>];
-  return load(swapped);
-}
-
-/// Stores whole numbers in a row of LeftQuads, from value k on. NaN gives any number.
-RNNKIT_INLINE void store_quads(float* row, Index k, Vec<float> bytes, Vec<float> multipliers) {
-  constexpr float kToLowBits = 0x1.8p23F;
-  float lanes[2][kLanes<float>];
-  store(lanes[0], bytes + splat(kToLowBits));
-  store(lanes[1], multipliers + splat(kToLowBits));
-  for (int lane = 0; lane < kLanes<float>; ++lane, ++k) {
-    const auto byte = static_cast<std::int8_t>(bits_of(lanes[0][lane]));
-    const auto multiplier = static_cast<std::int16_t>(bits_of(lanes[1][lane]) & 0x1F);
-    auto* const quad = reinterpret_cast<char*>(row) + k / kQuad * Index{sizeof(LeftQuad)};
-    std::memcpy(quad + k % kQuad, &byte, sizeof byte);
-    std::memcpy(quad + kQuad + (k & 2), &multiplier, sizeof multiplier);
-  }
-}
-
-/// A register of int32, with -.
-struct Wholes {
-  std::int32_t lanes[kLanes<float>];
-
-  RNNKIT_INLINE Wholes operator-(Wholes other) const {
-    for (int lane = 0; lane < kLanes<float>; ++lane)
-      other.lanes[lane] = lanes[lane] - other.lanes[lane];
-    return other;
-  }
-};
-
-RNNKIT_INLINE Wholes splat_whole(std::int32_t value) {
-  Wholes all;
-  for (std::int32_t& lane : all.lanes) lane = value;
-  return all;
-}
-
-RNNKIT_INLINE Vec<float> to_floats(Wholes value) {
-  float lanes[kLanes<float>];
-  for (int lane = 0; lane < kLanes<float>; ++lane)
-    lanes[lane] = static_cast<float>(value.lanes[lane]);
-  return load(lanes);
-}
-
-/// Adds to each lane the dot product of its four uint8 `weights` with the LeftQuad at `quad`.
-RNNKIT_INLINE Wholes add_quads(Wholes sum, const void* weights, const float* quad) {
-  const auto left = read<LeftQuad>(quad);
-  const auto words = read<Wholes>(weights);
-  Vec<float> dot = splat(0.0F);  // Below 2^24, so exact.
-  RNNKIT_UNROLL
-  for (int k = 0; k < kQuad; ++k) {
-    Wholes bytes;
-    for (int lane = 0; lane < kLanes<float>; ++lane)
-      bytes.lanes[lane] = words.lanes[lane] >> 8 * k & 0xFF;
-    dot = fma(splat(static_cast<float>(left.bytes[k] * left.multipliers[k / 2])), to_floats(bytes),
-              dot);
-  }
-  float lanes[kLanes<float>];
-  store(lanes, dot);
-  for (int lane = 0; lane < kLanes<float>; ++lane)
-    sum.lanes[lane] += static_cast<std::int32_t>(lanes[lane]);
-  return sum;
-}
-
 template <class T>
 inline constexpr int kSquareSide = kLanes<T>;
 
@@ -259,7 +137,10 @@ RNNKIT_INLINE void transpose_square(Matrix<const T> from, Matrix<T> to) {
 #pragma GCC diagnostic pop
 #endif
 
+// clang-format off
+#include "rnnkit/detail/simd/portable_narrow.inc"
 #include "rnnkit/detail/kernels/table.inc"
+// clang-format on
 
 }  // namespace portable
 }  // namespace RNNKIT_ABI

@@ -34,11 +34,9 @@ class Backward {
       if (layers.end <= lowest_layer_) return;
       last_to_first(job_.rows.all().steps, job_.work.spans.steps, [&](Range span) {
         if (job_.work.forward) recompute(team, layers, span);
-        for (Index layer = layers.end; layer-- > std::max(layers.begin, lowest_layer_);) {
-          const Needs needs = needs_of(layer);
-          if (!needs.deltas && !needs.weights) continue;
-          Sweep<T>::over(job_, team, layer, span,
-                         [&](const Sweep<T>& sweep) { run_span(sweep, span, needs); });
+        for (Index layer = layers.end - 1; layer >= std::max(layers.begin, lowest_layer_);
+             --layer) {
+          run_layer(team, layer, span);
         }
       });
       if (job_.model.directions == 2 && needs_of(layers.begin).dx) {
@@ -68,27 +66,33 @@ class Backward {
     Forward<T>(job_, again).run_span(team, layers, span);
   }
 
-  void run_span(const Sweep<T>& sweep, Range span, Needs needs) const {
-    sweep.phase([&](const Lane& lane, const Slice& slice) {
-      if (needs.dx) data_.pack_input_weights(lane, slice);
-      if (needs.deltas) data_.pack_stage_weights(lane, slice);
-      if (needs.deltas && span.end == job_.rows.steps()) data_.begin(lane, slice);
-    });
-    last_to_first(span, job_.work.chunks.steps, [&](Range steps) {
-      const Chunk chunk = {steps, job_.rows.all().slots};
+  void run_layer(Team& team, Index layer, Range span) const {
+    const Needs needs = needs_of(layer);
+    if (!needs.deltas && !needs.weights) return;
+    Sweep<T>::over(job_, team, layer, span, [&](const Sweep<T>& sweep) {
       sweep.phase([&](const Lane& lane, const Slice& slice) {
-        if (needs.deltas) data_.gather(lane, slice, chunk);
-        if (needs.weights) weights_.pack_operands(lane, slice, chunk);
+        if (needs.dx) data_.pack_input_weights(lane, slice);
+        if (needs.deltas) data_.pack_stage_weights(lane, slice);
+        if (needs.deltas && span.end == job_.rows.steps()) data_.begin(lane, slice);
       });
-      if (needs.deltas) sweep.by_sequences([&] { run_steps(sweep, chunk); });
-      sweep.phase([&](const Lane& lane, const Slice& slice) {
-        if (needs.dx) data_.find_dx(lane, slice, chunk);
-        if (needs.weights) weights_.add(lane, slice, chunk);
+      last_to_first(span, job_.work.chunks.steps, [&](Range steps) {
+        run_chunk(sweep, {steps, job_.rows.all().slots}, needs);
       });
-    });
-    if (needs.deltas && span.begin == 0) {
+      if (!needs.deltas || span.begin > 0) return;
       sweep.phase([&](const Lane& lane, const Slice& slice) { data_.end(lane, slice); });
-    }
+    });
+  }
+
+  void run_chunk(const Sweep<T>& sweep, const Chunk& chunk, Needs needs) const {
+    sweep.phase([&](const Lane& lane, const Slice& slice) {
+      if (needs.deltas) data_.gather(lane, slice, chunk);
+      if (needs.weights) weights_.pack_operands(lane, slice, chunk);
+    });
+    if (needs.deltas) sweep.by_sequences([&] { run_steps(sweep, chunk); });
+    sweep.phase([&](const Lane& lane, const Slice& slice) {
+      if (needs.dx) data_.find_dx(lane, slice, chunk);
+      if (needs.weights) weights_.add(lane, slice, chunk);
+    });
   }
 
   /// A stage's product needs all its deltas, but the deltas of the stage before need only a slice's

@@ -53,7 +53,7 @@ template <class T>
 struct InverseExponential {
   static RNNKIT_INLINE InverseExponential of(Vec<T> x) {
     constexpr T kLn2High = T{355} / 512;  // So short that n times it is exact.
-    constexpr T kLn2Low = static_cast<T>(-2.121944400546905828e-4);
+    constexpr T kLn2Low = static_cast<T>(-2.121944400546905828e-4);  // The rest of ln 2.
     x = at_least(x, splat(static_cast<T>(-kExponentBias<T> * kLn2)));
     x = at_most(x, splat(static_cast<T>(kExponentBias<T> * kLn2)));
     const Vec<T> n = round(x * splat(static_cast<T>(-1 / kLn2)));

@@ -1,6 +1,7 @@
 // What a cell's equations see of one register of units. It hides all addressing, so that a cell's
 // file holds only its maths.
 
+/// What both ways have.
 template <class T, class Arguments>
 struct Units {
   const Arguments& all;

@@ -1,134 +1,52 @@
-// The product with int8 panels. The left operand is rounded a row at a time, as it is needed:
-//
-//   left(k) = unit * multiplier(k / 2) * byte(k)
-//
-// AVX2 multiplies bytes by adding two neighbouring terms in 16 bits, where they can saturate, and
-// then widens them through a second multiplication. That one is free to scale. So each pair of
-// neighbours has the least whole multiplier that keeps its two bytes' sum within 128. Weights are
-// stored as 1 to 255, so no pair of terms exceeds 255 * 128, and every sum is exact. A pair of
-// small values also keeps more of its bits than it would on the scale of the row's largest.
+// The product with int8 panels: a Format for the tile, and a loop that feeds it rounded rows.
 
-/// The Format. Its k counts quads, and a left row holds a LeftQuad for each, then a RowScale.
+/// Its k counts quads, and its left rows are as quantise() writes them.
 template <class T>
 struct Quantised {
-  struct RowScale {
-    T unit;               ///< NaN if the row was not finite.
-    std::int32_t excess;  ///< What the weights' stored zero adds to every sum.
-  };
-
   using Scalar = T;
   using Sum = Wholes;
   /// Its terms take more registers than an FMA, and have less latency to hide.
   static constexpr int kSums = kAccumulators * 2 / 3;
   static constexpr Index kTermBytes = kLineBytes;
-  static constexpr Index kQuadRoom = sizeof(LeftQuad) / sizeof(T);
-
-  static constexpr Index row_room(Index depth) {
-    return whole_panels<T>(depth) / kQuad * kQuadRoom + Index{sizeof(RowScale) / sizeof(T)};
-  }
 
   static RNNKIT_INLINE Sum add_term(Sum sum, const T* left, const T* panel, Index k, int vector) {
-    return add_quads(sum, panel + k * kPanelWidth<T> + vector * kLanes<T>, left + k * kQuadRoom);
+    return add_quads(sum, panel + k * kPanelWidth<T> + vector * kLanes<T>, left + quads_room(k));
   }
 
   static RNNKIT_INLINE Vec<T> value(Sum sum, const Product<T>& product, Index row, Index column) {
-    const auto scale = read<RowScale>(product.left.row(row) + product.depth * kQuadRoom);
+    const auto scale = read<RowScale>(product.left.row(row) + quads_room(product.depth));
     // An fma, so that no compiler fuses the addend with it.
     return fma(to_floats(sum - splat_whole(scale.excess)),
                splat(scale.unit) * load(product.scales + column), splat(T{0}));
   }
 };
 
-template <class T>
-RNNKIT_INLINE T largest_magnitude(const T* from, Index count) {
-  Vec<T> so_far = splat(T{0});
-  for (Index k = 0; k < count; k += kLanes<T>)
-    so_far = at_least(so_far, magnitude(load_up_to(from + k, count - k)));
-  T lanes[kLanes<T>];
-  store(lanes, so_far);
-  T largest = 0;
-  RNNKIT_UNROLL
-  for (const T lane : lanes) largest = lane > largest ? lane : largest;
-  return largest;
-}
-
-template <class T>
-RNNKIT_INLINE T sum_of_lanes(Vec<T> vector) {
-  T lanes[kLanes<T>];
-  store(lanes, vector);
-  T sum = 0;
-  RNNKIT_UNROLL
-  for (const T lane : lanes) sum += lane;
-  return sum;
-}
-
-/// Zero from `count` on. An fma, so that no compiler fuses it with a sum in one lane of a pair.
-template <class T>
-RNNKIT_INLINE Vec<T> load_scaled(const T* from, Index k, Index count, Vec<T> factor) {
-  return fma(load_up_to(from + k, count - k), factor, splat(T{0}));
-}
-
-/// Writes a left row of the Format.
-template <class T>
-RNNKIT_INLINE void quantise(const T* from, Index count, T* to) {
-  // A pair's reach, in bytes, leaves room for both to round up. It is even, so that the row's
-  // largest value is held exactly, alone or beside its equal.
-  constexpr T kReach = 126;
-  // Rounding goes up after adding this, but not for an error in the last bit.
-  constexpr T kAlmostHalf = T{63} / 128;
-  // Finer units would be lost in the weights' own error.
-  constexpr T kLargestInUnits = 8 * kReach;
-  constexpr T kLeastScalable = kLargestInUnits * std::numeric_limits<T>::min();
-  const T largest = largest_magnitude(from, count);
-  const Vec<T> per_unit = splat(largest > kLeastScalable ? kLargestInUnits / largest : 0);
-
-  Vec<T> total = splat(T{0});
-  for (Index k = 0; k < round_up(count, kQuad); k += kLanes<T>) {
-    const Vec<T> units = load_scaled(from, k, count, per_unit);
-    const Vec<T> others =
-        kLanes<T> > 1 ? swap_neighbours(units) : load_scaled(from, k ^ 1, count, per_unit);
-    const Vec<T> reach =
-        at_least(at_least(magnitude(units), magnitude(others)), magnitude(units + others));
-    const Vec<T> multipliers =
-        at_least(round(fma(reach, splat(1 / kReach), splat(kAlmostHalf))), splat(T{1}));
-    const Vec<T> bytes = round(units / multipliers);
-    store_quads(to, k, bytes, multipliers);
-    total = fma(bytes, multipliers, total);
-  }
-  const T sum = sum_of_lanes<T>(total);  // NaN if a value was NaN or infinite.
-  const bool is_valid = is_finite(sum);
-  const typename Quantised<T>::RowScale scale = {
-      is_valid ? largest / kLargestInUnits : sum,
-      is_valid ? kInt8Zero * static_cast<std::int32_t>(sum) : 0};
-  std::memcpy(to + ceil_div(count, kQuad) * Quantised<T>::kQuadRoom, &scale, sizeof scale);
-}
-
 /// Quantises a few rows at a time, on the stack. Each block of the depth has its own unit.
 template <class T>
 void quantise_and_multiply(const Product<T>& product) {
-  using Format = Quantised<T>;
   // Room for this many rows of full depth, which do enough with each weight to read it from L3.
   constexpr Index kRows = 4;
-  constexpr Index kRoom = kRows * Format::row_room(kMaxDepth);
+  constexpr Index kRoom = kRows * rounded_row_room(kMaxDepth);
   T room[kRoom];
   const Index depth = even_piece(product.depth, kMaxDepth, kQuad);
-  const Matrix<T> left = {room, Format::row_room(depth)};
+  const Matrix<T> left = {room, rounded_row_room(depth)};
   const Index most_rows = kRoom / left.stride / kRows * kRows;
 
   for (Index first = 0; first < product.extent.rows; first += most_rows) {
-    const Index rows = std::min(product.extent.rows - first, most_rows);
-    const Matrix<T> result = product.result.from(first);
+    Product<T> block = product;
+    block.extent.rows = std::min(product.extent.rows - first, most_rows);
+    block.left = left;
+    block.addend = product.addend.from(first);
+    block.result = product.result.from(first);
     for (Index k = 0; k < product.depth; k += depth) {
       const Index count = std::min(product.depth - k, depth);
-      for (Index row = 0; row < rows; ++row)
+      for (Index row = 0; row < block.extent.rows; ++row) {
         quantise(product.left.row(first + row) + k, count, left.row(row));
-      multiply<Format>(Product<T>{{rows, product.extent.columns},
-                                  ceil_div(count, kQuad),
-                                  left,
-                                  product.panels.from(0, k / kQuad * kPanelWidth<T>),
-                                  k == 0 ? product.addend.from(first) : result,
-                                  result,
-                                  product.scales});
+      }
+      block.depth = ceil_div(count, kQuad);
+      block.panels = product.panels.from(0, k / kQuad * kPanelWidth<T>);
+      multiply<Quantised<T>>(block);
+      block.addend = block.result;
     }
   }
 }

@@ -16,7 +16,7 @@ template <class T, class Weight = T>
 struct Floating {
   using Scalar = T;
   using Sum = Vec<T>;
-  static constexpr int kSums = kAccumulators;
+  static constexpr int kSums = kAccumulators;  ///< The most that a tile may hold.
   /// From one k to the next in a panel.
   static constexpr Index kTermBytes = kPanelWidth<T> * Index{sizeof(Weight)};
 
@@ -30,6 +30,7 @@ struct Floating {
     }
   }
 
+  /// What a finished sum is worth, at some row and column of the product.
   static RNNKIT_INLINE Vec<T> value(Sum sum, const Product<T>& /*product*/, Index /*row*/,
                                     Index /*column*/) {
     return sum;
@@ -37,11 +38,14 @@ struct Floating {
 };
 
 /// Six rows are as many as there are address registers for, and so are six panels.
+inline constexpr int kMaxTileSide = 6;
+
+/// The lines of sums that a tile can hold: its rows times its panels.
 template <class Format>
-inline constexpr int kMaxTileRows = std::clamp(Format::kSums /
-                                                   kPanelVectors<typename Format::Scalar>,
-                                               1, 6);
-inline constexpr int kMaxTilePanels = 6;
+inline constexpr int kTileLines = Format::kSums / kPanelVectors<typename Format::Scalar>;
+
+template <class Format>
+inline constexpr int kMaxTileRows = std::clamp(kTileLines<Format>, 1, kMaxTileSide);
 
 /// Weights that a later tile will want. A tile prefetches from `offset` bytes past its own, and
 /// moves on `step` bytes for each k.
@@ -49,6 +53,33 @@ struct Lookahead {
   Index offset;
   Index step;
 };
+
+/// result = sums + addend, from the given row and column of the product.
+template <class Format, class T, int Rows, int Vectors>
+RNNKIT_INLINE void finish_tile(const typename Format::Sum (&sums)[Rows][Vectors],
+                               const Product<T>& product, Index row, Index column) {
+  Vec<T> values[Rows][Vectors];
+  RNNKIT_UNROLL
+  for (int i = 0; i < Rows * Vectors; ++i) {
+    const int r = i / Vectors;
+    const int v = i % Vectors;
+    values[r][v] = Format::value(sums[r][v], product, row + r, column + v * kLanes<T>);
+  }
+  if (product.addend.data) {
+    const T* addend = product.addend.row(row) + column;
+    RNNKIT_UNROLL
+    for (int r = 0; r < Rows; ++r, addend += product.addend.stride) {
+      RNNKIT_UNROLL
+      for (int v = 0; v < Vectors; ++v) values[r][v] = values[r][v] + load(addend + v * kLanes<T>);
+    }
+  }
+  T* result = product.result.row(row) + column;
+  RNNKIT_UNROLL
+  for (int r = 0; r < Rows; ++r, result += product.result.stride) {
+    RNNKIT_UNROLL
+    for (int v = 0; v < Vectors; ++v) store(result + v * kLanes<T>, values[r][v]);
+  }
+}
 
 /// A strip: `tiles` tiles side by side, from the given row and panel of the product.
 template <class Format, int Rows, int Panels, class T = typename Format::Scalar>
@@ -61,12 +92,13 @@ void multiply_strip(const Product<T>& product, Index row, Index panel, Index til
 
   for (; tiles > 0; --tiles, panel += Panels) {
     const Matrix<const T> panels = {product.panels.row(panel), product.panels.stride};
-    const Matrix<T> result = {product.result.row(row) + panel * kPanelWidth<T>,
-                              product.result.stride};
+
     // One row cannot spare the time to prefetch: it is bound by its loads.
     if constexpr (Rows > 1) {
       // A result may be as far away as main memory. If its rows straddle lines, the tile before
       // has fetched the first of each.
+      const Matrix<T> result = {product.result.row(row) + panel * kPanelWidth<T>,
+                                product.result.stride};
       RNNKIT_UNROLL
       for (int i = 0; i < Rows * Panels; ++i)
         prefetch(result.row(i / Panels), (i % Panels + 1) * kLineBytes - 1);
@@ -93,43 +125,20 @@ void multiply_strip(const Product<T>& product, Index row, Index panel, Index til
       }
     }
 
-    Vec<T> values[Rows][kVectors];
-    RNNKIT_UNROLL
-    for (int i = 0; i < Rows * kVectors; ++i) {
-      const int r = i / kVectors;
-      const int v = i % kVectors;
-      values[r][v] =
-          Format::value(sums[r][v], product, row + r, panel * kPanelWidth<T> + v * kLanes<T>);
-    }
-    if (product.addend.data) {
-      const T* addend = product.addend.row(row) + panel * kPanelWidth<T>;
-      RNNKIT_UNROLL
-      for (int r = 0; r < Rows; ++r, addend += product.addend.stride) {
-        RNNKIT_UNROLL
-        for (int v = 0; v < kVectors; ++v)
-          values[r][v] = values[r][v] + load(addend + v * kLanes<T>);
-      }
-    }
-    T* out = result.data;
-    RNNKIT_UNROLL
-    for (int r = 0; r < Rows; ++r, out += result.stride) {
-      RNNKIT_UNROLL
-      for (int v = 0; v < kVectors; ++v) store(out + v * kLanes<T>, values[r][v]);
-    }
+    finish_tile<Format>(sums, product, row, panel * kPanelWidth<T>);
   }
 }
 
 /// A strip for every shape of tile that fits the registers.
 template <class Format,
-          class = std::make_integer_sequence<int, kMaxTileRows<Format> * kMaxTilePanels>>
+          class = std::make_integer_sequence<int, kMaxTileRows<Format> * kMaxTileSide>>
 struct Strips;
 
 template <class Format, int... Shapes>
 struct Strips<Format, std::integer_sequence<int, Shapes...>> {
-  static constexpr int rows(int shape) { return shape / kMaxTilePanels + 1; }
+  static constexpr int rows(int shape) { return shape / kMaxTileSide + 1; }
   static constexpr int panels(int shape) {
-    const int fit = Format::kSums / (rows(shape) * kPanelVectors<typename Format::Scalar>);
-    return std::clamp(fit, 1, shape % kMaxTilePanels + 1);
+    return std::clamp(kTileLines<Format> / rows(shape), 1, shape % kMaxTileSide + 1);
   }
 
   using Function = decltype(&multiply_strip<Format, 1, 1>);
@@ -137,9 +146,9 @@ struct Strips<Format, std::integer_sequence<int, Shapes...>> {
   static constexpr int kPanels[] = {panels(Shapes)...};
 
   static Function of(Index height, Index width) {
-    return kAll[(height - 1) * kMaxTilePanels + width - 1];
+    return kAll[(height - 1) * kMaxTileSide + width - 1];
   }
 
   /// The most panels that a tile of this height can take.
-  static Index widest(Index height) { return kPanels[height * kMaxTilePanels - 1]; }
+  static Index widest(Index height) { return kPanels[height * kMaxTileSide - 1]; }
 };
