@@ -83,24 +83,42 @@ struct Sigmoid {
   RNNKIT_INLINE Activated<T> recall(Vec<T> y) const { return {y, fma(-y, y, y), y}; }
 };
 
+/// tanh |x| = (e^2|x| - 1) / (e^2|x| + 1) = top / (top + gap), with nothing that cancels near 0.
 template <class T>
-struct Tanh {
-  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
-    // (e^2x - 1) / (e^2x + 1) for x >= 0, arranged so that nothing cancels near 0. From 0.7 up it
-    // is 1 - 2 / (e^2x + 1), which rounds only once: the slope 1 - y^2 magnifies any error there.
+struct TanhParts {
+  static RNNKIT_INLINE TanhParts of(Vec<T> x) {
     constexpr T kSaturated = 20;  // Beyond it even a double is 1.
     const Vec<T> a = at_most(magnitude(x), splat(kSaturated));
     // An error in r fades as 2^-n, so one ln 2 will do.
     const Vec<T> n = round(a * splat(static_cast<T>(2 / kLn2)));
     const Pade<T> e_r = Pade<T>::at(fma(n, splat(static_cast<T>(-kLn2)), a + a));
     const Vec<T> half_excess = power_of_two<T, -1>(n) - splat(T{0.5});
-    const Vec<T> last_small_n = splat(T{2});
-    const Vec<T> top = if_at_most(n, last_small_n, fma(half_excess, e_r.numerator(), e_r.odd()),
-                                  -e_r.denominator());
-    const Vec<T> ratio = top / fma(half_excess, e_r.numerator(), e_r.even);
-    return recall(with_sign_of(x, if_at_most(n, last_small_n, splat(T{0}), splat(T{1})) + ratio));
+    return {fma(half_excess, e_r.numerator(), e_r.odd()), e_r.denominator()};
+  }
+
+  Vec<T> top;
+  Vec<T> gap;
+};
+
+template <class T>
+struct Tanh {
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
+    const auto [top, gap] = TanhParts<T>::of(x);
+    return recall(with_sign_of(x, top) / (top + gap));
   }
   RNNKIT_INLINE Activated<T> recall(Vec<T> y) const { return {y, fma(-y, y, splat(T{1})), y}; }
+};
+
+/// The slope 1 - y^2 magnifies any error in a y near 1, and all of a vanilla cell's gradient passes
+/// through it. So from 2/3 up this one is 1 - gap / (top + gap), which rounds only once.
+template <class T>
+struct CarefulTanh : Tanh<T> {
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
+    const auto [top, gap] = TanhParts<T>::of(x);
+    const Vec<T> whole = if_at_most(top, gap + gap, splat(T{0}), splat(T{1}));
+    const Vec<T> part = if_at_most(top, gap + gap, top, -gap) / (top + gap);
+    return this->recall(with_sign_of(x, whole + part));
+  }
 };
 
 template <class T>

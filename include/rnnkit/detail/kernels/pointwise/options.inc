@@ -1,10 +1,18 @@
 // A cell's equations are written once, against its options: f for the gates, g for the candidate
 // and h for the LSTM's c, as ONNX names them. With Plain options the extras compile to nothing.
 
-template <class T, ActivationKind Kind>
-using FixedActivation =
-    std::conditional_t<Kind == ActivationKind::kSigmoid, Sigmoid<T>,
-                       std::conditional_t<Kind == ActivationKind::kRelu, Relu<T>, Tanh<T>>>;
+/// The default activation of a cell in one of its places.
+template <class T, Cell Which, int Place>
+constexpr auto default_activation() {
+  constexpr ActivationKind kKind = traits_of(Which).activations[Place];
+  if constexpr (kKind == ActivationKind::kSigmoid) {
+    return Sigmoid<T>{};
+  } else if constexpr (kKind == ActivationKind::kRelu) {
+    return Relu<T>{};
+  } else {
+    return std::conditional_t<Place == 0, CarefulTanh<T>, Tanh<T>>{};
+  }
+}
 
 template <class T, Cell Which>
 struct Plain {
@@ -12,9 +20,9 @@ struct Plain {
 
   RNNKIT_INLINE Activated<T> clip_c(Vec<T> c) const { return {c, splat(T{1}), c}; }
 
-  FixedActivation<T, traits_of(Which).activations[0]> f;
-  FixedActivation<T, traits_of(Which).activations[1]> g;
-  FixedActivation<T, traits_of(Which).activations[2]> h;
+  decltype(default_activation<T, Which, 0>()) f;
+  decltype(default_activation<T, Which, 1>()) g;
+  decltype(default_activation<T, Which, 2>()) h;
   static constexpr bool peephole = false;       // NOLINT(readability-identifier-naming)
   static constexpr bool coupled_gates = false;  // NOLINT(readability-identifier-naming)
 };
