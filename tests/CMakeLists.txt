@@ -120,6 +120,9 @@ target_link_libraries(rnnkit_long_tests PRIVATE rnnkit_long_suites ${native_harn
 rnnkit_add_program_test(Long.RunsTheSeedsThatItIsGiven
   COMMAND rnnkit_long_tests --count 1 --first-seed 7 --gtest_filter=Random* PRINTS "seeds 7 to 7")
 
+add_test(NAME Headers.IncludeOnlyTheLayersBelow COMMAND "${CMAKE_COMMAND}"
+  "-DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake")
+
 add_subdirectory(builds)
 add_subdirectory(packaging)
 add_subdirectory(peers)
