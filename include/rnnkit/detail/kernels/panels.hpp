@@ -46,6 +46,10 @@ inline constexpr int kInt8Max = 127;
 /// The int8 values of one column that lie side by side, in the room of a float.
 inline constexpr Index kQuad = 4;
 
+/// Every int8 product rounds its left operand anew, which takes as long as multiplying it by some
+/// thirty columns. So the work of a step is cut no finer than this many units, if it can be helped.
+inline constexpr Index kInt8UnitsAtOnce = 512;
+
 /// The lines that a panel of this depth takes.
 constexpr Index panel_lines(Precision precision, Index depth) {
   if (precision == Precision::kFull) return depth;

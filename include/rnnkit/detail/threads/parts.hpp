@@ -52,7 +52,10 @@ class PartsChooser {
     if (parts.tasks == 1) return parts;
 
     const Index spare = recurrent_weights_ / (parts.units * kGrainsToSpare);
-    const Index most = std::min({kMaxSlicesEach, kMaxSlices / parts.tasks, blocks / parts.units});
+    const Index pieces =
+        model_.precision == Precision::kInt8 ? model_.hidden_size / kInt8UnitsAtOnce : blocks;
+    const Index most = std::clamp<Index>(pieces / parts.units, 1,
+                                         std::min(kMaxSlicesEach, kMaxSlices / parts.tasks));
     parts.slices_each = grains(work(spare, sequences_ / parts.rows), most);
     parts.units *= parts.slices_each;
     return parts;

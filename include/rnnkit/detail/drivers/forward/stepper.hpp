@@ -57,10 +57,8 @@ class Stepper {
   static constexpr Index kGroupSumBytes = 16 << 10;
   /// and about this many of weights, a small part of L2.
   static constexpr Index kGroupWeightBytes = 64 << 10;
-  /// But it has this many lines of sums, to hide the latency of an FMA,
+  /// But it has this many lines of sums, to hide the latency of an FMA.
   static constexpr Index kLeastSumLines = 4;
-  /// or in int8 this many units, to repay quantising the operand for each group.
-  static constexpr Index kLeastInt8Units = 256;
 
   Index units_in_a_group() const {
     const Index lines =
@@ -69,7 +67,7 @@ class Stepper {
     if (unit_bytes * cell_.units.size() <= kGroupWeightBytes) return cell_.units.size();
     const Index least =
         weights_.precision == Precision::kInt8
-            ? kLeastInt8Units
+            ? kInt8UnitsAtOnce
             : ceil_div(kLeastSumLines, cell_.rows * weights_.gates) * kPanelWidth<T>;
     return std::max(kGroupWeightBytes / unit_bytes / kPanelWidth<T> * kPanelWidth<T>, least);
   }

@@ -24,9 +24,10 @@ struct Quantised {
 /// Quantises a few rows at a time, on the stack. Each block of the depth has its own unit.
 template <class T>
 void quantise_and_multiply(const Product<T>& product) {
-  // Room for this many rows of full depth, which do enough with each weight to read it from L3.
+  // A tile of this many rows does enough with each weight to read it from L3. There is room for
+  // one at full depth, and for two at half.
   constexpr Index kRows = 4;
-  constexpr Index kRoom = kRows * rounded_row_room(kMaxDepth);
+  constexpr Index kRoom = 2 * kRows * rounded_row_room(kMaxDepth / 2);
   T room[kRoom];
   const Index depth = even_piece(product.depth, kMaxDepth, kQuad);
   const Matrix<T> left = {room, rounded_row_room(depth)};
