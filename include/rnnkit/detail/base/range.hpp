@@ -53,7 +53,7 @@ void for_each_piece(Range range, Index count, const Work& work) {
 
 /// Likewise, but an empty range is one empty piece: with no steps, states still pass through.
 template <class Work>
-void first_to_last(Range range, Index count, const Work& work) {
+RNNKIT_INLINE void first_to_last(Range range, Index count, const Work& work) {
   Index first = range.begin;
   do {
     work(range.piece(first, count));

@@ -61,7 +61,7 @@ class Schedule {
   }
 
   /// The number, in the chunk, of the first row of `step`.
-  Index first_row(const Chunk& chunk, Index step) const {
+  RNNKIT_INLINE Index first_row(const Chunk& chunk, Index step) const {
     if (!lengths_) return (step - chunk.steps.begin) * chunk.slots.size();
     return rows_until(chunk.slots, step) - rows_until(chunk.slots, chunk.steps.begin);
   }
@@ -116,7 +116,7 @@ class Schedule {
   /// Calls work(run) for runs of slots that hold consecutive sequences of one length, and whose
   /// rows are therefore evenly spaced in any tensor.
   template <class Work>
-  void for_each_run(Range slots, const Work& work) const {
+  RNNKIT_INLINE void for_each_run(Range slots, const Work& work) const {
     for (Range run = {slots.begin, slots.begin}; run.end < slots.end;) {
       run = {run.end, lengths_ ? run.end + 1 : slots.end};
       while (run.end < slots.end && sequence(run.end) == sequence(run.end - 1) + 1 &&
