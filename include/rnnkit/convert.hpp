@@ -14,6 +14,7 @@
 #include <cstddef>
 
 #include "rnnkit/detail/formats/conversion.hpp"
+#include "rnnkit/flat_layout.hpp"
 #include "rnnkit/formats.hpp"
 #include "rnnkit/params.hpp"
 #include "rnnkit/span.hpp"
