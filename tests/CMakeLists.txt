@@ -35,39 +35,40 @@ function(rnnkit_add_suites name)
   target_link_libraries(${name} PUBLIC rnnkit_test_settings)
 endfunction()
 
+# These reach the library through support/call.hpp alone, so they also run on emulated kernels.
 rnnkit_add_suites(rnnkit_kernel_suites
-  arguments_test.cpp
-  batches_test.cpp
-  buffers_test.cpp
-  cell_options_test.cpp
-  checkpoints_test.cpp
-  combinations_test.cpp
-  dropout_test.cpp
-  edges_test.cpp
-  float_modes_test.cpp
-  gradients_test.cpp
-  half_precision_test.cpp
-  int8_test.cpp
-  numerics_test.cpp
-  precisions_test.cpp
-  same_bits_test.cpp
-  tensors_test.cpp
-  threads_test.cpp)
+  accuracy/edges_test.cpp
+  accuracy/extreme_values_test.cpp
+  accuracy/gradients_test.cpp
+  options/batches_test.cpp
+  options/cell_options_test.cpp
+  options/combinations_test.cpp
+  options/dropout_test.cpp
+  options/optional_arguments_test.cpp
+  options/separate_tensors_test.cpp
+  precisions/halves_test.cpp
+  precisions/int8_test.cpp
+  precisions/narrow_bits_test.cpp
+  resources/buffers_test.cpp
+  same_bits/checkpoints_test.cpp
+  same_bits/float_modes_test.cpp
+  same_bits/passes_and_cuts_test.cpp
+  same_bits/threads_test.cpp)
 
 rnnkit_add_suites(rnnkit_native_suites
-  convert_test.cpp
-  errors_test.cpp
-  full_size_test.cpp
-  gates_test.cpp
-  hosts_test.cpp
-  interface_test.cpp
-  limits_test.cpp
-  option_errors_test.cpp
-  params_test.cpp
-  precision_errors_test.cpp
-  reference_test.cpp
-  sizes_test.cpp
-  stamps_test.cpp)
+  accuracy/full_size_test.cpp
+  interface/convert_test.cpp
+  interface/defaults_test.cpp
+  interface/gates_test.cpp
+  interface/param_layout_test.cpp
+  reference/reference_test.cpp
+  refusals/bad_input_test.cpp
+  refusals/bad_options_test.cpp
+  refusals/bad_prepack_test.cpp
+  refusals/stamps_test.cpp
+  resources/limits_test.cpp
+  resources/sizes_test.cpp
+  same_bits/hosts_test.cpp)
 
 rnnkit_add_suites(rnnkit_refusals support/random_faults.cpp support/refusals.cpp)
 
@@ -102,7 +103,8 @@ set_tests_properties(OpenMp.WithOneThreadAllowed PROPERTIES
 # This program replaces glibc's malloc and caps its own memory, and a sanitizer allows neither.
 check_cxx_symbol_exists(__GLIBC__ cstdlib RNNKIT_HAS_GLIBC)
 if(RNNKIT_HAS_GLIBC AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  rnnkit_add_suites(rnnkit_footprint_suites footprint_test.cpp support/allocations.cpp)
+  rnnkit_add_suites(rnnkit_footprint_suites
+    resources/footprint_test.cpp support/allocations.cpp)
   add_executable(rnnkit_footprint_tests)
   target_link_libraries(rnnkit_footprint_tests PRIVATE rnnkit_footprint_suites ${native_harness})
   # A process for each test, so that each makes the very first call.
@@ -119,9 +121,6 @@ add_executable(rnnkit_long_tests)
 target_link_libraries(rnnkit_long_tests PRIVATE rnnkit_long_suites ${native_harness})
 rnnkit_add_program_test(Long.RunsTheSeedsThatItIsGiven
   COMMAND rnnkit_long_tests --count 1 --first-seed 7 --gtest_filter=Random* PRINTS "seeds 7 to 7")
-
-add_test(NAME Headers.IncludeOnlyTheLayersBelow COMMAND "${CMAKE_COMMAND}"
-  "-DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake")
 
 add_subdirectory(builds)
 add_subdirectory(packaging)
@@ -145,7 +144,7 @@ elseif(NOT RNNKIT_SIMDE_INCLUDE_DIR)
   message(STATUS "AVX-512 is not tested: emulating it needs SIMDe (libsimde-dev on Debian)")
 else()
   message(STATUS "AVX-512 is tested through SIMDe")
-  add_library(rnnkit_emulated STATIC support/emulated_avx512.cpp)
+  add_library(rnnkit_emulated STATIC builds/emulated_avx512.cpp)
   # The namespace keeps these functions apart from the native ones that the suites' objects name.
   target_compile_definitions(rnnkit_emulated PUBLIC RNNKIT_EMULATE_AVX512 RNNKIT_ABI=emulated)
   target_compile_options(rnnkit_emulated PRIVATE -mavx2 -mfma -Wno-psabi)

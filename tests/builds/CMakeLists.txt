@@ -6,3 +6,6 @@ target_link_libraries(rnnkit_record PRIVATE rnnkit_test_support rnnkit_compiled)
 add_library(rnnkit_replay OBJECT EXCLUDE_FROM_ALL replay.cpp)
 target_link_libraries(rnnkit_replay PRIVATE rnnkit_test_settings)
 target_compile_definitions(rnnkit_replay PRIVATE SCALAR=float)
+
+add_test(NAME Headers.IncludeOnlyTheLayersBelow COMMAND "${CMAKE_COMMAND}"
+  "-DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake")

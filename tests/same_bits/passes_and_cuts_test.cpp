@@ -1,7 +1,6 @@
-// The promises that results are the same to the last bit. Those about threads are in
-// threads_test.cpp, and combinations_test.cpp tries them all with random options.
-#include "support/same_bits.hpp"
+// No bit depends on the forward pass, on the rest of the batch or on a cut in time.
 #include "support/kernel_test.hpp"
+#include "support/same_bits.hpp"
 
 namespace rnnkit::test {
 namespace {
