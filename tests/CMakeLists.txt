@@ -96,8 +96,9 @@ target_link_libraries(rnnkit_tests PRIVATE
   rnnkit_kernel_suites rnnkit_native_suites ${native_harness})
 rnnkit_add_shards(rnnkit_tests)
 
-add_test(NAME OpenMp.WithOneThreadAllowed COMMAND rnnkit_tests --gtest_filter=*Hosts*OpenMp*)
-set_tests_properties(OpenMp.WithOneThreadAllowed PROPERTIES
+add_test(NAME OpenMp.CallsCompleteWithOneThreadAllowed
+  COMMAND rnnkit_tests --gtest_filter=*Hosts*OpenMp*)
+set_tests_properties(OpenMp.CallsCompleteWithOneThreadAllowed PROPERTIES
   ENVIRONMENT OMP_THREAD_LIMIT=1 FAIL_REGULAR_EXPRESSION " 0 tests" TIMEOUT 600)
 
 # This program replaces glibc's malloc and caps its own memory, and a sanitizer allows neither.

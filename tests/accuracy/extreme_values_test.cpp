@@ -29,15 +29,15 @@ void change_param(Example& example, Param param, const Change& change) {
   }
 }
 
-class Numerics : public KernelTest {
+class ExtremeValues : public KernelTest {
  protected:
   /// ReLU's results would grow with a positive argument, past any absolute tolerance.
   static double sign_for(double value) { return cell() == Cell::kRnnRelu || value < 0 ? -1 : 1; }
 };
 
-RNNKIT_RUN_ON_EVERY_KERNEL(Numerics);
+RNNKIT_RUN_ON_EVERY_KERNEL(ExtremeValues);
 
-TEST_P(Numerics, ExtremeBiasesSaturateTheirGatesAndNoOthers) {
+TEST_P(ExtremeValues, HugeBiasesSaturateTheirGatesAndNoOthers) {
   Dice dice(1);
   for (const double extreme : kExtremes) {
     Example example = example_of({3, 5, 4, kUnits, 2, Direction::kBidirectional});
@@ -48,7 +48,7 @@ TEST_P(Numerics, ExtremeBiasesSaturateTheirGatesAndNoOthers) {
   }
 }
 
-TEST_P(Numerics, ExtremeInputsSaturateEveryGate) {
+TEST_P(ExtremeValues, HugeInputsSaturateEveryGate) {
   for (const double extreme : kExtremes) {
     Example example = example_of({3, 5, 1, kUnits, 2, Direction::kBidirectional});
     const Block first_layer = example.problem.tensors().front().block;
@@ -65,7 +65,7 @@ TEST_P(Numerics, ExtremeInputsSaturateEveryGate) {
   }
 }
 
-TEST_P(Numerics, TinyInputsWithoutBiasKeepTheirRelativeAccuracy) {
+TEST_P(ExtremeValues, TinyInputsWithoutBiasKeepTheirRelativeAccuracy) {
   constexpr double kTiny = 0x1p-20;  // About 1e-6, and exact.
   Case problem = make_case(cell(), {6, 3, 5, kUnits, 2});
   problem.config.bias = Bias::kNone;
@@ -77,7 +77,7 @@ TEST_P(Numerics, TinyInputsWithoutBiasKeepTheirRelativeAccuracy) {
               testing::Pointwise(testing::DoubleNear(bound), expected));
 }
 
-TEST_P(Numerics, NanInOneSequenceOfAStackChangesNoBitOfTheOthers) {
+TEST_P(ExtremeValues, NanInOneSequenceOfAStackChangesNoBitOfTheOthers) {
   const Example clean = example_of(kSmallStack);
   const Case& problem = clean.problem;
   const Results expected = run(clean, options());

@@ -68,7 +68,7 @@ TEST_P(Gradients, StayWithinToleranceOverTwoThousandSteps) {
 }
 
 // Rounding any of these inputs to float would move the results by some 1e-9.
-TEST(Precision, DoubleIsNeverRoundedThroughFloat) {
+TEST(Double, IsNeverRoundedThroughFloat) {
   constexpr double kBelowFloatPrecision = 1 + 0x1p-30;
   for (const Cell cell : kCells) {
     Example example = make_example(make_case(cell, kSmallStack), Scalar::kFloat);

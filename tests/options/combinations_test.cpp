@@ -21,11 +21,13 @@ class Combinations : public KernelTest {
 
 RNNKIT_RUN_ON_EVERY_KERNEL(Combinations);
 
-TEST_P(Combinations, OfSmallSizes) { expect_correct({6, 9, 12, 20, 3}, 60); }
+TEST_P(Combinations, KeepEveryPromiseAtSmallSizes) { expect_correct({6, 9, 12, 20, 3}, 60); }
 
-TEST_P(Combinations, OverSeveralPanels) { expect_correct({3, 7, 40, 75, 2}, 12); }
+TEST_P(Combinations, KeepEveryPromiseOverSeveralPanels) { expect_correct({3, 7, 40, 75, 2}, 12); }
 
-TEST_P(Combinations, OverSeveralChunksAndSpans) { expect_correct({70, 45, 4, 5, 3}, 8); }
+TEST_P(Combinations, KeepEveryPromiseOverSeveralChunksAndSpans) {
+  expect_correct({70, 45, 4, 5, 3}, 8);
+}
 
 }  // namespace
 }  // namespace rnnkit::test

@@ -83,7 +83,7 @@ TEST(DropoutMask, OfAPartOfABatchIsThatPartOfTheWhole) {
             slice(steps, kTimes.count, kSequences, kRows));
 }
 
-class Dropped : public KernelTest {
+class DroppedStacks : public KernelTest {
  protected:
   static Case with_rate(double rate, const Shape& shape) {
     Case problem = make_case(cell(), shape);
@@ -92,10 +92,10 @@ class Dropped : public KernelTest {
   }
 };
 
-RNNKIT_RUN_ON_EVERY_KERNEL(Dropped);
+RNNKIT_RUN_ON_EVERY_KERNEL(DroppedStacks);
 
 // The masks come from one instruction set, scalar, direction and cell, and must serve all.
-TEST_P(Dropped, StacksMatchTheReferenceWithTheSameMask) {
+TEST_P(DroppedStacks, MatchTheReferenceWithTheSameMask) {
   for (const Direction direction : kDirections) {
     for (const double rate : {0.25, 1.0}) {
       EXPECT_TRUE(matches_reference_in_every_pass(
@@ -104,7 +104,7 @@ TEST_P(Dropped, StacksMatchTheReferenceWithTheSameMask) {
   }
 }
 
-TEST_P(Dropped, ChangesNoBitInInferenceAtRateZeroOrWithOneLayer) {
+TEST_P(DroppedStacks, ChangeNoBitInInferenceAtRateZeroOrWithOneLayer) {
   const auto expect_no_effect = [](const Case& problem, Pass pass) {
     Example example = example_for(problem);
     const Results dropped = run(example, options().with(pass));

@@ -220,7 +220,7 @@ std::vector<std::string> recorded_peers() {
 
 class Peer : public testing::TestWithParam<std::string> {};
 
-TEST_P(Peer, Agrees) {
+TEST_P(Peer, AgreesWithEveryInstructionSetInBothScalars) {
   std::ifstream file(cases_directory() / (GetParam() + ".jsonl"));
   int count = 0;
   double float_error = 0;

@@ -1,6 +1,8 @@
 // Bad input: one thing is wrong at a time, the Status names it, and nothing is written.
 #include <string>
 
+#include "support/random_cases.hpp"
+#include "support/random_faults.hpp"
 #include "support/refusals.hpp"
 
 namespace rnnkit::test {
@@ -16,7 +18,7 @@ void expect_null_or_short_refused(const Entries& entries, Kind Args::*buffer, co
                  [&](Args& args) { (args.*buffer).bytes = 1; });
 }
 
-TEST(BadInput, UnknownCellOrDirection) {
+TEST(BadInput, AnUnknownCellOrDirectionIsRefused) {
   for (const Cell cell : {Cell::kUnset, static_cast<Cell>(99), static_cast<Cell>(-1)}) {
     expect_field_refused(&Config::cell, cell, Code::kInvalidArgument, "cell");
   }
@@ -24,7 +26,7 @@ TEST(BadInput, UnknownCellOrDirection) {
                        "direction");
 }
 
-TEST(BadInput, ModelSizeOutOfRange) {
+TEST(BadInput, AModelSizeOutOfRangeIsRefused) {
   for (const auto& [field, cause] : {std::pair{&Config::input_size, "input_size"},
                                      {&Config::hidden_size, "hidden_size"},
                                      {&Config::num_layers, "num_layers"}}) {
@@ -37,7 +39,7 @@ TEST(BadInput, ModelSizeOutOfRange) {
   }
 }
 
-TEST(BadInput, BatchSizeOutOfRange) {
+TEST(BadInput, ABatchSizeOutOfRangeIsRefused) {
   expect_batch_refused({}, Code::kInvalidArgument, "seq_length");
   expect_batch_refused({-2, 2}, Code::kInvalidArgument, "seq_length is -2");
   expect_batch_refused({3, -5}, Code::kInvalidArgument, "batch_size is -5");
@@ -45,29 +47,29 @@ TEST(BadInput, BatchSizeOutOfRange) {
   expect_batch_refused({3, kMaxBatchSize + 1}, Code::kOverflow, "batch_size");
 }
 
-TEST(BadInput, SizesWhoseProductOverflows) {
+TEST(BadInput, SizesWhoseProductOverflowsAreRefused) {
   expect_batch_refused({kMaxSeqLength, kMaxBatchSize}, Code::kOverflow, "");
 }
 
-TEST(BadInput, UnknownPass) {
+TEST(BadInput, AnUnknownPassIsRefused) {
   const Case problem = make_case(Cell::kGru, kShape);
   const auto pass = static_cast<Pass>(99);
   expect_status(check<float>(problem.config, problem.batch, pass), Code::kInvalidArgument, "pass");
   EXPECT_EQ(workspace_bytes<float>(problem.config, problem.batch, pass), 0U);
 }
 
-TEST(BadInput, NullX) {
+TEST(BadInput, ANullXIsRefused) {
   expect_refused(with_a_batch(), Code::kInvalidArgument, "x is null",
                  [](Args& args) { args.inputs.x = nullptr; });
 }
 
-TEST(BadInput, NullParameters) {
+TEST(BadInput, NullParametersAreRefused) {
   expect_refused(with_params(), Code::kInvalidArgument, "param", [](Args& args) {
     args.params = {static_cast<const float*>(nullptr), args.params.count()};
   });
 }
 
-TEST(BadInput, WrongParameterCount) {
+TEST(BadInput, AWrongParameterCountIsRefused) {
   const std::size_t count = make_case(Cell::kLstm, kShape).size(kParams);
   const std::string right_count = std::to_string(count);
   for (const std::size_t wrong : {std::size_t{0}, count - 1, count + 1}) {
@@ -101,18 +103,18 @@ void expect_gradients_refused(GradReq request, bool keep_data) {
       Entry::kBackwardWeights);
 }
 
-TEST(BadInput, RequestWithoutADestination) {
+TEST(BadInput, ARequestWithoutADestinationIsRefused) {
   expect_gradients_refused(GradReq::kWrite, false);
   expect_gradients_refused(GradReq::kAddTo, false);
 }
 
-TEST(BadInput, UnknownRequest) {
+TEST(BadInput, AnUnknownRequestIsRefused) {
   constexpr int kMxnetWriteInPlace = 2;
   expect_gradients_refused(static_cast<GradReq>(kMxnetWriteInPlace), true);
   expect_gradients_refused(static_cast<GradReq>(-1), true);
 }
 
-TEST(BadInput, NullOrShortBuffer) {
+TEST(BadInput, ANullOrShortBufferIsRefused) {
   expect_null_or_short_refused(with_a_batch(), &Args::workspace, "workspace");
   expect_null_or_short_refused(
       {Entry::kTraining, Entry::kBackward, Entry::kBackwardData, Entry::kBackwardWeights},
@@ -122,22 +124,29 @@ TEST(BadInput, NullOrShortBuffer) {
   expect_null_or_short_refused({Entry::kPrepack, Entry::kPrepacked}, &Args::prepacked, "prepacked");
 }
 
-TEST(BadInput, NegativeThreadsOrGrain) {
+TEST(BadInput, ANegativeThreadLimitOrGrainIsRefused) {
   expect_refused(with_a_batch(), Code::kInvalidArgument, "max_threads",
                  [](Args& args) { args.runtime.max_threads = -1; });
   expect_refused(with_a_batch(), Code::kInvalidArgument, "grain",
                  [](Args& args) { args.runtime.grain = -1; });
 }
 
-TEST(BadInput, UnknownInstructionSet) {
+TEST(BadInput, AnUnknownInstructionSetIsRefused) {
   expect_refused(with_a_batch(), Code::kInvalidArgument, "isa",
                  [](Args& args) { args.runtime.isa = static_cast<Isa>(99); });
 }
 
-TEST(BadInput, InstructionSetThatTheCpuLacks) {
+TEST(BadInput, AnInstructionSetThatTheCpuLacksIsRefused) {
   if (supported(Isa::kAvx512)) GTEST_SKIP() << "this CPU has them all";
   expect_refused(with_a_batch(), Code::kUnsupported, "isa",
                  [](Args& args) { args.runtime.isa = Isa::kAvx512; });
+}
+
+TEST(BadInput, AnyOneInvalidFieldOfARandomCallIsRefused) {
+  for (unsigned seed = 0; seed < 1000 && !HasFailure(); ++seed) {
+    const Cell cell = kCells[seed % kCells.size()];
+    expect_random_fault_refused(random_example(cell, {3, 3, 4, 5, 2}, Scalar::kFloat, seed), seed);
+  }
 }
 
 }  // namespace

@@ -2,8 +2,6 @@
 #include <limits>
 #include <string>
 
-#include "support/random_cases.hpp"
-#include "support/random_faults.hpp"
 #include "support/refusals.hpp"
 
 namespace rnnkit::test {
@@ -21,7 +19,7 @@ void expect_activation_refused(Cell cell, int direction, int place, const Activa
   expect_config_refused(config, code, cause.c_str());
 }
 
-TEST(BadOptions, OneThatTheCellLacks) {
+TEST(BadOptions, OneThatTheCellLacksIsRefused) {
   constexpr Code kLacks = Code::kUnsupported;
   for (const Cell cell : kCells) {
     if (cell != Cell::kGru) {
@@ -39,14 +37,14 @@ TEST(BadOptions, OneThatTheCellLacks) {
   }
 }
 
-TEST(BadOptions, BiasOrProjectionOutOfRange) {
+TEST(BadOptions, ABiasOrProjectionOutOfRangeIsRefused) {
   expect_field_refused(&Config::bias, static_cast<Bias>(3), kInvalid, "bias");
   expect_field_refused(&Config::projection_size, Index{-1}, kInvalid, "projection_size is -1");
   expect_field_refused(&Config::projection_size, kMaxFeatures + 1, Code::kOverflow,
                        "projection_size");
 }
 
-TEST(BadOptions, ClipThatLeavesNoValue) {
+TEST(BadOptions, AClipThatLeavesNoValueIsRefused) {
   for (const double clip : {0.0, -1.0, -kInfinity, kNan}) {
     expect_field_refused(&Config::gate_clip, clip, kInvalid, "gate_clip");
   }
@@ -62,7 +60,7 @@ TEST(BadOptions, ClipThatLeavesNoValue) {
   }
 }
 
-TEST(BadOptions, ActivationOfUnknownKindOrWithWrongArguments) {
+TEST(BadOptions, AnActivationOfUnknownKindOrWithWrongArgumentsIsRefused) {
   const auto expect = [](const Activation& activation, const char* field) {
     expect_activation_refused(Cell::kLstm, 0, 1, activation, kInvalid, field);
   };
@@ -78,7 +76,7 @@ TEST(BadOptions, ActivationOfUnknownKindOrWithWrongArguments) {
   expect({ActivationKind::kLeakyRelu, kInfinity}, ".alpha");
 }
 
-TEST(BadBatch, LayoutOrLengths) {
+TEST(BadBatch, AnUnknownLayoutOrImpossibleLengthsAreRefused) {
   const auto expect = [](Layout layout, std::array<std::int32_t, 2> lengths, const char* cause) {
     expect_batch_refused({3, 2, layout, lengths.data()}, kInvalid, cause);
   };
@@ -90,7 +88,7 @@ TEST(BadBatch, LayoutOrLengths) {
   expect(Layout::kPacked, {2, 3}, "sorted");
 }
 
-TEST(BadBatch, Dropout) {
+TEST(BadBatch, ADropoutRateOrOffsetOutOfRangeIsRefused) {
   const auto expect = [](const Dropout& dropout, const char* cause) {
     expect_batch_refused({3, 2, Layout::kTimeMajor, nullptr, nullptr, dropout}, kInvalid, cause);
   };
@@ -99,7 +97,7 @@ TEST(BadBatch, Dropout) {
   expect({0.5, 1, 0, -1}, "first_step");
 }
 
-TEST(BadStrides, WrittenRowsThatOverlap) {
+TEST(BadStrides, WrittenRowsThatOverlapAreRefused) {
   const auto expect = [](const Entries& entries, const char* cause, const Spoil& spoil) {
     expect_refused(entries, kInvalid, cause, spoil);
   };
@@ -119,13 +117,13 @@ TEST(BadStrides, WrittenRowsThatOverlap) {
   expect(backward, "dcx has", [&](Args& args) { narrow(args.input_grads.dcx.data, kUnits); });
 }
 
-TEST(BadStrides, DirectionStrideOfX) {
+TEST(BadStrides, ADirectionStrideForXIsRefused) {
   expect_refused(with_a_batch(), kInvalid, "direction_stride", [](Args& args) {
     args.inputs.x = {args.inputs.x.data, 10, 5, 1};
   });
 }
 
-TEST(BadStrides, BeyondTheAddressSpace) {
+TEST(BadStrides, AStrideBeyondTheAddressSpaceIsRefused) {
   for (const Index stride : {kHuge, -kHuge - 1}) {
     expect_refused(with_a_batch(), Code::kOverflow, "x has a step_stride", [&](Args& args) {
       args.inputs.x = {args.inputs.x.data, stride, 5};
@@ -133,7 +131,7 @@ TEST(BadStrides, BeyondTheAddressSpace) {
   }
 }
 
-TEST(BadTensors, MissingSurplusOrMiscountedParameters) {
+TEST(BadTensors, MissingSurplusOrMiscountedParametersAreRefused) {
   float value = 0;
   const LayerParams<float> good{&value, &value, &value, &value};
   const auto expect = [](const std::vector<LayerParams<float>>& layers, const char* cause) {
@@ -147,7 +145,7 @@ TEST(BadTensors, MissingSurplusOrMiscountedParameters) {
   expect({good, {&value, &value, &value, &value, nullptr, &value}}, "params[1].peephole");
 }
 
-TEST(BadTensors, MissingSurplusOrMiscountedGradients) {
+TEST(BadTensors, MissingSurplusOrMiscountedGradientsAreRefused) {
   float value = 0;
   const auto expect = [](const LayerGrads<float>* layers, std::size_t count, const char* cause) {
     expect_refused({Entry::kBackward, Entry::kBackwardWeights}, kInvalid, cause, [&](Args& args) {
@@ -165,13 +163,6 @@ TEST(BadTensors, MissingSurplusOrMiscountedGradients) {
   expect_second(Param::kInputBias, {nullptr, GradReq::kWrite}, "param_grads[1].b_ih is null");
   expect_second(Param::kProjection, {&value, GradReq::kAddTo}, "param_grads[1].w_hr");
   expect_second(Param::kInputWeight, {&value, static_cast<GradReq>(2)}, "param_grads[1].w_ih");
-}
-
-TEST(BadInput, AnyOneFieldOfARandomCall) {
-  for (unsigned seed = 0; seed < 1000 && !HasFailure(); ++seed) {
-    const Cell cell = kCells[seed % kCells.size()];
-    expect_random_fault_refused(random_example(cell, {3, 3, 4, 5, 2}, Scalar::kFloat, seed), seed);
-  }
 }
 
 TEST(BadOptions, ANegativeCheckpointIntervalIsRefused) {

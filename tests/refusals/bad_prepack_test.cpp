@@ -36,7 +36,7 @@ void expect_packed(const Example& example, Precision precision) {
   Call<float>(example, options).run(Entry::kPrepack);
 }
 
-TEST(PrecisionErrors, AWeightThatWouldRoundToInfinityIsRefusedByName) {
+TEST(NarrowPrepack, AWeightThatWouldRoundToInfinityIsRefusedByName) {
   const Example clean = projected_stack();
   for (const Precision half : kHalves) {
     for (const Tensor& tensor : clean.problem.tensors()) {
@@ -58,7 +58,7 @@ TEST(PrecisionErrors, AWeightThatWouldRoundToInfinityIsRefusedByName) {
   }
 }
 
-TEST(PrecisionErrors, AWeightJustBelowThatIsTakenForTheLargestHalf) {
+TEST(NarrowPrepack, TheLargestWeightThatFitsIsTakenForTheLargestHalf) {
   for (const auto& [half, largest] :
        {std::pair{Precision::kFloat16, 65504.0}, {Precision::kBFloat16, 0x1.fep127}}) {
     const double weight = std::nextafter(too_large_for(half), 0.0F);
@@ -68,7 +68,7 @@ TEST(PrecisionErrors, AWeightJustBelowThatIsTakenForTheLargestHalf) {
   }
 }
 
-TEST(PrecisionErrors, BiasesAndPeepholesMayBeAnyFloat) {
+TEST(NarrowPrepack, BiasesAndPeepholesMayBeAnyFloat) {
   const Example clean = projected_stack();
   for (const Precision half : kHalves) {
     for (const Tensor& tensor : clean.problem.tensors()) {
@@ -78,7 +78,7 @@ TEST(PrecisionErrors, BiasesAndPeepholesMayBeAnyFloat) {
   }
 }
 
-TEST(PrecisionErrors, OnlyTheUnusedBlockOfCoupledGatesMayHoldAnything) {
+TEST(NarrowPrepack, OnlyTheUnusedBlockOfCoupledGatesMayHoldAnything) {
   Example clean = projected_stack();
   clean.problem.config.coupled_gates = true;
   const Index units = clean.problem.config.hidden_size;
@@ -98,7 +98,7 @@ TEST(PrecisionErrors, OnlyTheUnusedBlockOfCoupledGatesMayHoldAnything) {
   }
 }
 
-TEST(PrecisionErrors, ANarrowPrecisionIsUnsupportedInDouble) {
+TEST(NarrowPrepack, ANarrowPrecisionIsUnsupportedInDouble) {
   const Example example = projected_stack();
   const Options options;
   for (const Precision precision : kNarrowPrecisions) {
@@ -112,7 +112,7 @@ TEST(PrecisionErrors, ANarrowPrecisionIsUnsupportedInDouble) {
   }
 }
 
-TEST(PrecisionErrors, AnUnknownPrecisionIsRefused) {
+TEST(NarrowPrepack, AnUnknownPrecisionIsRefused) {
   for (const Precision unknown : {Precision{-1}, Precision{4}}) {
     expect_refused({Entry::kPrepack}, Code::kInvalidArgument, "precision",
                    [=](Args& args) { args.precision = unknown; });
@@ -120,7 +120,7 @@ TEST(PrecisionErrors, AnUnknownPrecisionIsRefused) {
   }
 }
 
-TEST(PrecisionErrors, ABufferOneByteShortIsRefused) {
+TEST(NarrowPrepack, ABufferOneByteShortIsRefused) {
   for (const Precision precision : kNarrowPrecisions) {
     for (const Entry entry : {Entry::kPrepack, Entry::kPrepacked}) {
       expect_refused(

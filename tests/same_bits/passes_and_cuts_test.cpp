@@ -8,7 +8,7 @@ namespace {
 using SameBits = KernelTest;
 RNNKIT_RUN_ON_EVERY_KERNEL(SameBits);
 
-TEST_P(SameBits, InInferencePrepackedInferenceAndTraining) {
+TEST_P(SameBits, ComeFromInferencePrepackedInferenceAndTraining) {
   for (const Direction direction : kDirections) {
     for (const Shape& shape : {Shape{1, 1, 7, 24, 1, direction},
                                {6, 1, 9, 70, 2, direction},
@@ -19,7 +19,7 @@ TEST_P(SameBits, InInferencePrepackedInferenceAndTraining) {
   }
 }
 
-TEST_P(SameBits, ForASequenceWhateverTheRestOfItsBatch) {
+TEST_P(SameBits, ComeFromASequenceWhateverTheRestOfItsBatch) {
   for (const Shape& shape : {Shape{35, 13, 5, 19, 2, Direction::kBidirectional},
                              {2, 13, 530, 140, 1, Direction::kReverse}}) {
     const Example example = example_of(shape);
@@ -30,7 +30,7 @@ TEST_P(SameBits, ForASequenceWhateverTheRestOfItsBatch) {
   }
 }
 
-TEST_P(SameBits, ForOneLongCallAndManyShortOnes) {
+TEST_P(SameBits, ComeFromOneLongCallAndManyShortOnes) {
   for (const Index sequences : {1, 16}) {
     const Example example = example_of({140, sequences, 5, 19, 2});
     for (const Pass pass : kForwardPasses) {
@@ -42,7 +42,7 @@ TEST_P(SameBits, ForOneLongCallAndManyShortOnes) {
   }
 }
 
-TEST_P(SameBits, ForOneLongCallAndManyShortOnesUnderDropout) {
+TEST_P(SameBits, ComeFromOneLongCallAndManyShortOnesUnderDropout) {
   Case problem = make_case(cell(), {9, 3, 5, 19, 3});
   problem.batch.dropout = {0.25, 7};
   const Example example = example_for(problem);
@@ -50,7 +50,7 @@ TEST_P(SameBits, ForOneLongCallAndManyShortOnesUnderDropout) {
   EXPECT_TRUE(same_bits(run_in_pieces(example, training, {1, 5, 3}), run(example, training)));
 }
 
-TEST_P(SameBits, ForEachSequenceOfARaggedBatchAndItselfAloneWithoutPadding) {
+TEST_P(SameBits, ComeFromASequenceInARaggedBatchAndAloneWithoutPadding) {
   Case problem = make_case(cell(), {5, 4, 5, 19, 2, Direction::kBidirectional});
   problem.lengths = {2, 5, 1, 3};
   const Example whole = example_for(problem);
