@@ -1,12 +1,11 @@
 // Checks the build that it is part of against the recordings on standard input: every call, on
 // every instruction set that the CPU has, alone and on threads.
 #include <cmath>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <limits>
-
-#include <rnnkit/detail/base/float_bits.hpp>
 
 #include "builds/recording.hpp"
 #include "support/example.hpp"
@@ -115,12 +114,21 @@ Written run(const Recording& recording, const std::array<LaidOut, kOutputCount>&
   return written;
 }
 
-/// -ffast-math may remove any comparison with NaN, so NaN is found by its bits.
+/// -ffast-math may remove any comparison with NaN, so NaN is found by its bits. They are read
+/// through a volatile, or the compiler could see the comparison in them.
+bool is_nan(double value) {
+  constexpr std::uint64_t kInfinityBits = 0x7FF0'0000'0000'0000;
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  const volatile std::uint64_t magnitude = bits << 1 >> 1;
+  return magnitude > kInfinityBits;
+}
+
 bool is_close(const Memory& actual, const Values& expected, double allowed_error) {
   for (std::size_t index = 0; index < actual.size(); ++index) {
     const double value = actual[index];
-    if (detail::is_nan(value) != detail::is_nan(expected[index])) return false;
-    if (!detail::is_nan(value) && std::abs(value - expected[index]) > allowed_error) return false;
+    if (is_nan(value) != is_nan(expected[index])) return false;
+    if (!is_nan(value) && std::abs(value - expected[index]) > allowed_error) return false;
   }
   return true;
 }
@@ -225,11 +233,11 @@ void check_saturation(Isa isa) {
 /// What depends on the target's own instructions for clamps and for the floating-point mode.
 void check_special_values(Isa isa) {
   using Limits = std::numeric_limits<Real>;
-  require(detail::bits_of(respond(Cell::kRnnRelu, Limits::denorm_min(), isa)) == 0,
+  require(same_bits({respond(Cell::kRnnRelu, Limits::denorm_min(), isa)}, {Real{0}}),
           "a subnormal was kept", name(isa));
   for (const Cell cell : kCells) {
-    require(!kStrictArithmetic || detail::is_nan(respond(cell, Limits::quiet_NaN(), isa)),
-            "NaN was lost", name(isa));
+    require(!kStrictArithmetic || is_nan(respond(cell, Limits::quiet_NaN(), isa)), "NaN was lost",
+            name(isa));
   }
 }
 
