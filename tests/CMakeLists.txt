@@ -13,18 +13,15 @@ add_library(rnnkit_test_support OBJECT
   reference/cells.cpp
   reference/network.cpp
   reference/tape.cpp
-  support/activation_sweep.cpp
   support/case.cpp
   support/compare.cpp
   support/example.cpp
-  support/masks.cpp
   support/memory.cpp
   support/options.cpp
   support/placement.cpp
-  support/precisions.cpp
+  support/probes.cpp
   support/properties.cpp
-  support/random_cases.cpp
-  support/same_bits.cpp)
+  support/random_cases.cpp)
 target_link_libraries(rnnkit_test_support PUBLIC rnnkit_test_settings)
 target_compile_definitions(rnnkit_test_support PRIVATE EIGEN_DONT_PARALLELIZE)
 
@@ -70,10 +67,10 @@ rnnkit_add_suites(rnnkit_native_suites
   resources/sizes_test.cpp
   same_bits/hosts_test.cpp)
 
-rnnkit_add_suites(rnnkit_refusals support/random_faults.cpp support/refusals.cpp)
+rnnkit_add_suites(rnnkit_refusals support/refusals.cpp)
 
 # The harness, bound to the native kernels.
-add_library(rnnkit_native_calls OBJECT support/call.cpp support/targets.cpp)
+add_library(rnnkit_native_calls OBJECT support/call.cpp)
 target_link_libraries(rnnkit_native_calls PUBLIC rnnkit_test_settings)
 set(native_harness rnnkit_native_calls rnnkit_refusals rnnkit_test_support rnnkit_compiled)
 
@@ -151,8 +148,8 @@ else()
   target_compile_options(rnnkit_emulated PRIVATE -mavx2 -mfma -Wno-psabi)
   target_include_directories(rnnkit_emulated SYSTEM PRIVATE "${RNNKIT_SIMDE_INCLUDE_DIR}")
   target_link_libraries(rnnkit_emulated PUBLIC rnnkit::rnnkit PRIVATE rnnkit_warnings)
-  # Only these two sources see which kernels a program has.
-  add_executable(rnnkit_emulated_tests support/call.cpp support/targets.cpp)
+  # Only this source sees which kernels a program has.
+  add_executable(rnnkit_emulated_tests support/call.cpp)
   target_link_libraries(rnnkit_emulated_tests PRIVATE
     rnnkit_kernel_suites rnnkit_test_support rnnkit_emulated)
   rnnkit_add_shards(rnnkit_emulated_tests)

@@ -6,11 +6,10 @@
 #include <gmock/gmock.h>
 
 #include "reference/network.hpp"
-#include "support/activation_sweep.hpp"
 #include "support/executors.hpp"
 #include "support/kernel_test.hpp"
+#include "support/probes.hpp"
 #include "support/random_cases.hpp"
-#include "support/same_bits.hpp"
 
 namespace rnnkit::test {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <gtest/gtest.h>
 
+#include "support/call.hpp"
 #include "support/compare.hpp"
 #include "support/executors.hpp"
 

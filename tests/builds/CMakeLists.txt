@@ -1,6 +1,6 @@
 # matrix.sh replays what this program records, in each kind of build.
-add_executable(rnnkit_record record.cpp ../support/call.cpp)
-target_link_libraries(rnnkit_record PRIVATE rnnkit_test_support rnnkit_compiled)
+add_executable(rnnkit_record record.cpp)
+target_link_libraries(rnnkit_record PRIVATE rnnkit_native_calls rnnkit_test_support rnnkit_compiled)
 
 # Never built here: this puts matrix.sh's program in the compile database, for editors and linters.
 add_library(rnnkit_replay OBJECT EXCLUDE_FROM_ALL replay.cpp)

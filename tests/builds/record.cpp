@@ -6,7 +6,6 @@
 
 #include "builds/recording.hpp"
 #include "support/placement.hpp"
-#include "support/precisions.hpp"
 #include "support/random_cases.hpp"
 
 namespace rnnkit::test {

@@ -7,10 +7,9 @@
 #include <rnnkit/openmp.hpp>
 
 #include "reference/network.hpp"
-#include "support/activation_sweep.hpp"
 #include "support/call.hpp"
 #include "support/compare.hpp"
-#include "support/same_bits.hpp"
+#include "support/probes.hpp"
 
 namespace rnnkit::test {
 namespace {

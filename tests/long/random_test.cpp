@@ -7,7 +7,7 @@
 
 #include "support/properties.hpp"
 #include "support/random_cases.hpp"
-#include "support/random_faults.hpp"
+#include "support/refusals.hpp"
 
 namespace rnnkit::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "support/kernel_test.hpp"
-#include "support/masks.hpp"
+#include "support/probes.hpp"
 
 namespace rnnkit::test {
 namespace {

@@ -1,12 +1,14 @@
 // Weights prepacked as float16 or bfloat16 are rounded to nearest even, and nothing else changes.
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 
+#include <Eigen/Core>
+
 #include "support/kernel_test.hpp"
-#include "support/precisions.hpp"
+#include "support/probes.hpp"
 #include "support/random_cases.hpp"
-#include "support/same_bits.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -49,6 +51,13 @@ TEST_P(Halves, GiveTheBitsOfRoundedWeightsAtGreatDepth) {
     }
   }
   if (cell() == Cell::kRnnTanh) expect_same_as_full(make_case(cell(), {2, 2, 3, 1027}));
+}
+
+/// The value of these bits, in kFloat16 or kBFloat16.
+float half_value(Precision half, std::uint16_t bits) {
+  using Eigen::numext::bit_cast;
+  return half == Precision::kFloat16 ? static_cast<float>(bit_cast<Eigen::half>(bits))
+                                     : static_cast<float>(bit_cast<Eigen::bfloat16>(bits));
 }
 
 class HalfValues : public KernelTest {

@@ -7,9 +7,8 @@
 
 #include "reference/network.hpp"
 #include "support/kernel_test.hpp"
-#include "support/precisions.hpp"
+#include "support/probes.hpp"
 #include "support/random_cases.hpp"
-#include "support/same_bits.hpp"
 
 namespace rnnkit::test {
 namespace {

@@ -1,7 +1,6 @@
 // The promises of the same bits, within each narrow precision.
 #include "support/executors.hpp"
 #include "support/kernel_test.hpp"
-#include "support/same_bits.hpp"
 
 namespace rnnkit::test {
 namespace {

@@ -2,7 +2,6 @@
 #include <string>
 
 #include "support/random_cases.hpp"
-#include "support/random_faults.hpp"
 #include "support/refusals.hpp"
 
 namespace rnnkit::test {
@@ -10,8 +9,7 @@ namespace {
 
 template <class Kind>
 void expect_null_or_short_refused(const Entries& entries, Kind Args::*buffer, const char* cause) {
-  expect_refused(entries, Code::kInvalidArgument, cause,
-                 [&](Args& args) { (args.*buffer).data = nullptr; });
+  expect_refused(entries, kInvalid, cause, [&](Args& args) { (args.*buffer).data = nullptr; });
   expect_refused(entries, Code::kBufferTooSmall, cause,
                  [&](Args& args) { --(args.*buffer).bytes; });
   expect_refused(entries, Code::kBufferTooSmall, cause,
@@ -20,10 +18,9 @@ void expect_null_or_short_refused(const Entries& entries, Kind Args::*buffer, co
 
 TEST(BadInput, AnUnknownCellOrDirectionIsRefused) {
   for (const Cell cell : {Cell::kUnset, static_cast<Cell>(99), static_cast<Cell>(-1)}) {
-    expect_field_refused(&Config::cell, cell, Code::kInvalidArgument, "cell");
+    expect_field_refused(&Config::cell, cell, kInvalid, "cell");
   }
-  expect_field_refused(&Config::direction, static_cast<Direction>(3), Code::kInvalidArgument,
-                       "direction");
+  expect_field_refused(&Config::direction, static_cast<Direction>(3), kInvalid, "direction");
 }
 
 TEST(BadInput, AModelSizeOutOfRangeIsRefused) {
@@ -31,7 +28,7 @@ TEST(BadInput, AModelSizeOutOfRangeIsRefused) {
                                      {&Config::hidden_size, "hidden_size"},
                                      {&Config::num_layers, "num_layers"}}) {
     for (const Index value : {Index{0}, Index{-1}, -kHuge}) {
-      expect_field_refused(field, value, Code::kInvalidArgument, cause);
+      expect_field_refused(field, value, kInvalid, cause);
     }
     for (const Index value : {kMaxFeatures + 1, kHuge}) {
       expect_field_refused(field, value, Code::kOverflow, cause);
@@ -40,9 +37,9 @@ TEST(BadInput, AModelSizeOutOfRangeIsRefused) {
 }
 
 TEST(BadInput, ABatchSizeOutOfRangeIsRefused) {
-  expect_batch_refused({}, Code::kInvalidArgument, "seq_length");
-  expect_batch_refused({-2, 2}, Code::kInvalidArgument, "seq_length is -2");
-  expect_batch_refused({3, -5}, Code::kInvalidArgument, "batch_size is -5");
+  expect_batch_refused({}, kInvalid, "seq_length");
+  expect_batch_refused({-2, 2}, kInvalid, "seq_length is -2");
+  expect_batch_refused({3, -5}, kInvalid, "batch_size is -5");
   expect_batch_refused({kHuge, 2}, Code::kOverflow, "seq_length");
   expect_batch_refused({3, kMaxBatchSize + 1}, Code::kOverflow, "batch_size");
 }
@@ -54,17 +51,17 @@ TEST(BadInput, SizesWhoseProductOverflowsAreRefused) {
 TEST(BadInput, AnUnknownPassIsRefused) {
   const Case problem = make_case(Cell::kGru, kShape);
   const auto pass = static_cast<Pass>(99);
-  expect_status(check<float>(problem.config, problem.batch, pass), Code::kInvalidArgument, "pass");
+  expect_status(check<float>(problem.config, problem.batch, pass), kInvalid, "pass");
   EXPECT_EQ(workspace_bytes<float>(problem.config, problem.batch, pass), 0U);
 }
 
 TEST(BadInput, ANullXIsRefused) {
-  expect_refused(with_a_batch(), Code::kInvalidArgument, "x is null",
+  expect_refused(with_a_batch(), kInvalid, "x is null",
                  [](Args& args) { args.inputs.x = nullptr; });
 }
 
 TEST(BadInput, NullParametersAreRefused) {
-  expect_refused(with_params(), Code::kInvalidArgument, "param", [](Args& args) {
+  expect_refused(with_params(), kInvalid, "param", [](Args& args) {
     args.params = {static_cast<const float*>(nullptr), args.params.count()};
   });
 }
@@ -73,13 +70,12 @@ TEST(BadInput, AWrongParameterCountIsRefused) {
   const std::size_t count = make_case(Cell::kLstm, kShape).size(kParams);
   const std::string right_count = std::to_string(count);
   for (const std::size_t wrong : {std::size_t{0}, count - 1, count + 1}) {
-    expect_refused(with_params(), Code::kInvalidArgument, right_count.c_str(), [&](Args& args) {
+    expect_refused(with_params(), kInvalid, right_count.c_str(), [&](Args& args) {
       args.params = {args.params.flat(), wrong};
     });
-    expect_refused({Entry::kBackward, Entry::kBackwardWeights}, Code::kInvalidArgument, "grad",
-                   [&](Args& args) {
-                     args.param_grads = {args.param_grads.flat().data, wrong, GradReq::kWrite};
-                   });
+    expect_refused({Entry::kBackward, Entry::kBackwardWeights}, kInvalid, "grad", [&](Args& args) {
+      args.param_grads = {args.param_grads.flat().data, wrong, GradReq::kWrite};
+    });
   }
 }
 
@@ -89,7 +85,7 @@ void expect_gradients_refused(GradReq request, bool keep_data) {
     return decltype(grad){keep_data ? grad.data : nullptr, request};
   };
   const auto expect = [](const char* cause, const Spoil& spoil, Entry half = Entry::kBackwardData) {
-    expect_refused({Entry::kBackward, half}, Code::kInvalidArgument, cause, spoil);
+    expect_refused({Entry::kBackward, half}, kInvalid, cause, spoil);
   };
   expect("dx", [&](Args& args) { args.input_grads.dx = spoiled(args.input_grads.dx); });
   expect("dhx", [&](Args& args) { args.input_grads.dhx = spoiled(args.input_grads.dhx); });
@@ -125,14 +121,13 @@ TEST(BadInput, ANullOrShortBufferIsRefused) {
 }
 
 TEST(BadInput, ANegativeThreadLimitOrGrainIsRefused) {
-  expect_refused(with_a_batch(), Code::kInvalidArgument, "max_threads",
+  expect_refused(with_a_batch(), kInvalid, "max_threads",
                  [](Args& args) { args.runtime.max_threads = -1; });
-  expect_refused(with_a_batch(), Code::kInvalidArgument, "grain",
-                 [](Args& args) { args.runtime.grain = -1; });
+  expect_refused(with_a_batch(), kInvalid, "grain", [](Args& args) { args.runtime.grain = -1; });
 }
 
 TEST(BadInput, AnUnknownInstructionSetIsRefused) {
-  expect_refused(with_a_batch(), Code::kInvalidArgument, "isa",
+  expect_refused(with_a_batch(), kInvalid, "isa",
                  [](Args& args) { args.runtime.isa = static_cast<Isa>(99); });
 }
 

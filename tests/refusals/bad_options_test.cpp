@@ -7,7 +7,6 @@
 namespace rnnkit::test {
 namespace {
 
-constexpr Code kInvalid = Code::kInvalidArgument;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 void expect_activation_refused(Cell cell, int direction, int place, const Activation& activation,
@@ -169,7 +168,7 @@ TEST(BadOptions, ANegativeCheckpointIntervalIsRefused) {
   for (const Index interval : {Index{-1}, -kHuge - 1}) {
     Batch batch{kShape.seq_length, kShape.batch_size};
     batch.checkpoint_interval = interval;
-    expect_batch_refused(batch, Code::kInvalidArgument, "checkpoint_interval");
+    expect_batch_refused(batch, kInvalid, "checkpoint_interval");
   }
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "support/compare.hpp"
-#include "support/precisions.hpp"
+#include "support/probes.hpp"
 #include "support/refusals.hpp"
 
 namespace rnnkit::test {
@@ -27,7 +27,7 @@ Example with_weight(Example example, const Tensor& tensor, Index row, Index colu
 
 void expect_too_large(const Example& example, Precision half, const std::string& cause) {
   expect_refused(
-      Entry::kPrepack, Code::kInvalidArgument, cause.c_str(), [](Args&) {}, example,
+      Entry::kPrepack, kInvalid, cause.c_str(), [](Args&) {}, example,
       Options{}.prepacked_in(half));
 }
 
@@ -114,7 +114,7 @@ TEST(NarrowPrepack, ANarrowPrecisionIsUnsupportedInDouble) {
 
 TEST(NarrowPrepack, AnUnknownPrecisionIsRefused) {
   for (const Precision unknown : {Precision{-1}, Precision{4}}) {
-    expect_refused({Entry::kPrepack}, Code::kInvalidArgument, "precision",
+    expect_refused({Entry::kPrepack}, kInvalid, "precision",
                    [=](Args& args) { args.precision = unknown; });
     EXPECT_EQ(prepacked_bytes<float>({Cell::kGru, 5, 7}, unknown), 0U);
   }

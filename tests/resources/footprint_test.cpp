@@ -155,7 +155,7 @@ TEST(Footprint, HugeRequestsAreRefusedUnderAMemoryCap) {
   const Spoil widen = [](Args& args) { args.batch.batch_size = kMaxBatchSize; };
   expect_refused({Entry::kInference, Entry::kPrepacked}, Code::kBufferTooSmall, "workspace", widen);
   expect_refused({Entry::kTraining}, Code::kBufferTooSmall, "reserve", widen);
-  expect_refused(with_params(), Code::kInvalidArgument, "param_count",
+  expect_refused(with_params(), kInvalid, "param_count",
                  [](Args& args) { args.config.hidden_size = kMaxFeatures; });
   EXPECT_EQ(setrlimit(RLIMIT_AS, &usual), 0);
 }

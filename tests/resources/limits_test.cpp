@@ -9,7 +9,6 @@
 #include "support/compare.hpp"
 #include "support/dice.hpp"
 #include "support/refusals.hpp"
-#include "support/same_bits.hpp"
 
 namespace rnnkit::test {
 namespace {

@@ -5,7 +5,6 @@
 #include "support/executors.hpp"
 #include "support/kernel_test.hpp"
 #include "support/random_cases.hpp"
-#include "support/same_bits.hpp"
 
 namespace rnnkit::test {
 namespace {

@@ -1,6 +1,5 @@
 // No bit depends on the forward pass, on the rest of the batch or on a cut in time.
 #include "support/kernel_test.hpp"
-#include "support/same_bits.hpp"
 
 namespace rnnkit::test {
 namespace {

@@ -39,6 +39,28 @@ Results run_as(const Example& example, const Options& options) {
 
 }  // namespace
 
+std::vector<Target> targets_under_test() {
+#ifdef RNNKIT_EMULATE_AVX512
+  constexpr std::array kCandidates{Isa::kAvx512};
+#else
+  constexpr std::array kCandidates{Isa::kPortable, Isa::kAvx2, Isa::kAvx512};
+#endif
+  std::vector<Target> targets;
+  for (const Isa isa : kCandidates) {
+    if (!supported(isa)) continue;
+    for (const Scalar scalar : {Scalar::kFloat, Scalar::kDouble}) targets.push_back({isa, scalar});
+  }
+  return targets;
+}
+
+std::vector<Target> float_targets() {
+  std::vector<Target> targets;
+  for (const Target& target : targets_under_test()) {
+    if (target.scalar == Scalar::kFloat) targets.push_back(target);
+  }
+  return targets;
+}
+
 template <class T>
 Status invoke(Entry entry, const Arguments<T>& arguments) {
   const auto& [config, batch, params, inputs, outputs, output_grads, input_grads, param_grads,

@@ -12,6 +12,11 @@
 
 namespace rnnkit::test {
 
+/// Each scalar on each instruction set that this executable is to test.
+std::vector<Target> targets_under_test();
+/// Those of them that have narrow precisions.
+std::vector<Target> float_targets();
+
 enum class Entry {
   kInference,
   kPrepack,

@@ -1,5 +1,6 @@
 #include "support/case.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <ostream>
@@ -154,6 +155,27 @@ std::ostream& operator<<(std::ostream& out, const Case& problem) {
     out << " checkpoint_interval=" << interval;
   }
   return out;
+}
+
+double largest_magnitude(const Values& values) {
+  double largest = 0;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+Values slice(const Values& values, Index outer, Index extent, Range range) {
+  if (values.empty()) return {};
+  const Index inner = static_cast<Index>(values.size()) / (outer * extent);
+  Values kept;
+  for (Index index = 0; index < outer; ++index) {
+    const auto begin = values.begin() + (index * extent + range.first) * inner;
+    kept.insert(kept.end(), begin, begin + range.count * inner);
+  }
+  return kept;
+}
+
+Values sequences_of(const Case& problem, Input like, const Values& values, Range range) {
+  return slice(values, problem.slabs(like), problem.batch.batch_size, range);
 }
 
 }  // namespace rnnkit::test

@@ -125,4 +125,18 @@ const char* name(Input input);
 const char* name(Output output);
 std::ostream& operator<<(std::ostream& out, const Case& problem);
 
+double largest_magnitude(const Values& values);
+
+/// A range of indices along one axis.
+struct Range {
+  Index first;
+  Index count;
+};
+
+/// Views `values` as [outer, extent, inner] and keeps `range` of the middle axis.
+Values slice(const Values& values, Index outer, Index extent, Range range);
+
+/// Keeps `range` of the sequences in a tensor that has the shape of `like`.
+Values sequences_of(const Case& problem, Input like, const Values& values, Range range);
+
 }  // namespace rnnkit::test

@@ -1,6 +1,8 @@
 // The two verdicts on results: close to the reference, and the same to the last bit.
 #pragma once
 
+#include <vector>
+
 #include <gtest/gtest.h>
 
 #include "support/options.hpp"
@@ -19,5 +21,25 @@ testing::AssertionResult same_bits(const Values& actual, const Values& expected)
 
 /// Compares every tensor of `actual` that was computed.
 testing::AssertionResult same_bits(const Results& actual, const Results& expected);
+
+// Each of these runs an example in another way, which must give the same bits.
+
+/// Runs `range` of the sequences alone, and compares them with their part of `together`.
+void expect_same_without_the_others(const Example& whole, const Options& options,
+                                    const Results& together, Range range);
+
+void expect_same_in_every_forward_pass(const Example& example, const Options& options);
+
+/// Trains with each checkpoint interval, and compares with a run that saves every step. Backward is
+/// one call, whatever the options say.
+void expect_same_with_checkpoints(Example example, Options options,
+                                  const std::vector<Index>& intervals);
+
+/// Compares options.precision, one of kHalves, with kFull on weights that were rounded first.
+void expect_same_as_on_rounded_weights(const Example& example, const Options& options);
+
+/// Runs the example in calls of the given lengths, each starting from the last one's state.
+Results run_in_pieces(const Example& whole, const Options& options,
+                      const std::vector<Index>& lengths);
 
 }  // namespace rnnkit::test

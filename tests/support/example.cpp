@@ -5,9 +5,11 @@
 #include <stdexcept>
 #include <utility>
 
+#include <Eigen/Core>
+
 #include "reference/network.hpp"
 #include "support/dice.hpp"
-#include "support/masks.hpp"
+#include "support/probes.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -97,6 +99,16 @@ void draw_priors(Example& example, Generator& generator) {
   }
 }
 
+Masks masks_of(const Case& problem) {
+  Masks masks;
+  if (problem.batch.dropout.rate == 0) return masks;
+  for (Index layer = 0; layer + 1 < problem.config.num_layers; ++layer) {
+    Values& mask = masks.emplace_back(probe_dropout(problem.batch, layer, problem.width(kDy)));
+    for (double& factor : mask) factor = factor != 0 ? 1 : 0;
+  }
+  return masks;
+}
+
 std::optional<Example> draw_example(const Case& problem, Scalar scalar,
                                     const std::vector<Input>& absent, int rounds) {
   Generator generator(problem.seed, scalar);
@@ -173,10 +185,9 @@ Example well_conditioned_example(Case problem, Scalar scalar) {
   throw std::runtime_error("no seed gives well conditioned data");
 }
 
-Example example_without_reference(const Case& problem, Scalar scalar,
-                                  const std::vector<Input>& absent) {
+Example example_without_reference(const Case& problem, Scalar scalar) {
   Generator generator(problem.seed, scalar);
-  Example example{problem, draw_data(problem, absent, generator), {}, {}, {}, {}};
+  Example example{problem, draw_data(problem, {}, generator), {}, {}, {}, {}};
   draw_priors(example, generator);
   return example;
 }
@@ -187,21 +198,38 @@ double allowed_error(const Results& expected, Output output, Scalar scalar) {
                              : allowed.output;
 }
 
-double largest_magnitude(const Values& values) {
-  double largest = 0;
-  for (const double value : values) largest = std::max(largest, std::abs(value));
-  return largest;
+// A rounding error is uniform within half a step, which is 1/254 of its row's largest for a weight
+// and at most 1/126 for what it multiplies. With weights uniform within 1/sqrt(H), factors uniform
+// within 1 and 3H terms, a gate's sum then has a standard error of
+// sqrt(3 * (1/254^2 + 1/126^2) / 9) = 0.005. Five of those are allowed, for slopes of about 1.
+double allowed_int8_error(const Example& example) {
+  constexpr double kPerUnitOfOutput = 0.025;
+  for (const auto& of_direction : example.problem.config.activations) {
+    for (const Activation& activation : of_direction) {
+      if (activation.kind == ActivationKind::kThresholdedRelu)
+        return std::numeric_limits<double>::infinity();
+    }
+  }
+  double largest = 1;
+  for (const Output output : kForwardOutputs) {
+    largest = std::max(largest, largest_magnitude(example.expected_of_inference()[output]));
+  }
+  return kPerUnitOfOutput * largest;
 }
 
-Values slice(const Values& values, Index outer, Index extent, Range range) {
-  if (values.empty()) return {};
-  const Index inner = static_cast<Index>(values.size()) / (outer * extent);
-  Values kept;
-  for (Index index = 0; index < outer; ++index) {
-    const auto begin = values.begin() + (index * extent + range.first) * inner;
-    kept.insert(kept.end(), begin, begin + range.count * inner);
+float rounded_to(Precision half, float value) {
+  return half == Precision::kFloat16 ? static_cast<float>(Eigen::half(value))
+                                     : static_cast<float>(Eigen::bfloat16(value));
+}
+
+Example with_rounded_weights(Example example, Precision half) {
+  for (const Tensor& tensor : example.problem.tensors()) {
+    if (!tensor.is_matrix()) continue;
+    const auto first = example.data[kParams].begin() + tensor.block.offset;
+    std::transform(first, first + tensor.size(), first,
+                   [half](double weight) { return rounded_to(half, static_cast<float>(weight)); });
   }
-  return kept;
+  return example;
 }
 
 }  // namespace rnnkit::test

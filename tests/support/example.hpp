@@ -1,4 +1,5 @@
-// Random data for a case, with the results that the reference cells give for it.
+// Random data for a case, with the results that the reference cells give for it and the error that
+// is allowed in them.
 #pragma once
 
 #include <optional>
@@ -49,21 +50,18 @@ Example well_conditioned_example(Case problem, Scalar scalar);
 
 /// Data like make_example()'s but nothing expected, for comparing one run with another. It is
 /// cheap at any size, and makes no call to the library.
-Example example_without_reference(const Case& problem, Scalar scalar,
-                                  const std::vector<Input>& absent = {});
+Example example_without_reference(const Case& problem, Scalar scalar);
 
 /// The bound on the error of any element of `output`.
 double allowed_error(const Results& expected, Output output, Scalar scalar);
 
-double largest_magnitude(const Values& values);
+/// The bound on the error of any output in kInt8. It is infinite if an activation jumps.
+double allowed_int8_error(const Example& example);
 
-/// A range of indices along one axis.
-struct Range {
-  Index first;
-  Index count;
-};
+/// To nearest even, by Eigen.
+float rounded_to(Precision half, float value);
 
-/// Views `values` as [outer, extent, inner] and keeps `range` of the middle axis.
-Values slice(const Values& values, Index outer, Index extent, Range range);
+/// Rounds the matrices, and leaves the biases and peepholes.
+Example with_rounded_weights(Example example, Precision half);
 
 }  // namespace rnnkit::test

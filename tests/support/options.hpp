@@ -17,11 +17,6 @@ struct Target {
   Scalar scalar = Scalar::kFloat;
 };
 
-/// Each scalar on each instruction set that this executable is to test.
-std::vector<Target> targets_under_test();
-/// Those of them that have narrow precisions.
-std::vector<Target> float_targets();
-
 struct Options {
   Target target = {};
   /// kPrepacked runs prepack first, and kBackward runs forward_training first.

@@ -11,7 +11,6 @@
 #include "support/compare.hpp"
 #include "support/executors.hpp"
 #include "support/random_cases.hpp"
-#include "support/same_bits.hpp"
 
 namespace rnnkit::test {
 namespace {

@@ -15,6 +15,7 @@ using Args = Arguments<float>;
 using Spoil = std::function<void(Args&)>;
 using Entries = std::vector<Entry>;
 
+inline constexpr Code kInvalid = Code::kInvalidArgument;
 /// Of the valid call that is spoiled.
 inline constexpr Shape kShape{3, 2, 5, 7, 2};
 inline constexpr Index kHuge = std::numeric_limits<Index>::max();
@@ -42,5 +43,10 @@ void expect_field_refused(Field Config::*field, Field value, Code code, const ch
   config.*field = value;
   expect_config_refused(config, code, cause);
 }
+
+/// Draws a valid call on the example and makes one of its fields invalid. The call must be refused
+/// with a Status that names the field, and write nothing. Then the same again, with a narrow
+/// precision and checkpoints.
+void expect_random_fault_refused(const Example& example, unsigned seed);
 
 }  // namespace rnnkit::test

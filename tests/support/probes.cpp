@@ -1,4 +1,4 @@
-#include "support/activation_sweep.hpp"
+#include "support/probes.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -19,7 +19,7 @@ constexpr Index kProbeSequences = 256;
 
 /// A cell that puts out the function of each element of x, with no other rounding. tanh is a
 /// vanilla cell's y. Sigmoid is the forget gate of an LSTM with c = 1 and g = 0, and so its cy.
-Example make_probe(ActivationKind kind, bool general) {
+Example activation_probe(ActivationKind kind, bool general) {
   const bool is_tanh = kind == ActivationKind::kTanh;
   Example probe;
   probe.problem = make_case(is_tanh ? Cell::kRnnTanh : Cell::kLstm,
@@ -67,7 +67,7 @@ void sweep(ActivationKind kind, const Target& target, Index count) {
   double largest = 0;
   double worst_argument = 0;
   for (const bool general : {false, true}) {
-    Example probe = make_probe(kind, general);
+    Example probe = activation_probe(kind, general);
     Values& x = probe.data[kX];
     for (Index done = 0; done < count / 2; done += kProbeUnits * kProbeSequences) {
       std::generate(x.begin(), x.end(), [&] { return draw_argument<T>(dice); });
@@ -88,6 +88,32 @@ void sweep(ActivationKind kind, const Target& target, Index count) {
 }
 
 }  // namespace
+
+Example bare_product(const Values& weights, const Values& x, Index depth) {
+  const auto rows = [depth](const Values& all) { return static_cast<Index>(all.size()) / depth; };
+  Example example;
+  example.problem = make_case(Cell::kRnnTanh, {1, rows(x), depth, rows(weights)});
+  example.problem.config.activations[0][0] = {ActivationKind::kAffine, 1, 0};
+  example.data[kParams] = weights;
+  example.data[kParams].resize(example.problem.size(kParams));
+  example.data[kX] = x;
+  return example;
+}
+
+Values probe_dropout(const Batch& batch, Index layer, Index width) {
+  Example probe;
+  probe.problem =
+      make_case(Cell::kRnnRelu, {batch.seq_length, batch.batch_size, 1, width, layer + 2});
+  probe.problem.batch.dropout = batch.dropout;
+  for (const Input input : {kParams, kX}) probe.data[input].resize(probe.problem.size(input));
+  for (const Tensor& tensor : probe.problem.tensors()) {
+    const bool is_last = static_cast<Index>(tensor.lane) > layer;
+    if (tensor.param != (is_last ? Param::kInputWeight : Param::kInputBias)) continue;
+    double* const first = probe.data[kParams].data() + tensor.block.offset;
+    for (Index unit = 0; unit < width; ++unit) first[is_last ? unit * (width + 1) : unit] = 1;
+  }
+  return run(probe, {{Isa::kPortable, Scalar::kDouble}, Pass::kForwardTraining})[kY];
+}
 
 void expect_accurate_activations(const Target& target, Index count) {
   for (const ActivationKind kind : {ActivationKind::kSigmoid, ActivationKind::kTanh}) {
