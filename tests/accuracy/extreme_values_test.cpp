@@ -1,7 +1,5 @@
 // Accuracy where it is easily lost: at huge, tiny, growing and missing values.
-#include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include <gmock/gmock.h>
 
@@ -16,15 +14,13 @@ namespace {
 
 /// Leaves part of a vector unused on every target, where 0 times infinity gives NaN.
 constexpr Index kUnits = 19;
-constexpr std::array kExtremes{40.0, 89.0, 3212.0, 1e30, std::numeric_limits<double>::infinity()};
+constexpr std::array kExtremes{40.0, 89.0, 3212.0, 1e30, kInfinity};
 
 /// Replaces each value of `param`, in every lane, with change(value).
 template <class Change>
 void change_param(Example& example, Param param, const Change& change) {
   for (const Tensor& tensor : example.problem.tensors()) {
-    if (tensor.param != param) continue;
-    const auto first = example.data[kParams].begin() + tensor.block.offset;
-    std::transform(first, first + tensor.size(), first, change);
+    if (tensor.param == param) change_tensor(example, tensor, change);
   }
 }
 
@@ -53,8 +49,7 @@ TEST_P(ExtremeValues, HugeInputsSaturateEveryGate) {
     const Block first_layer = example.problem.tensors().front().block;
     for (const Tensor& tensor : example.problem.tensors()) {
       if (tensor.block.cols != first_layer.cols || tensor.param != Param::kInputWeight) continue;
-      const auto first = example.data[kParams].begin() + tensor.block.offset;
-      std::transform(first, first + tensor.size(), first, sign_for);
+      change_tensor(example, tensor, sign_for);
     }
     for (double& x : example.data[kX]) x = -sign_for(x) * extreme;
     example.expected = reference::forward(example.problem, example.data).results;

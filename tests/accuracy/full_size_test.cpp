@@ -1,17 +1,12 @@
 // Models whose weights are far larger than any cache. Each reference is computed once, from data
 // that both scalars hold exactly, and serves every target and request.
-#include <string>
-
-#include <gtest/gtest.h>
-
-#include "support/call.hpp"
-#include "support/compare.hpp"
 #include "support/executors.hpp"
+#include "support/kernel_test.hpp"
 
 namespace rnnkit::test {
 namespace {
 
-class FullSize : public testing::TestWithParam<Cell> {
+class FullSize : public CellTest {
  protected:
   static void expect_every_request_met(const Shape& shape) {
     const Example example = make_example(make_case(GetParam(), shape), Scalar::kFloat);
@@ -29,8 +24,7 @@ class FullSize : public testing::TestWithParam<Cell> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(, FullSize, testing::ValuesIn(kCells),
-                         [](const auto& test) { return std::string(name(test.param)); });
+RNNKIT_RUN_ON_EVERY_CELL(FullSize);
 
 TEST_P(FullSize, ThreeLayersMatchTheReference) { expect_every_request_met({5, 32, 800, 800, 3}); }
 

@@ -256,7 +256,7 @@ std::vector<Recording> read_recordings() {
 
 void check_build() {
   const std::vector<Recording> recordings = read_recordings();
-  for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
+  for (const Isa isa : kIsas) {
     if (!supported(isa)) continue;
     std::fprintf(stderr, "%s: %zu examples\n", name(isa), recordings.size());
     ThreadExecutor threads(kThreads);

@@ -56,7 +56,7 @@ std::vector<float> imported(const Config& config, Format format, Foreign foreign
   return flat;
 }
 
-std::vector<Config> models() {
+std::vector<Config> models_to_convert() {
   std::vector<Config> all;
   for (const Direction direction : {Direction::kForward, Direction::kBidirectional}) {
     for (const Bias bias : {Bias::kNone, Bias::kInput, Bias::kBoth}) {
@@ -74,7 +74,7 @@ std::vector<Config> models() {
 TEST(Convert, RoundTripsWriteEverythingAndLoseNothing) {
   for (const Format format : kAllFormats) {
     int supported = 0;
-    for (const Config& config : models()) {
+    for (const Config& config : models_to_convert()) {
       if (!check_format(config, format).ok()) continue;
       SCOPED_TRACE(testing::Message() << static_cast<int>(format) << ", model " << supported++);
       const Foreign foreign = exported(config, format, counting(config));

@@ -1,14 +1,12 @@
 // Cases that take too long, or too much memory, for the quick form.
 #include <algorithm>
-#include <string>
 #include <vector>
 
 #include <gmock/gmock.h>
 #include <rnnkit/openmp.hpp>
 
 #include "reference/network.hpp"
-#include "support/call.hpp"
-#include "support/compare.hpp"
+#include "support/kernel_test.hpp"
 #include "support/probes.hpp"
 
 namespace rnnkit::test {
@@ -18,9 +16,8 @@ TEST(Activations, AreWithinFiveUlpsOfLongDoubleAtMillionsOfArguments) {
   for (const Target& target : targets_under_test()) expect_accurate_activations(target, 1 << 23);
 }
 
-using LongAndWide = testing::TestWithParam<Cell>;
-INSTANTIATE_TEST_SUITE_P(, LongAndWide, testing::ValuesIn(kCells),
-                         [](const auto& test) { return std::string(name(test.param)); });
+using LongAndWide = CellTest;
+RNNKIT_RUN_ON_EVERY_CELL(LongAndWide);
 
 // Of a million ReLUs some are sure to be on the kink, where the gradient has two right values. So
 // that cell borrows the tanh cell's data, and only its outputs are compared.
@@ -32,8 +29,7 @@ TEST_P(LongAndWide, FloatStaysWithinTolerance) {
     example.problem.config.cell = Cell::kRnnRelu;
     example.expected = reference::forward(example.problem, example.data).results;
   }
-  for (const Target& target : targets_under_test()) {
-    if (target.scalar != Scalar::kFloat) continue;
+  for (const Target& target : float_targets()) {
     EXPECT_TRUE(matches_reference(example, {target, is_relu ? Pass::kInference : Pass::kBackward}));
   }
 }

@@ -53,7 +53,7 @@ TEST_P(Batches, PassTheStateOfAnEmptySequenceThrough) {
     const Example example = example_for(problem);
     const Results results = run(example, options());
     const auto second = [&](const Values& state) {
-      return slice(state, problem.slabs(kHx), problem.batch.batch_size, {1, 1});
+      return sequences_of(problem, kHx, state, {1, 1});
     };
     for (const auto& [output, input] :
          {std::pair{kHy, kHx}, {kDhx, kDhy}, {kCy, kCx}, {kDcx, kDcy}}) {

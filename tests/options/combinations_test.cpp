@@ -10,10 +10,8 @@ class Combinations : public KernelTest {
  protected:
   static void expect_correct(const Shape& largest, unsigned count) {
     const Target target = options().target;
-    // Each kernel gets cases of its own, so that between them they try more.
-    const auto kernel =
-        static_cast<unsigned>(target.isa) * 2 + static_cast<unsigned>(target.scalar);
-    for (unsigned seed = kernel * count; seed < (kernel + 1) * count && !HasFailure(); ++seed) {
+    const unsigned first = target_number() * count;
+    for (unsigned seed = first; seed < first + count && !HasFailure(); ++seed) {
       expect_properties(random_example(cell(), largest, target.scalar, seed), target, seed);
     }
   }

@@ -13,15 +13,15 @@ namespace {
 using testing::AnyOf;
 using testing::Each;
 
-constexpr Index kSteps = 40;
-constexpr Index kSequences = 40;
-constexpr Index kUnits = 40;
+constexpr Index kMaskSteps = 40;
+constexpr Index kMaskSequences = 40;
+constexpr Index kMaskUnits = 40;
 
-Values factors(const Dropout& dropout, Index layer = 0, Index steps = kSteps,
-               Index sequences = kSequences) {
+Values factors(const Dropout& dropout, Index layer = 0, Index steps = kMaskSteps,
+               Index sequences = kMaskSequences) {
   Batch batch{steps, sequences};
   batch.dropout = dropout;
-  return probe_dropout(batch, layer, kUnits);
+  return probe_dropout(batch, layer, kMaskUnits);
 }
 
 /// The share of units that both masks keep must be within five standard deviations of `chance`.
@@ -61,8 +61,9 @@ TEST(DropoutMask, IsIndependentAcrossLayersAndSeeds) {
 
 TEST(DropoutMask, IsIndependentAcrossStepsSequencesAndUnits) {
   const Values mask = factors({0.5, 7});
-  for (const auto& [outer, extent] :
-       {std::pair{Index{1}, kSteps}, {kSteps, kSequences}, {kSteps * kSequences, kUnits}}) {
+  for (const auto& [outer, extent] : {std::pair{Index{1}, kMaskSteps},
+                                      {kMaskSteps, kMaskSequences},
+                                      {kMaskSteps * kMaskSequences, kMaskUnits}}) {
     for (const Index lag : {1, 2, 4, 5, 10, 20}) {
       // Disjoint pairs, `lag` apart along the axis.
       const Index blocks = outer * extent / (2 * lag);
@@ -78,9 +79,9 @@ TEST(DropoutMask, IsIndependentAcrossStepsSequencesAndUnits) {
 TEST(DropoutMask, OfAPartOfABatchIsThatPartOfTheWhole) {
   constexpr Range kTimes{13, 5};
   constexpr Range kRows{21, 3};
-  const Values steps = slice(factors({0.5, 7}, 1), 1, kSteps, kTimes);
+  const Values steps = slice(factors({0.5, 7}, 1), 1, kMaskSteps, kTimes);
   EXPECT_EQ(factors({0.5, 7, kRows.first, kTimes.first}, 1, kTimes.count, kRows.count),
-            slice(steps, kTimes.count, kSequences, kRows));
+            slice(steps, kTimes.count, kMaskSequences, kRows));
 }
 
 class DroppedStacks : public KernelTest {

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 #include <numeric>
 
 #include "reference/network.hpp"
@@ -12,8 +11,6 @@
 
 namespace rnnkit::test {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 class Int8 : public KernelTest {
  protected:

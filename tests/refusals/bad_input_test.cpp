@@ -112,9 +112,7 @@ TEST(BadInput, AnUnknownRequestIsRefused) {
 
 TEST(BadInput, ANullOrShortBufferIsRefused) {
   expect_null_or_short_refused(with_a_batch(), &Args::workspace, "workspace");
-  expect_null_or_short_refused(
-      {Entry::kTraining, Entry::kBackward, Entry::kBackwardData, Entry::kBackwardWeights},
-      &Args::reserve, "reserve");
+  expect_null_or_short_refused(with_a_reserve(), &Args::reserve, "reserve");
   expect_null_or_short_refused({Entry::kBackwardData, Entry::kBackwardWeights}, &Args::deltas,
                                "deltas");
   expect_null_or_short_refused({Entry::kPrepack, Entry::kPrepacked}, &Args::prepacked, "prepacked");

@@ -1,13 +1,10 @@
 // Bad options, batches, strides and separate tensors.
-#include <limits>
 #include <string>
 
 #include "support/refusals.hpp"
 
 namespace rnnkit::test {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 void expect_activation_refused(Cell cell, int direction, int place, const Activation& activation,
                                Code code, const std::string& field) {

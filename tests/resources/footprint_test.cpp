@@ -47,7 +47,7 @@ void observe_every_entry(const Example& example, const Options& options, const O
          prepacked_bytes<T>(problem.config) > 0;
   });
   EXPECT_TRUE(ok) << problem;
-  observe_entries<T>({kEntries.begin(), kEntries.end()}, example, options, observe);
+  observe_entries<T>(with_a_config(), example, options, observe);
 }
 
 /// The same model, with checkpoints on a batch of its own.
@@ -66,7 +66,7 @@ void observe_random_calls(const Observer& observe) {
     const Shape largest = count % 16 == 0 ? Shape{2, 9, 600, 200, 1} : Shape{6, 14, 9, 24, 3};
     const Example example =
         example_without_reference(random_case(dice.pick(kCells), largest, dice), Scalar::kFloat);
-    for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
+    for (const Isa isa : kIsas) {
       bool is_supported = false;
       observe([&] { is_supported = supported(isa); });
       if (!is_supported) continue;

@@ -40,9 +40,7 @@ void expect_growth_until_refused(const Config& config, Batch batch, Index Batch:
   for (batch.*axis = 1;; batch.*axis *= 2) {
     const Status status = check<double>(config, batch, Pass::kBackward);
     if (!status.ok()) return expect_status(status, Code::kOverflow, "");
-    std::vector<std::size_t> sizes{reserve_bytes<double>(config, batch),
-                                   deltas_bytes<double>(config, batch)};
-    for (const Pass pass : kPasses) sizes.push_back(workspace_bytes<double>(config, batch, pass));
+    const std::vector<std::size_t> sizes = all_sizes<double>(config, batch);
     for (std::size_t index = 0; index < sizes.size(); ++index) {
       ASSERT_TRUE(before[index] <= sizes[index] && sizes[index] <= std::size_t{PTRDIFF_MAX})
           << "size " << index << " of " << Case{config, batch};

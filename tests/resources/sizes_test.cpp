@@ -4,18 +4,11 @@
 
 #include <gtest/gtest.h>
 
+#include "support/call.hpp"
 #include "support/random_cases.hpp"
 
 namespace rnnkit::test {
 namespace {
-
-/// The reserve, the deltas, then the workspace of each pass.
-template <class T>
-std::vector<std::size_t> all_sizes(const Config& config, const Batch& batch) {
-  std::vector<std::size_t> sizes{reserve_bytes<T>(config, batch), deltas_bytes<T>(config, batch)};
-  for (const Pass pass : kPasses) sizes.push_back(workspace_bytes<T>(config, batch, pass));
-  return sizes;
-}
 
 /// Each cell and direction, with one layer and with several.
 std::vector<Case> models(Index hidden_size) {

@@ -113,8 +113,7 @@ TEST_P(Checkpoints, ChangeNoBitWithFrozenLayers) {
 }
 
 TEST_P(Checkpoints, ChangeNoBitWithRandomOptionsAndRequests) {
-  Dice dice(static_cast<unsigned>(options().target.isa) * 2 +
-            static_cast<unsigned>(options().target.scalar));
+  Dice dice(target_number());
   for (int count = 0; count < 6; ++count) {
     const Example example =
         data_for(with_several_spans(random_case(cell(), {1, 1, 4, 6, 3}, dice), dice));

@@ -3,7 +3,6 @@
 #include <climits>
 #include <functional>
 #include <new>
-#include <string>
 #include <thread>
 #include <utility>
 
@@ -11,9 +10,8 @@
 #include <rnnkit/eigen_pool.hpp>
 #include <rnnkit/openmp.hpp>
 
-#include "support/call.hpp"
-#include "support/compare.hpp"
 #include "support/executors.hpp"
+#include "support/kernel_test.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -40,7 +38,7 @@ class UnfairExecutor final : public Executor {
   std::chrono::microseconds delay_;
 };
 
-class Hosts : public testing::TestWithParam<Cell> {
+class Hosts : public CellTest {
  protected:
   /// One stack is shared out by rows, and the other by units, which waits at every step.
   Hosts() {
@@ -68,8 +66,7 @@ class Hosts : public testing::TestWithParam<Cell> {
   std::vector<Example> examples_;
 };
 
-INSTANTIATE_TEST_SUITE_P(, Hosts, testing::ValuesIn(kCells),
-                         [](const auto& test) { return std::string(name(test.param)); });
+RNNKIT_RUN_ON_EVERY_CELL(Hosts);
 
 TEST_P(Hosts, MayHaveFewerThreadsThanTheyClaim) {
   for (const int threads : {1, 2, 3}) {

@@ -1,6 +1,5 @@
 // Work is shared through the caller's executor, and the sharing changes no bit of any result.
-#include <thread>
-#include <vector>
+#include <array>
 
 #include <gmock/gmock.h>
 #include <omp.h>
@@ -110,13 +109,11 @@ TEST_P(Threads, AreNotUsedForTinyWorkByDefault) {
 TEST_P(Threads, MayMakeSeparateCallsAtOnce) {
   const Example example = example_of({20, 7, 5, 19, 2});
   const Options alone = options();
-  std::array<Results, 4> results;
-  std::vector<std::thread> callers;
-  callers.reserve(results.size());
-  for (Results& mine : results) {
-    callers.emplace_back([&, destination = &mine] { *destination = run(example, alone); });
-  }
-  for (std::thread& caller : callers) caller.join();
+  constexpr int kCallers = 4;
+  std::array<Results, kCallers> results;
+  ThreadExecutor callers(kCallers);
+  run_each(callers, kCallers,
+           [&](int caller) { results.at(static_cast<std::size_t>(caller)) = run(example, alone); });
   for (const Results& mine : results) EXPECT_TRUE(same_bits(mine, run(example, alone)));
 }
 

@@ -43,7 +43,7 @@ std::vector<Target> targets_under_test() {
 #ifdef RNNKIT_EMULATE_AVX512
   constexpr std::array kCandidates{Isa::kAvx512};
 #else
-  constexpr std::array kCandidates{Isa::kPortable, Isa::kAvx2, Isa::kAvx512};
+  constexpr std::array kCandidates = kIsas;
 #endif
   std::vector<Target> targets;
   for (const Isa isa : kCandidates) {

@@ -117,4 +117,12 @@ class Call {
 /// Runs the example in the target's scalar, and returns what each destination then holds.
 Results run(const Example& example, const Options& options);
 
+/// The bytes of the reserve, the deltas, then the workspace of each pass.
+template <class T>
+std::vector<std::size_t> all_sizes(const Config& config, const Batch& batch) {
+  std::vector<std::size_t> sizes{reserve_bytes<T>(config, batch), deltas_bytes<T>(config, batch)};
+  for (const Pass pass : kPasses) sizes.push_back(workspace_bytes<T>(config, batch, pass));
+  return sizes;
+}
+
 }  // namespace rnnkit::test

@@ -22,10 +22,12 @@ inline constexpr std::array kPasses{Pass::kInference, Pass::kPrepacked,    Pass:
 inline constexpr std::array kLayouts{Layout::kTimeMajor, Layout::kBatchMajor, Layout::kPacked};
 inline constexpr std::array kBiases{Bias::kNone, Bias::kInput, Bias::kBoth};
 inline constexpr std::array kRequests{GradReq::kNull, GradReq::kWrite, GradReq::kAddTo};
+inline constexpr std::array kIsas{Isa::kPortable, Isa::kAvx2, Isa::kAvx512};
 inline constexpr std::array kHalves{Precision::kFloat16, Precision::kBFloat16};
 inline constexpr std::array kNarrowPrecisions{Precision::kFloat16, Precision::kBFloat16,
                                               Precision::kInt8};
 
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 /// A tensor in canonical form: dense, time-major and widened to double, which loses no bits.

@@ -206,8 +206,7 @@ double allowed_int8_error(const Example& example) {
   constexpr double kPerUnitOfOutput = 0.025;
   for (const auto& of_direction : example.problem.config.activations) {
     for (const Activation& activation : of_direction) {
-      if (activation.kind == ActivationKind::kThresholdedRelu)
-        return std::numeric_limits<double>::infinity();
+      if (activation.kind == ActivationKind::kThresholdedRelu) return kInfinity;
     }
   }
   double largest = 1;
@@ -225,9 +224,8 @@ float rounded_to(Precision half, float value) {
 Example with_rounded_weights(Example example, Precision half) {
   for (const Tensor& tensor : example.problem.tensors()) {
     if (!tensor.is_matrix()) continue;
-    const auto first = example.data[kParams].begin() + tensor.block.offset;
-    std::transform(first, first + tensor.size(), first,
-                   [half](double weight) { return rounded_to(half, static_cast<float>(weight)); });
+    change_tensor(example, tensor,
+                  [half](double weight) { return rounded_to(half, static_cast<float>(weight)); });
   }
   return example;
 }

@@ -2,6 +2,7 @@
 // is allowed in them.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -57,6 +58,13 @@ double allowed_error(const Results& expected, Output output, Scalar scalar);
 
 /// The bound on the error of any output in kInt8. It is infinite if an activation jumps.
 double allowed_int8_error(const Example& example);
+
+/// Replaces each value of one parameter tensor with change(value).
+template <class Change>
+void change_tensor(Example& example, const Tensor& tensor, const Change& change) {
+  const auto first = example.data[kParams].begin() + tensor.block.offset;
+  std::transform(first, first + tensor.size(), first, change);
+}
 
 /// To nearest even, by Eigen.
 float rounded_to(Precision half, float value);

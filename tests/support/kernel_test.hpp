@@ -1,4 +1,5 @@
-// The fixture of the suites that run for each cell on each target.
+// The fixtures of the suites that run for each cell, or for each cell on each target.
+// docs/testing.md has a map of the other helpers.
 #pragma once
 
 #include <sstream>
@@ -29,14 +30,23 @@ class KernelTest : public testing::TestWithParam<std::tuple<Target, Cell>> {
   static Options options() { return {std::get<Target>(GetParam())}; }
   static Cell cell() { return std::get<Cell>(GetParam()); }
 
+  /// Differs from target to target, to give each random cases of its own.
+  static unsigned target_number() {
+    const Target target = options().target;
+    return static_cast<unsigned>(target.isa) * 2 + static_cast<unsigned>(target.scalar);
+  }
+
+  /// Of the plain cell.
   static Example example_of(const Shape& shape, const std::vector<Input>& absent = {}) {
     return make_example(make_case(cell(), shape), options().target.scalar, absent);
   }
 
+  /// Of a case with options, for which not every seed gives fair data.
   static Example example_for(const Case& problem) {
     return well_conditioned_example(problem, options().target.scalar);
   }
 
+  /// With nothing expected, for comparing one run with another.
   static Example data_for(const Case& problem) {
     return example_without_reference(problem, options().target.scalar);
   }
@@ -45,6 +55,9 @@ class KernelTest : public testing::TestWithParam<std::tuple<Target, Cell>> {
     return matches_reference_in_every_pass(example_of(shape), options());
   }
 };
+
+/// For a suite whose tests choose their targets themselves.
+using CellTest = testing::TestWithParam<Cell>;
 
 }  // namespace rnnkit::test
 
@@ -55,3 +68,8 @@ class KernelTest : public testing::TestWithParam<std::tuple<Target, Cell>> {
                            KernelTest::name_of)
 
 #define RNNKIT_RUN_ON_EVERY_KERNEL(Suite) RNNKIT_RUN_ON(Suite, targets_under_test(), kCells)
+
+/// Runs the TEST_Ps of a CellTest for each cell.
+#define RNNKIT_RUN_ON_EVERY_CELL(Suite)                        \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(kCells), \
+                           [](const auto& test) { return std::string(name(test.param)); })

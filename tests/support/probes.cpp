@@ -51,11 +51,10 @@ T draw_argument(Dice& dice) {
 template <class T>
 double error_in_ulps(ActivationKind kind, long double x, double actual) {
   using Limits = std::numeric_limits<T>;
-  constexpr double kWrong = std::numeric_limits<double>::infinity();
   const bool is_tanh = kind == ActivationKind::kTanh;
-  if (!(actual >= (is_tanh ? -1 : 0) && actual <= 1)) return kWrong;
+  if (!(actual >= (is_tanh ? -1 : 0) && actual <= 1)) return kInfinity;
   const long double exact = is_tanh ? std::tanh(x) : 1 / (1 + std::exp(-x));
-  if (std::abs(exact) < Limits::min()) return std::abs(actual) <= 2 * Limits::min() ? 0 : kWrong;
+  if (std::abs(exact) < Limits::min()) return std::abs(actual) <= 2 * Limits::min() ? 0 : kInfinity;
   return static_cast<double>(
       std::ldexp(std::abs(actual - exact), Limits::digits - 1 - std::ilogb(exact)));
 }

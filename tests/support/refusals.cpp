@@ -14,10 +14,8 @@ namespace {
 void expect_no_sizes(const Case& problem, Code code, const char* cause) {
   for (const Pass pass : kPasses) {
     expect_status(check<float>(problem.config, problem.batch, pass), code, cause);
-    EXPECT_EQ(workspace_bytes<float>(problem.config, problem.batch, pass), 0U);
   }
-  EXPECT_EQ(reserve_bytes<float>(problem.config, problem.batch), 0U);
-  EXPECT_EQ(deltas_bytes<float>(problem.config, problem.batch), 0U);
+  EXPECT_THAT(all_sizes<float>(problem.config, problem.batch), testing::Each(0U));
 }
 
 constexpr int kUnknown = 99;  ///< In every enumeration.
@@ -37,7 +35,7 @@ Spoil set(Group Args::*group, Field Group::*field, Field value) {
 }
 
 void add_config_faults(Faults& faults) {
-  const Entries all(kEntries.begin(), kEntries.end());
+  const Entries all = with_a_config();
   const auto add = [&](const char* cause, auto field, auto value, Code code = kInvalid) {
     faults.push_back({all, code, cause, set(&Args::config, field, value)});
   };
@@ -81,8 +79,7 @@ void add_buffer_faults(Faults& faults) {
         {entries, Code::kBufferTooSmall, cause, [=](Args& args) { --(args.*buffer).bytes; }});
   };
   add("workspace", &Args::workspace, with_a_batch());
-  add("reserve", &Args::reserve,
-      {Entry::kTraining, Entry::kBackward, Entry::kBackwardData, Entry::kBackwardWeights});
+  add("reserve", &Args::reserve, with_a_reserve());
   add("deltas", &Args::deltas, {Entry::kBackwardData, Entry::kBackwardWeights});
   add("prepacked", &Args::prepacked, {Entry::kPrepack, Entry::kPrepacked});
 }
@@ -147,6 +144,8 @@ void expect_one_refused(const Faults& faults, Example example, Precision precisi
 
 }  // namespace
 
+Entries with_a_config() { return {kEntries.begin(), kEntries.end()}; }
+
 Entries with_a_batch() {
   return {Entry::kInference, Entry::kPrepacked,    Entry::kTraining,
           Entry::kBackward,  Entry::kBackwardData, Entry::kBackwardWeights};
@@ -155,6 +154,10 @@ Entries with_a_batch() {
 Entries with_params() {
   return {Entry::kInference, Entry::kPrepack, Entry::kTraining, Entry::kBackward,
           Entry::kBackwardData};
+}
+
+Entries with_a_reserve() {
+  return {Entry::kTraining, Entry::kBackward, Entry::kBackwardData, Entry::kBackwardWeights};
 }
 
 void expect_status(const Status& status, Code code, const char* cause) {
@@ -180,9 +183,7 @@ void expect_refused(Entry entry, Code code, const char* cause, const Spoil& spoi
 }
 
 void expect_config_refused(const Config& config, Code code, const char* cause) {
-  Entries entries = with_a_batch();
-  entries.push_back(Entry::kPrepack);
-  expect_refused(entries, code, cause, [&](Args& args) { args.config = config; });
+  expect_refused(with_a_config(), code, cause, [&](Args& args) { args.config = config; });
   expect_no_sizes({config, {kShape.seq_length, kShape.batch_size}}, code, cause);
   EXPECT_EQ(prepacked_bytes<float>(config), 0U);
 }

@@ -20,8 +20,11 @@ inline constexpr Code kInvalid = Code::kInvalidArgument;
 inline constexpr Shape kShape{3, 2, 5, 7, 2};
 inline constexpr Index kHuge = std::numeric_limits<Index>::max();
 
+/// The entries that take each kind of argument.
+Entries with_a_config();
 Entries with_a_batch();
 Entries with_params();
+Entries with_a_reserve();
 
 void expect_status(const Status& status, Code code, const char* cause);
 
