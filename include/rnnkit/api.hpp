@@ -8,8 +8,10 @@
 //   std::vector<std::byte> workspace(workspace_bytes<float>(config, batch, Pass::kInference));
 //   Status status = forward_inference<float>(config, batch, weights, {x}, {y}, workspace);
 //
-// A call validates before it writes, allocates nothing and keeps no state. Calls on separate
-// buffers may run at once and share weights.
+// A call validates before it writes, allocates nothing, keeps no state and uses at most 32 KiB of
+// stack. It treats subnormals as zero. Calls on separate buffers may run at once and share weights.
+// No bit of a result depends on the threads; nor, without dropout, on the rest of the batch, on
+// which forward call made it, or for kForward on how the steps are cut into calls.
 //
 // The arguments are explained where they are declared: the model in config.hpp, the sequences in
 // batch.hpp, then tensors.hpp, params.hpp, buffers.hpp and runtime.hpp. Whatever is under detail/
@@ -37,73 +39,75 @@ inline namespace RNNKIT_ABI {
 
 // ---- Sizes -------------------------------------------------------------------------------------
 // Sizes do not depend on the Runtime and never shrink as T or N grows, so buffers for the largest
-// batch serve every smaller one. A size is 0 only for an invalid request; check() says why.
+// batch serve every smaller one with the same checkpoint_interval. A size is 0 only for an invalid
+// request; check() says why.
 
 /// Whether the config and the batch are valid for this pass.
-template <class T>
+template <class Scalar>
 Status check(const Config& config, const Batch& batch, Pass pass) noexcept;
 
-template <class T>
+template <class Scalar>
 std::size_t workspace_bytes(const Config& config, const Batch& batch, Pass pass) noexcept;
 
 /// From forward_training to backward. Batch::checkpoint_interval shrinks it.
-template <class T>
+template <class Scalar>
 std::size_t reserve_bytes(const Config& config, const Batch& batch) noexcept;
 
 /// From backward_data to backward_weights.
-template <class T>
+template <class Scalar>
 std::size_t deltas_bytes(const Config& config, const Batch& batch) noexcept;
 
 /// If it is 0, prepack() says why.
-template <class T>
+template <class Scalar>
 std::size_t prepacked_bytes(const Config& config, Precision precision = Precision::kFull) noexcept;
 
 // ---- Inference ---------------------------------------------------------------------------------
 
 /// Packs the weights into the workspace on every call.
-template <class T>
-Status forward_inference(const Config& config, const Batch& batch, Params<T> params,
-                         const Inputs<T>& inputs, const Outputs<T>& outputs, Workspace workspace,
-                         Runtime runtime = {}) noexcept;
+template <class Scalar>
+Status forward_inference(const Config& config, const Batch& batch, Params<Scalar> params,
+                         const Inputs<Scalar>& inputs, const Outputs<Scalar>& outputs,
+                         Workspace workspace, Runtime runtime = {}) noexcept;
 
 /// Packs the weights once, for any batch, thread count and instruction set.
-template <class T>
-Status prepack(const Config& config, Params<T> params, Prepacked prepacked,
+template <class Scalar>
+Status prepack(const Config& config, Params<Scalar> params, Prepacked prepacked,
                Precision precision = Precision::kFull) noexcept;
 
 /// Runs in the precision that the weights were packed in.
-template <class T>
+template <class Scalar>
 Status forward_prepacked(const Config& config, const Batch& batch, ConstPrepacked prepacked,
-                         const Inputs<T>& inputs, const Outputs<T>& outputs, Workspace workspace,
-                         Runtime runtime = {}) noexcept;
+                         const Inputs<Scalar>& inputs, const Outputs<Scalar>& outputs,
+                         Workspace workspace, Runtime runtime = {}) noexcept;
 
 // ---- Training ----------------------------------------------------------------------------------
 
 /// Also fills the reserve with what backward needs.
-template <class T>
-Status forward_training(const Config& config, const Batch& batch, Params<T> params,
-                        const Inputs<T>& inputs, const Outputs<T>& outputs, Reserve reserve,
-                        Workspace workspace, Runtime runtime = {}) noexcept;
+template <class Scalar>
+Status forward_training(const Config& config, const Batch& batch, Params<Scalar> params,
+                        const Inputs<Scalar>& inputs, const Outputs<Scalar>& outputs,
+                        Reserve reserve, Workspace workspace, Runtime runtime = {}) noexcept;
 
 /// Takes the config, batch, parameters and x that filled the reserve. It leaves the reserve
 /// unchanged, so it can run twice.
-template <class T>
-Status backward(const Config& config, const Batch& batch, Params<T> params, Sequence<const T> x,
-                const OutputGrads<T>& output_grads, const InputGrads<T>& input_grads,
-                ParamGrads<T> param_grads, ConstReserve reserve, Workspace workspace,
-                Runtime runtime = {}) noexcept;
+template <class Scalar>
+Status backward(const Config& config, const Batch& batch, Params<Scalar> params,
+                Sequence<const Scalar> x, const OutputGrads<Scalar>& output_grads,
+                const InputGrads<Scalar>& input_grads, ParamGrads<Scalar> param_grads,
+                ConstReserve reserve, Workspace workspace, Runtime runtime = {}) noexcept;
 
-/// The first half of backward, as in cuDNN. It keeps what the second half needs in `deltas`.
-template <class T>
-Status backward_data(const Config& config, const Batch& batch, Params<T> params,
-                     Sequence<const T> x, const OutputGrads<T>& output_grads,
-                     const InputGrads<T>& input_grads, ConstReserve reserve, Deltas deltas,
+/// The first half of backward, as in cuDNN. It keeps what the second half needs in `deltas`. It
+/// checks x like the others, but does not read it.
+template <class Scalar>
+Status backward_data(const Config& config, const Batch& batch, Params<Scalar> params,
+                     Sequence<const Scalar> x, const OutputGrads<Scalar>& output_grads,
+                     const InputGrads<Scalar>& input_grads, ConstReserve reserve, Deltas deltas,
                      Workspace workspace, Runtime runtime = {}) noexcept;
 
 /// The second half. Together they give the same bits as backward.
-template <class T>
-Status backward_weights(const Config& config, const Batch& batch, Sequence<const T> x,
-                        ParamGrads<T> param_grads, ConstReserve reserve, ConstDeltas deltas,
+template <class Scalar>
+Status backward_weights(const Config& config, const Batch& batch, Sequence<const Scalar> x,
+                        ParamGrads<Scalar> param_grads, ConstReserve reserve, ConstDeltas deltas,
                         Workspace workspace, Runtime runtime = {}) noexcept;
 
 }  // namespace RNNKIT_ABI

@@ -43,8 +43,10 @@ struct Batch {
   const std::uint8_t* resets = nullptr;
   Dropout dropout = {};
   /// Training only. 0 saves every step for backward. K saves only the state, every K steps, and
-  /// backward recomputes the rest: the same bits in far less memory, for one more forward pass.
-  /// K is rounded up to whole chunks of about 256 rows. The split backward refuses it.
+  /// backward recomputes the rest: the same bits, for one more forward pass. The reserve then goes
+  /// as T / K and the workspace as K, so a K near the square root of T takes least memory; but a
+  /// bidirectional stack still keeps y for each lower layer. K is rounded up to whole chunks of
+  /// about 256 rows. The split backward refuses it.
   Index checkpoint_interval = 0;
 };
 

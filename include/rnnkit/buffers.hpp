@@ -12,7 +12,7 @@
 
 namespace rnnkit {
 
-/// Caller-owned bytes. Each kind is its own type, so two cannot be swapped.
+/// Caller-owned bytes. Each kind is its own type, so two Buffers cannot be swapped by mistake.
 template <class Kind, class Void = void>
 struct Buffer {
   RNNKIT_INLINE Buffer() noexcept = default;

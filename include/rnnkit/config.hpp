@@ -1,8 +1,7 @@
 // The model: which cell, how large, how deep.
 //
 // The headers use these letters: T steps, N sequences, I input size, H hidden size, P projection
-// size (H without one), L layers, D directions, G gates. As a template parameter, T is the scalar:
-// float or double.
+// size (H without one), L layers, D directions, G gates.  A Scalar is float or double.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +11,11 @@ namespace rnnkit {
 
 using Index = std::int64_t;
 
-/// The equations are PyTorch's.
+/// The equations are PyTorch's. With s = W x + b + R h + b', from each gate's own rows:
+///
+///   vanilla   h' = relu(s) or tanh(s)
+///   LSTM      i, f, o = sigmoid(s)    g = tanh(s)    c' = f c + i g    h' = o tanh(c')
+///   GRU       r, z = sigmoid(s)    n = tanh(W x + b + r (R h + b'))    h' = (1 - z) n + z h
 enum class Cell { kUnset, kRnnRelu, kRnnTanh, kLstm, kGru };
 
 /// kBidirectional runs both, forward first, and every layer takes the two outputs of the layer

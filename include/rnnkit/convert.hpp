@@ -43,19 +43,19 @@ inline TensorInfo format_tensor(const Config& config, Format format, std::size_t
 
 /// Fills the flat array from `tensors`, which are in the order of format_tensor(). A bias that the
 /// config lacks, and that cannot be added to another, must be zero.
-template <class T>
-Status import_params(const Config& config, Format format, Span<const Span<const T>> tensors,
-                     Span<T> flat) noexcept {
+template <class Scalar>
+Status import_params(const Config& config, Format format, Span<const Span<const Scalar>> tensors,
+                     Span<Scalar> flat) noexcept {
   const Status status = check_format(config, format);
-  return status.ok() ? detail::import_tensors<T>(config, format, tensors, flat) : status;
+  return status.ok() ? detail::import_tensors<Scalar>(config, format, tensors, flat) : status;
 }
 
 /// Fills `tensors`, which are in the order of format_tensor().
-template <class T>
-Status export_params(const Config& config, Format format, Params<T> params,
-                     Span<const Span<T>> tensors) noexcept {
+template <class Scalar>
+Status export_params(const Config& config, Format format, Params<Scalar> params,
+                     Span<const Span<Scalar>> tensors) noexcept {
   const Status status = check_format(config, format);
-  return status.ok() ? detail::export_tensors<T>(config, format, params, tensors) : status;
+  return status.ok() ? detail::export_tensors<Scalar>(config, format, params, tensors) : status;
 }
 
 }  // namespace RNNKIT_ABI

@@ -12,17 +12,21 @@
 
 namespace rnnkit {
 
-/// Read-only if T is const.
-template <class T, class Matrix = Eigen::Matrix<std::remove_const_t<T>, Eigen::Dynamic,
-                                                Eigen::Dynamic, Eigen::RowMajor>>
-using ParamMap = Eigen::Map<std::conditional_t<std::is_const_v<T>, const Matrix, Matrix>>;
+template <class Scalar>
+using ParamMatrix = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+/// Read-only if the scalar is const.
+template <class Scalar>
+using ParamMap = Eigen::Map<
+    std::conditional_t<std::is_const_v<Scalar>, const ParamMatrix<std::remove_const_t<Scalar>>,
+                       ParamMatrix<std::remove_const_t<Scalar>>>>;
 
 inline namespace RNNKIT_ABI {
 
 /// Empty if the model has no such block, or `flat` does not hold param_count() values.
-template <class T>
-ParamMap<T> param_map(const Config& config, Span<T> flat, Index layer, Index direction, Param param,
-                      Gate gate = Gate::kAll) noexcept {
+template <class Scalar>
+ParamMap<Scalar> param_map(const Config& config, Span<Scalar> flat, Index layer, Index direction,
+                           Param param, Gate gate = Gate::kAll) noexcept {
   if (!flat.data || flat.count != param_count(config)) return {nullptr, 0, 0};
   const Block block = param_block(config, layer, direction, param, gate);
   return {flat.data + block.offset, block.rows, block.cols};

@@ -27,8 +27,9 @@ inline Block param_block(const Config& config, Index layer, Index direction, Par
 }
 
 /// Pointers into `flat`; null for what the model does not have.
-template <class T>
-LayerParams<T> layer_params(const Config& config, T* flat, Index layer, Index direction) noexcept {
+template <class Scalar>
+LayerParams<Scalar> layer_params(const Config& config, Scalar* flat, Index layer,
+                                 Index direction) noexcept {
   if (!flat || !detail::check_config(config).ok()) return {};
   const detail::Model model(config);
   if (!detail::has_lane(model, layer, direction)) return {};

@@ -14,23 +14,23 @@
 namespace rnnkit {
 inline namespace RNNKIT_ABI {
 
-template <class T>
-Status read_gate(const Config& config, Span<const T> flat, Index layer, Index direction,
-                 Param param, Gate gate, Span<T> values) noexcept {
+template <class Scalar>
+Status read_gate(const Config& config, Span<const Scalar> flat, Index layer, Index direction,
+                 Param param, Gate gate, Span<Scalar> values) noexcept {
   RNNKIT_RETURN_IF_ERROR(
-      detail::check_gate<T>(config, flat, {layer, direction, param, gate}, values));
+      detail::check_gate<Scalar>(config, flat, {layer, direction, param, gate}, values));
   const Block block = param_block(config, layer, direction, param, gate);
-  std::memmove(values.data, flat.data + block.offset, values.count * sizeof(T));
+  std::memmove(values.data, flat.data + block.offset, values.count * sizeof(Scalar));
   return {};
 }
 
-template <class T>
-Status write_gate(const Config& config, Span<T> flat, Index layer, Index direction, Param param,
-                  Gate gate, Span<const T> values) noexcept {
+template <class Scalar>
+Status write_gate(const Config& config, Span<Scalar> flat, Index layer, Index direction,
+                  Param param, Gate gate, Span<const Scalar> values) noexcept {
   RNNKIT_RETURN_IF_ERROR(
-      detail::check_gate<T>(config, flat, {layer, direction, param, gate}, values));
+      detail::check_gate<Scalar>(config, flat, {layer, direction, param, gate}, values));
   const Block block = param_block(config, layer, direction, param, gate);
-  std::memmove(flat.data + block.offset, values.data, values.count * sizeof(T));
+  std::memmove(flat.data + block.offset, values.data, values.count * sizeof(Scalar));
   return {};
 }
 

@@ -17,40 +17,41 @@
 namespace rnnkit {
 
 /// The tensors of one layer and direction. Those that the model does not have must be null.
-template <class T>
+template <class Scalar>
 struct LayerParams {
-  T* w_ih = nullptr;      ///< [G * H, I] in the first layer and [G * H, D * P] above it.
-  T* w_hh = nullptr;      ///< [G * H, P]
-  T* b_ih = nullptr;      ///< [G * H]
-  T* b_hh = nullptr;      ///< [G * H]
-  T* w_hr = nullptr;      ///< [P, H]
-  T* peephole = nullptr;  ///< [3 * H]: i f o.
+  Scalar* w_ih = nullptr;      ///< [G * H, I] in the first layer and [G * H, D * P] above it.
+  Scalar* w_hh = nullptr;      ///< [G * H, P]
+  Scalar* b_ih = nullptr;      ///< [G * H]
+  Scalar* b_hh = nullptr;      ///< [G * H]
+  Scalar* w_hr = nullptr;      ///< [P, H]
+  Scalar* peephole = nullptr;  ///< [3 * H]: i f o.
 
-  template <class U, class = std::enable_if_t<std::is_same_v<U, const T>>>
+  template <class U, class = std::enable_if_t<std::is_same_v<U, const Scalar>>>
   RNNKIT_INLINE operator LayerParams<U>() const noexcept {
     return {w_ih, w_hh, b_ih, b_hh, w_hr, peephole};
   }
 };
 
 /// A destination and a request for each of those tensors.
-template <class T>
+template <class Scalar>
 struct LayerGrads {
-  Grad<T*> w_ih = {};
-  Grad<T*> w_hh = {};
-  Grad<T*> b_ih = {};
-  Grad<T*> b_hh = {};
-  Grad<T*> w_hr = {};
-  Grad<T*> peephole = {};
+  Grad<Scalar*> w_ih = {};
+  Grad<Scalar*> w_hh = {};
+  Grad<Scalar*> b_ih = {};
+  Grad<Scalar*> b_hh = {};
+  Grad<Scalar*> w_hr = {};
+  Grad<Scalar*> peephole = {};
 };
 
 /// One flat array of param_count() values, or L * D sets of separate tensors.
-template <class T>
+template <class Scalar>
 class Params {
  public:
-  RNNKIT_INLINE Params(const T* flat, std::size_t count) noexcept : flat_(flat), count_(count) {}
-  RNNKIT_INLINE Params(const LayerParams<const T>* layers, std::size_t count) noexcept
+  RNNKIT_INLINE Params(const Scalar* flat, std::size_t count) noexcept
+      : flat_(flat), count_(count) {}
+  RNNKIT_INLINE Params(const LayerParams<const Scalar>* layers, std::size_t count) noexcept
       : const_layers_(layers), count_(count) {}
-  RNNKIT_INLINE Params(const LayerParams<T>* layers, std::size_t count) noexcept
+  RNNKIT_INLINE Params(const LayerParams<Scalar>* layers, std::size_t count) noexcept
       : layers_(layers), count_(count) {}
 
   /// From any container with data() and size().
@@ -61,41 +62,41 @@ class Params {
 
   // What it was given. count() is of values for a flat array, and otherwise of sets.
   RNNKIT_INLINE std::size_t count() const noexcept { return count_; }
-  RNNKIT_INLINE const T* flat() const noexcept { return flat_; }
+  RNNKIT_INLINE const Scalar* flat() const noexcept { return flat_; }
   RNNKIT_INLINE bool is_separate() const noexcept { return const_layers_ || layers_; }
-  RNNKIT_INLINE LayerParams<const T> separate(Index index) const noexcept {
+  RNNKIT_INLINE LayerParams<const Scalar> separate(Index index) const noexcept {
     if (layers_) return layers_[index];
     return const_layers_[index];
   }
 
  private:
-  const T* flat_ = nullptr;
-  const LayerParams<const T>* const_layers_ = nullptr;
-  const LayerParams<T>* layers_ = nullptr;
+  const Scalar* flat_ = nullptr;
+  const LayerParams<const Scalar>* const_layers_ = nullptr;
+  const LayerParams<Scalar>* layers_ = nullptr;
   std::size_t count_ = 0;
 };
 
 /// Where the gradient of the parameters goes. Its form need not be that of the Params.
-template <class T>
+template <class Scalar>
 class ParamGrads {
  public:
   /// All frozen.
   RNNKIT_INLINE ParamGrads() noexcept = default;
-  RNNKIT_INLINE ParamGrads(T* flat, std::size_t count, GradReq req) noexcept
+  RNNKIT_INLINE ParamGrads(Scalar* flat, std::size_t count, GradReq req) noexcept
       : flat_(flat, req), count_(count) {}
   /// A request for each tensor. Layers below the lowest that anything is asked of cost nothing.
-  RNNKIT_INLINE ParamGrads(const LayerGrads<T>* layers, std::size_t count) noexcept
+  RNNKIT_INLINE ParamGrads(const LayerGrads<Scalar>* layers, std::size_t count) noexcept
       : layers_(layers), count_(count), is_separate_(true) {}
 
   // What it was given, as for Params.
   RNNKIT_INLINE std::size_t count() const noexcept { return count_; }
-  RNNKIT_INLINE Grad<T*> flat() const noexcept { return flat_; }
+  RNNKIT_INLINE Grad<Scalar*> flat() const noexcept { return flat_; }
   RNNKIT_INLINE bool is_separate() const noexcept { return is_separate_; }
-  RNNKIT_INLINE const LayerGrads<T>* separate() const noexcept { return layers_; }
+  RNNKIT_INLINE const LayerGrads<Scalar>* separate() const noexcept { return layers_; }
 
  private:
-  Grad<T*> flat_;
-  const LayerGrads<T>* layers_ = nullptr;
+  Grad<Scalar*> flat_;
+  const LayerGrads<Scalar>* layers_ = nullptr;
   std::size_t count_ = 0;
   bool is_separate_ = false;
 };

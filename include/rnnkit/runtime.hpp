@@ -2,16 +2,19 @@
 #pragma once
 
 #include "rnnkit/config.hpp"
-#include "rnnkit/detail/base/compiler.hpp"
+#include "rnnkit/detail/base/cpu.hpp"
 
 namespace rnnkit {
 
 /// The host's thread pool. <rnnkit/openmp.hpp> has a ready one.
 class Executor {
  public:
+  /// How many tasks can run at once. A call asks for no more than that, nor than 64.
   virtual int concurrency() const noexcept = 0;
 
-  /// Runs task(arg, i) for each i below tasks, in any order, possibly one at a time; then returns.
+  /// Runs task(arg, i) for each i below tasks, in any order, possibly one at a time; then returns,
+  /// with the tasks' writes visible to the caller. A call enters it at most once, but calls that
+  /// share the executor may do so at the same time.
   virtual void run(int tasks, void (*task)(void* arg, int index), void* arg) noexcept = 0;
 
  protected:
@@ -21,7 +24,7 @@ class Executor {
 /// kPortable uses Eigen's packets: SSE2, NEON or whatever the caller's flags give.
 enum class Isa { kBest, kPortable, kAvx2, kAvx512 };
 
-/// Only `isa` can change a result, and only in its last bits.
+/// Only `isa` can change a result: in its last bits, or with int8 weights within their rounding.
 struct Runtime {
   Executor* executor = nullptr;  ///< Null: the calling thread alone, with no lock or system call.
   int max_threads = 0;           ///< 0: the executor's concurrency.
@@ -35,15 +38,8 @@ inline namespace RNNKIT_ABI {
 
 /// Whether this build and this CPU can run `isa`.
 inline bool supported(Isa isa) noexcept {
-#if RNNKIT_X86_TARGETS
-  if (isa == Isa::kAvx2) return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-#ifdef RNNKIT_EMULATE_AVX512
-  if (isa == Isa::kAvx512) return true;
-#else
-  if (isa == Isa::kAvx512)
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw");
-#endif
-#endif
+  if (isa == Isa::kAvx2) return detail::cpu_has_avx2();
+  if (isa == Isa::kAvx512) return detail::cpu_has_avx512();
   return isa == Isa::kBest || isa == Isa::kPortable;
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "rnnkit/detail/base/compiler.hpp"
+#include "rnnkit/detail/base/containers.hpp"
 
 namespace rnnkit {
 
@@ -14,9 +15,10 @@ struct Span {
   RNNKIT_INLINE Span() noexcept = default;
   RNNKIT_INLINE Span(T* first, std::size_t size) noexcept : data(first), count(size) {}
 
-  /// From any container with data() and size().
+  /// From any container with data() and size(), but no column-major or strided Eigen matrix.
   template <class Container, class Pointer = decltype(std::declval<Container&>().data()),
-            class = std::enable_if_t<std::is_convertible_v<Pointer, T*>>>
+            class = std::enable_if_t<std::is_convertible_v<Pointer, T*> &&
+                                     detail::kIsInRowOrder<std::decay_t<Container>>>>
   RNNKIT_INLINE Span(Container&& all) noexcept  // NOLINT(bugprone-forwarding-reference-overload)
       : data(all.data()), count(static_cast<std::size_t>(all.size())) {}
 

@@ -27,7 +27,8 @@ class Carver {
   /// Only measures.
   Carver() = default;
 
-  /// What does not fit in `capacity` bytes is measured, and comes out null.
+  /// An array that starts beyond `capacity` bytes is measured, and comes out null. Use none until
+  /// bytes() is known to fit.
   Carver(void* base, std::size_t capacity)
       : base_(static_cast<std::byte*>(base)), capacity_(base ? capacity : 0) {}
 

@@ -8,7 +8,6 @@
 
 #include "rnnkit/config.hpp"
 #include "rnnkit/status.hpp"
-#include "rnnkit/tensors.hpp"
 
 #define RNNKIT_RETURN_IF_ERROR(expression)                                   \
   do {                                                                       \
@@ -67,17 +66,6 @@ template <class Enum>
 RNNKIT_INLINE Status check_enum(const char* name, Enum value, Enum last) {
   if (value < Enum{} || value > last) return invalid({name, " has the unknown value ", value});
   return {};
-}
-
-inline bool is_request(GradReq req) {
-  return req == GradReq::kNull || req == GradReq::kWrite || req == GradReq::kAddTo;
-}
-
-inline Status check_request(const char* name, GradReq req, bool has_destination) {
-  if (!is_request(req))
-    return invalid({name, " has the request ", req, ", which is not kNull, kWrite or kAddTo"});
-  if (req == GradReq::kNull || has_destination) return {};
-  return invalid({name, " is null, but its request is not kNull"});
 }
 
 }  // namespace RNNKIT_ABI

@@ -25,7 +25,10 @@ Status run_forward(const Call& call, ForwardWeights<T> weights, const Inputs<T>&
   Recording<T> recording;
   if (reserve) recording.save_to = &reserve->checkpoints;
   if (reserve && reserve->tape) recording.tape = &*reserve->tape;
-  const StepRows<T>& lower_h = reserve && reserve->lower_h ? *reserve->lower_h : work.lower_h;
+  const LowerH home = home_of_lower_h(call.model, call.batch, call.pass);
+  const StepRows<T>& lower_h = home == LowerH::kInWorkspace ? work.lower_h
+                               : home == LowerH::kOnTape    ? recording.tape->h
+                                                            : reserve->lower_h;
   const ForwardArguments<T> arguments = {weights, inputs, outputs, lower_h, recording, work};
   const Job<T> job(call, work.schedule);
   const Forward<T> driver(job, arguments);

@@ -3,7 +3,7 @@
 
 #include "rnnkit/api.hpp"
 #include "rnnkit/detail/calls/lent_buffers.hpp"
-#include "rnnkit/detail/checks/batch.hpp"
+#include "rnnkit/detail/checks/call.hpp"
 #include "rnnkit/detail/checks/precision.hpp"
 #include "rnnkit/detail/memory/backward_layout.hpp"
 
@@ -12,15 +12,14 @@ inline namespace RNNKIT_ABI {
 
 template <class T>
 Status check(const Config& config, const Batch& batch, Pass pass) noexcept {
-  RNNKIT_RETURN_IF_ERROR(detail::check_shape<T>(config, batch));
-  return detail::check_pass(batch, pass);
+  return detail::check_call<T>(config, batch, pass, Runtime{});
 }
 
 template <class T>
 std::size_t workspace_bytes(const Config& config, const Batch& batch, Pass pass) noexcept {
   if (!check<T>(config, batch, pass).ok()) return 0;
   const detail::Model model(config);
-  return pass >= Pass::kBackward
+  return detail::is_backward(pass)
              ? detail::Scratch<T, detail::BackwardLayout>({}, model, batch, pass).bytes()
              : detail::Scratch<T, detail::ForwardLayout>({}, model, batch, pass).bytes();
 }

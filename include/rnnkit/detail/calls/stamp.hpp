@@ -10,6 +10,7 @@
 #include "rnnkit/detail/base/carver.hpp"
 #include "rnnkit/detail/base/errors.hpp"
 #include "rnnkit/detail/calls/digest.hpp"
+#include "rnnkit/version.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -112,8 +113,9 @@ class Stamp {
   }
 
  private:
-  /// Raise it with any change to what a stamped buffer holds.
-  static constexpr std::uint32_t kVersion = 2;
+  /// Raise it with any change to what a stamped buffer holds, in case the release's number stays.
+  static constexpr std::uint32_t kRevision = 1;
+  static constexpr std::uint32_t kVersion = RNNKIT_VERSION << 8 | kRevision;
 
   struct Fields {
     std::uint32_t magic;

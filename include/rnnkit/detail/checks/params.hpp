@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "rnnkit/detail/base/errors.hpp"
+#include "rnnkit/detail/checks/request.hpp"
 #include "rnnkit/detail/model/tensor_blocks.hpp"
 #include "rnnkit/span.hpp"
 

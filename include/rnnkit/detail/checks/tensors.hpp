@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "rnnkit/detail/checks/batch.hpp"
+#include "rnnkit/detail/checks/request.hpp"
 #include "rnnkit/detail/model/model.hpp"
 #include "rnnkit/tensors.hpp"
 

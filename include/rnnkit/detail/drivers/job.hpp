@@ -25,6 +25,18 @@ struct LayerInputs {
   const StepRows<T>& lower_h;  ///< By lane.
 };
 
+/// Something for h and something for c, or for their gradients.
+template <class Each>
+struct StatePair {
+  const Each& h;
+  const Each& c;
+};
+
+template <class View>
+bool wants(const Grad<View>& grad) {
+  return grad.req != GradReq::kNull;
+}
+
 /// What every call has, once its config, batch and runtime are known to be valid.
 struct Call {
   Pass pass;
@@ -70,9 +82,37 @@ class Job {
   /// One direction's half of one of the caller's tensors that leave the last layer.
   template <class U>
   Track<U> output_track(const Sequence<U>& y, Index direction) const {
-    const Index direction_stride = y.direction_stride ? y.direction_stride : model.output_size;
+    const Index direction_stride =
+        y.strided && y.direction_stride ? y.direction_stride : model.output_size;
     return rows.track(y, model.layer_width(), runs_backwards(direction))
         .from_column(direction * direction_stride);
+  }
+
+  typename KernelTable<T>::Move move_for(GradReq req) const {
+    return req == GradReq::kAddTo ? kernels.add : kernels.copy;
+  }
+
+  /// From the caller's states to the lane's own.
+  void load_state(const Lane& lane, const Slice& slice, StatePair<State<const T>> from,
+                  StatePair<Matrices<T>> to) const {
+    rows.load_state(rows.lane_of(from.h, lane.index, model.output_size), to.h[lane.index],
+                    slice.h());
+    if (!model.cell.has_c()) return;
+    rows.load_state(rows.lane_of(from.c, lane.index, model.hidden_size), to.c[lane.index],
+                    slice.c());
+  }
+
+  /// The other way, as each is requested.
+  void store_state(const Lane& lane, const Slice& slice, StatePair<Matrices<T>> from,
+                   StatePair<Grad<State<T>>> to) const {
+    const auto store = [&](const Matrices<T>& ours, const Grad<State<T>>& theirs, Index width,
+                           const StatePart& part) {
+      if (!wants(theirs)) return;
+      rows.store_state(move_for(theirs.req), ours[lane.index],
+                       rows.lane_of(theirs.data, lane.index, width), part);
+    };
+    store(from.h, to.h, model.output_size, slice.h());
+    if (model.cell.has_c()) store(from.c, to.c, model.hidden_size, slice.c());
   }
 
   /// Brings the lane's input for a patch into dense rows.
@@ -83,7 +123,7 @@ class Job {
     }
     for (Index below = 0; below < model.directions; ++below) {
       const Track<T> h = inputs.lower_h.track(model.lane(lane.layer - 1, below), lane.span,
-                                              below ^ lane.direction);
+                                              below != lane.direction);
       rows.gather(h, patch, model.output_size, to.from(0, below * model.output_size));
     }
     drop(lane.layer - 1, lane, patch, {0, model.layer_width()}, to);

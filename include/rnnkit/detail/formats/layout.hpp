@@ -42,7 +42,7 @@ class FormatLayout {
     const Index layer = is_by_lane() ? set / model_.directions : set;
     const bool is_reverse = is_by_lane() && set % model_.directions == 1;
     for (const Param param : kParams) {
-      if (!starts_tensor(param) || slot(param) != index % set_size()) continue;
+      if (!starts_tensor(param) || index_in_set(param) != index % set_size()) continue;
       std::snprintf(info.name, sizeof info.name, "%s_l%d%s", tensor_name(param),
                     static_cast<int>(layer), is_reverse ? "_reverse" : "");
       add_axes(info, layer, param);
@@ -104,14 +104,14 @@ class FormatLayout {
   bool starts_tensor(Param param) const { return tensor_name(param) && stored(0, param) > 0; }
 
   /// How many tensors of a set precede the one that `param` starts.
-  Index slot(Param param) const {
+  Index index_in_set(Param param) const {
     Index count = 0;
     for (const Param earlier : kParams) count += earlier < param && starts_tensor(earlier) ? 1 : 0;
     return count;
   }
 
   Index set_size() const {
-    return slot(Param::kPeephole) + (starts_tensor(Param::kPeephole) ? 1 : 0);
+    return index_in_set(Param::kPeephole) + (starts_tensor(Param::kPeephole) ? 1 : 0);
   }
 
   void add_axes(TensorInfo& info, Index layer, Param param) const {
@@ -147,13 +147,16 @@ class FormatLayout {
       return {0, offset + direction * stored(layer, param)};
     }
     const Index offset = is_joined ? stored(layer, first) : 0;
-    if (is_by_lane()) return {model_.lane(layer, direction) * set_size() + slot(first), offset};
-    return {layer * set_size() + slot(first), direction * lane_size(layer, first) + offset};
+    if (is_by_lane())
+      return {model_.lane(layer, direction) * set_size() + index_in_set(first), offset};
+    return {layer * set_size() + index_in_set(first), direction * lane_size(layer, first) + offset};
   }
 
   /// Which block of H rows is the gate's.
   Index position(Param param, Gate gate) const {
-    if (gate == Gate::kAll || model_.cell.gates == 1 || is_candidate_only(param)) return 0;
+    if (gate == Gate::kAll || is_candidate_only(param)) return 0;
+    if (config_.cell != Cell::kLstm && config_.cell != Cell::kGru)
+      return gate_position(model_, param, gate);
     const char* order = config_.cell == Cell::kLstm ? format_.lstm_order : format_.gru_order;
     if (param == Param::kPeephole) order = format_.peephole_order;
     return std::strchr(order, kGateLetters[static_cast<int>(gate)]) - order;

@@ -94,10 +94,10 @@ inline bool has_gated_bias(const Config& config) {
 /// Whether an LSTM applies another function to c than to its candidate.
 inline bool g_and_h_differ(const Config& config) {
   for (int direction = 0; direction < 2 && config.cell == Cell::kLstm; ++direction) {
-    const Activation& g = config.activations[direction][1];
-    const Activation& h = config.activations[direction][2];
-    if (resolved_kind(config, direction, 1) != resolved_kind(config, direction, 2) ||
-        bits_of(g.alpha) != bits_of(h.alpha) || bits_of(g.beta) != bits_of(h.beta)) {
+    const Activation g = resolved_activation(config, direction, 1);
+    const Activation h = resolved_activation(config, direction, 2);
+    if (g.kind != h.kind || bits_of(g.alpha) != bits_of(h.alpha) ||
+        bits_of(g.beta) != bits_of(h.beta)) {
       return true;
     }
   }
@@ -107,6 +107,7 @@ inline bool g_and_h_differ(const Config& config) {
 inline Status check_features(const Config& config, Format which) {
   RNNKIT_RETURN_IF_ERROR(check_enum("format", which, Format::kMiopen));
   const FormatTraits& format = traits_of(which);
+
   const struct {
     Feature feature;
     bool is_used;

@@ -84,7 +84,7 @@ struct KernelTable {
   Move copy;             ///< An absent `from` is zero.
   Move add;
   Move transpose;
-  Move pack;  ///< Into panels, padded with zeros.
+  Move copy_to_panels;  ///< Padded with zeros.
   void (*sum_rows)(Matrix<const T> from, Extent extent, T* sums);
   CellFunctions<T> cells[kCellCount];  ///< In the order of kCells.
 };

@@ -66,7 +66,7 @@ void transpose(Matrix<const T> from, Matrix<T> to, Extent extent) {
 }
 
 template <class T>
-void pack(Matrix<const T> from, Matrix<T> to, Extent extent) {
+void copy_to_panels(Matrix<const T> from, Matrix<T> to, Extent extent) {
   // Few enough rows for the hardware to prefetch each, and enough to write a run of each panel.
   constexpr Index kBandRows = 8;
   for (Index band = 0; band < extent.rows; band += kBandRows) {

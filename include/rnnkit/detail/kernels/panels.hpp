@@ -46,6 +46,12 @@ inline constexpr int kInt8Max = 127;
 /// The int8 values of one column that lie side by side, in the room of a float.
 inline constexpr Index kQuad = 4;
 
+/// Four values of an int8 product's left operand: each is its byte times its pair's multiplier.
+struct LeftQuad {
+  std::int8_t bytes[kQuad];
+  std::int16_t multipliers[kQuad / 2];
+};
+
 /// Every int8 product rounds its left operand anew, which takes as long as multiplying it by some
 /// thirty columns. So the work of a step is cut no finer than this many units, if it can be helped.
 inline constexpr Index kInt8UnitsAtOnce = 512;
@@ -72,19 +78,6 @@ constexpr Index block_width(Index first_unit, Index units) {
 template <class T>
 constexpr Index gate_columns(Index gates, Index units) {
   return whole_panels<T>(gates * round_up(units, kPanelWidth<T> / 2));
-}
-
-/// A row stride for scratch matrices: an odd number of lines, so that the rows of a tile fall into
-/// different cache sets even when the width is a power of two.
-template <class T>
-constexpr Index scratch_stride(Index columns) {
-  return whole_panels<T>(columns) | kPanelWidth<T>;
-}
-
-/// For rows of packed gate columns, which a full-width vector reads half a panel beyond.
-template <class T>
-constexpr Index sums_stride(Index gates, Index units) {
-  return scratch_stride<T>(gate_columns<T>(gates, units) + kPanelWidth<T> / 2);
 }
 
 }  // namespace RNNKIT_ABI

@@ -27,11 +27,5 @@ RNNKIT_INLINE Value read(const void* from) {
   return value;
 }
 
-/// Four values of an int8 product's left operand: each is its byte times its pair's multiplier.
-struct LeftQuad {
-  std::int8_t bytes[kQuad];
-  std::int16_t multipliers[kQuad / 2];
-};
-
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit::detail

@@ -26,7 +26,7 @@ constexpr KernelTable<T> make_table(std::integer_sequence<int, CellRows...> /*ro
       copy<T>,
       add<T>,
       transpose<T>,
-      pack<T>,
+      copy_to_panels<T>,
       sum_rows<T>,
       {EquationsOf<T, cell_in_row(CellRows)>::template functions<T, cell_in_row(CellRows)>()...}};
 }

@@ -14,7 +14,7 @@ inline namespace RNNKIT_ABI {
 template <class T>
 struct BackwardLayout {
   BackwardLayout(const Model& model, const Batch& batch, Pass pass, Carver& carver)
-      : chunks(runs_of_about(kBackwardChunkRows, batch)),
+      : chunks(pieces_of_about(kBackwardChunkRows, batch)),
         spans(training_spans(batch)),
         schedule(batch, carver) {
     const auto for_chunk = [&](Index width) {
@@ -31,8 +31,8 @@ struct BackwardLayout {
     }
   }
 
-  Runs chunks;
-  Runs spans;
+  Pieces chunks;
+  Pieces spans;
   ScheduleLayout schedule;
   // For each lane, the gradients that are carried from step to step, by slot:
   Matrices<T> dh = {};

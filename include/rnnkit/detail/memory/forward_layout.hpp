@@ -13,7 +13,7 @@ template <class T>
 struct ForwardLayout {
   /// Pass::kBackward stands for the steps that backward recomputes.
   ForwardLayout(const Model& model, const Batch& batch, Pass pass, Carver& carver)
-      : chunks(runs_of_about(kForwardChunkRows, batch)),
+      : chunks(pieces_of_about(kForwardChunkRows, batch)),
         spans(spans_of(model, batch, pass)),
         schedule(batch, carver) {
     const Index sequences = batch.batch_size;
@@ -34,10 +34,7 @@ struct ForwardLayout {
     input_sums = carver.matrices<T>(directions, chunks.max_rows, sums_width);
     stage_sums = carver.matrices<T>(directions, sequences,
                                     std::max(sums_width, sums_stride<T>(1, model.output_size)));
-    const bool is_kept_elsewhere =
-        pass == Pass::kBackward ||
-        (pass == Pass::kForwardTraining && ReserveLayout<T>::holds_lower_h(model, batch));
-    if (model.layers > 1 && !is_kept_elsewhere) {
+    if (model.layers > 1 && home_of_lower_h(model, batch, pass) == LowerH::kInWorkspace) {
       const Index layers = std::min<Index>(model.layers - 1, 2);
       lower_h = {batch, layers * directions, {spans.max_rows, model.output_size}, carver};
     }
@@ -48,8 +45,8 @@ struct ForwardLayout {
     return buffer.from(slots.begin * chunks.steps);
   }
 
-  Runs chunks;
-  Runs spans;
+  Pieces chunks;
+  Pieces spans;
   ScheduleLayout schedule;
   // For each lane, the state between stretches, by slot:
   Matrices<T> h;
@@ -62,7 +59,7 @@ struct ForwardLayout {
   Matrices<T> input_sums;
   Matrices<T> inner;  ///< From the first stage to the second.
   Matrices<T> new_h;
-  /// From each layer to the next, for two layers at a time, unless a tape or the reserve has it.
+
   StepRows<T> lower_h;
 };
 

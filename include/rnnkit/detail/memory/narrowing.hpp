@@ -62,17 +62,17 @@ inline Float16 to_float16(const float& value) {
 /// One column of a panel.
 struct NarrowColumn {
   std::byte* panel;
-  Index lane;
+  Index column;
   Index depth;
 
   void fill_float16(const float* weights) const {
-    for (Index k = 0; k < depth; ++k) put(k, lane, to_float16(weights[k]));
+    for (Index k = 0; k < depth; ++k) put(k, column, to_float16(weights[k]));
   }
 
   void fill_bfloat16(const float* weights) const {
     constexpr Index kWords = kPanelWidth<float> / 2;
     for (Index k = 0; k < depth; ++k)
-      put(k, lane % kWords * 2 + lane / kWords, to_bfloat16(weights[k]));
+      put(k, column % kWords * 2 + column / kWords, to_bfloat16(weights[k]));
   }
 
   template <class Half>
@@ -80,7 +80,8 @@ struct NarrowColumn {
     std::memcpy(panel + (k * kPanelWidth<float> + place) * Index{sizeof half}, &half, sizeof half);
   }
 
-  /// Returns the scale, which is NaN if any weight is not finite.
+  /// Returns the scale, which is NaN if any weight is not finite. Bytes that a zero or NaN scale or
+  /// a zero operand makes irrelevant are left as they are.
   float fill_int8(const float* weights) const {
     const float* largest = weights;
     for (Index k = 0; k < depth; ++k) {
@@ -92,7 +93,7 @@ struct NarrowColumn {
       const double stored = weights[k] / scale + kInt8Zero;
       const auto nearest = static_cast<std::uint8_t>(
           stored + 0.5);  // NOLINT(bugprone-incorrect-roundings): positive.
-      panel[k / kQuad * kLineBytes + lane * kQuad + k % kQuad] = std::byte{nearest};
+      panel[k / kQuad * kLineBytes + column * kQuad + k % kQuad] = std::byte{nearest};
     }
     return static_cast<float>(scale);
   }

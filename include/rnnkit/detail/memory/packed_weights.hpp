@@ -50,15 +50,15 @@ struct PackedGates {
       for (Index gate = 0; gate < gates; ++gate) {
         const Index row = gate * units + block.begin;
         const Index first = block.begin * gates + gate * block_width<T>(block.begin, units);
-        const Range lanes = {first, first + block.size()};
+        const Range some_columns = {first, first + block.size()};
         kernels.copy(Matrix<const T>{biases, 0}.from(0, row), {bias(0) + first, 0},
-                     {1, lanes.size()});
+                     {1, some_columns.size()});
         if (precision == Precision::kFull) {
           kernels.transpose({weights + row * depth, depth},
                             {panel_of(first) + first % kPanelWidth<T>, kPanelWidth<T>},
-                            {lanes.size(), depth});
+                            {some_columns.size(), depth});
         } else if constexpr (std::is_same_v<T, float>) {
-          narrow(weights + row * depth, lanes);
+          narrow(weights + row * depth, some_columns);
         }
       }
     });

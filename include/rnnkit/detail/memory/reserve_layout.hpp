@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "rnnkit/detail/memory/strides.hpp"
 #include "rnnkit/detail/rows/step_rows.hpp"
 
 namespace rnnkit::detail {
@@ -32,11 +33,8 @@ class Checkpoints {
  public:
   Checkpoints(const Model& model, const Batch& batch, Carver& carver)
       : lanes_(model.lanes()), span_steps_(training_spans(batch).steps) {
-    // Spans may be longer than the interval, and so fewer. But that count could fall as N grows.
-    const Index interval = batch.checkpoint_interval;
-    const Index spans =
-        interval > 0 && batch.seq_length > 0 ? (batch.seq_length - 1) / interval + 1 : 1;
-    const bool needs_c = model.cell.has_c() && interval > 0;
+    const Index spans = most_training_spans(batch);
+    const bool needs_c = model.cell.has_c() && batch.checkpoint_interval > 0;
     h_ = carver.matrices<T>(spans * lanes_, batch.batch_size, model.output_size);
     c_ = carver.matrices<T>(needs_c ? spans * lanes_ : 0, batch.batch_size, model.hidden_size);
   }
@@ -54,27 +52,36 @@ class Checkpoints {
   Matrices<T> c_;
 };
 
+/// Where the h of each layer but the last waits for the layer above.
+enum class LowerH {
+  kOnTape,       ///< If there is one, it has every h anyway.
+  kInWorkspace,  ///< A span of it, for two layers at a time.
+  /// With checkpoints, a span of a bidirectional layer reads from both ends of the layer below.
+  /// That cannot be recomputed span by span, so all of it is kept.
+  kInReserve,
+};
+
+inline LowerH home_of_lower_h(const Model& model, const Batch& batch, Pass pass) {
+  if (!is_training(pass)) return LowerH::kInWorkspace;
+  if (batch.checkpoint_interval == 0) return LowerH::kOnTape;
+  if (model.directions == 2) return LowerH::kInReserve;
+  return is_backward(pass) ? LowerH::kOnTape : LowerH::kInWorkspace;
+}
+
 template <class T>
 struct ReserveLayout {
   ReserveLayout(const Model& model, const Batch& batch, Carver& carver)
       : checkpoints(model, batch, carver) {
-    if (batch.checkpoint_interval == 0) {
-      lower_h = tape.emplace(model, batch, model.layers, carver).h;
-    } else if (holds_lower_h(model, batch)) {
-      const Index lower_lanes = model.lanes() - model.directions;
-      lower_h.emplace(batch, lower_lanes, Extent{all_rows(batch), model.output_size}, carver);
+    if (batch.checkpoint_interval == 0) tape.emplace(model, batch, model.layers, carver);
+    if (home_of_lower_h(model, batch, Pass::kForwardTraining) == LowerH::kInReserve) {
+      lower_h = {
+          batch, model.lanes() - model.directions, {all_rows(batch), model.output_size}, carver};
     }
   }
 
-  /// A span of a bidirectional layer reads from both ends of the layer below, which therefore
-  /// cannot be recomputed span by span.
-  static bool holds_lower_h(const Model& model, const Batch& batch) {
-    return batch.checkpoint_interval == 0 || model.directions == 2;
-  }
-
   Checkpoints<T> checkpoints;
-  std::optional<Tape<T>> tape;         ///< Or else backward recomputes one for each span.
-  std::optional<StepRows<T>> lower_h;  ///< Of the lanes below the last layer, for all steps.
+  std::optional<Tape<T>> tape;  ///< Or else backward recomputes one for each span.
+  StepRows<T> lower_h;
 };
 
 /// For each lane, the deltas of all its live rows, as in one chunk.

@@ -46,7 +46,7 @@ struct CellTraits {
   bool has_bypass() const { return carry == Carry::kOldH; }
 };
 
-/// In the order of Cell, after kUnset.
+/// In the order of Cell, after kUnset. A stage is {weights, first gate, gates, deltas}.
 // clang-format off
 inline constexpr CellTraits kCells[] = {
     // kRnnRelu

@@ -1,5 +1,5 @@
-// Moving rows between the caller's tensors and dense matrices. Only this file knows layouts,
-// strides and what a direction means.
+// Moving rows between the caller's tensors and dense matrices. The drivers leave layouts, strides
+// and what a direction means to this file.
 #pragma once
 
 #include <cstdint>

@@ -4,7 +4,7 @@
 #include "rnnkit/batch.hpp"
 #include "rnnkit/detail/base/carver.hpp"
 #include "rnnkit/detail/rows/rows.hpp"
-#include "rnnkit/detail/rows/runs.hpp"
+#include "rnnkit/detail/rows/spans.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -26,10 +26,10 @@ class StepRows {
     return tensor(index).from((step - first_step(span)) * slots_);
   }
 
-  /// As a lane walks through it. With `turn` 1, its steps go the other way from those of the rows.
-  Track<T> track(Index index, Range span, Index turn = 0) const {
+  /// As a lane walks through it, whose steps go the same way as the rows or are `reversed`.
+  Track<T> track(Index index, Range span, bool reversed = false) const {
     const auto [data, stride] = tensor(index);
-    return {data, slots_ * stride, stride, first_step(span), RowOrder::kBySlot, turn == 1};
+    return {data, slots_ * stride, stride, first_step(span), RowOrder::kBySlot, reversed};
   }
 
  private:

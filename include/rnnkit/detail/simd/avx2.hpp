@@ -44,20 +44,20 @@ RNNKIT_INLINE Floats widen(const BFloat16* columns, int vector) {
   return reinterpret_cast<Floats>(vector == 0 ? words << 16 : words & 0xFFFF0000U);
 }
 
-RNNKIT_INLINE Wholes add_quads(Wholes sum, const void* weights, const float* quad) {
+RNNKIT_INLINE Wholes add_quads(Wholes sum, const void* weights, const LeftQuad* quad) {
   const __m256i pairs =
-      _mm256_maddubs_epi16(load_256(weights), _mm256_set1_epi32(read<std::int32_t>(quad)));
-  const __m256i multipliers = _mm256_set1_epi32(read<std::int32_t>(quad + 1));
+      _mm256_maddubs_epi16(load_256(weights), _mm256_set1_epi32(read<std::int32_t>(quad->bytes)));
+  const __m256i multipliers = _mm256_set1_epi32(read<std::int32_t>(quad->multipliers));
   return sum + reinterpret_cast<Wholes>(_mm256_madd_epi16(pairs, multipliers));
 }
 
-RNNKIT_INLINE void store_quads(float* row, Index k, Floats bytes, Floats multipliers) {
+RNNKIT_INLINE void store_quads(LeftQuad* row, Index k, Floats bytes, Floats multipliers) {
   // With every other lane zero, the multipliers narrow to bytes that read as int16.
   const __m256i one_a_pair = _mm256_srli_epi64(_mm256_cvtps_epi32(multipliers), 32);
   const __m256i shorts = _mm256_packs_epi32(_mm256_cvtps_epi32(bytes), one_a_pair);
   const __m128i quads =
       _mm_packs_epi16(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256(shorts, 1));
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(row + k / 2), quads);
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(row + k / kQuad), quads);
 }
 
 // Lane by lane, because a masked store takes longer than that on AMD's cores.

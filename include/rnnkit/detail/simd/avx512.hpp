@@ -55,14 +55,14 @@ RNNKIT_INLINE Floats widen(const BFloat16* columns, int /*vector*/) {
   return reinterpret_cast<Floats>((reinterpret_cast<FloatBits>(twice) << kShifts) & 0xFFFF0000U);
 }
 
-RNNKIT_INLINE Wholes add_quads(Wholes sum, const void* weights, const float* quad) {
+RNNKIT_INLINE Wholes add_quads(Wholes sum, const void* weights, const LeftQuad* quad) {
   const __m512i pairs = _mm512_maddubs_epi16(_mm512_loadu_si512(weights),
-                                             _mm512_set1_epi32(read<std::int32_t>(quad)));
-  const __m512i multipliers = _mm512_set1_epi32(read<std::int32_t>(quad + 1));
+                                             _mm512_set1_epi32(read<std::int32_t>(quad->bytes)));
+  const __m512i multipliers = _mm512_set1_epi32(read<std::int32_t>(quad->multipliers));
   return sum + reinterpret_cast<Wholes>(_mm512_madd_epi16(pairs, multipliers));
 }
 
-RNNKIT_INLINE void store_quads(float* row, Index k, Floats bytes, Floats multipliers) {
+RNNKIT_INLINE void store_quads(LeftQuad* row, Index k, Floats bytes, Floats multipliers) {
   float lanes[2][kLanes<float>];
   store(lanes[0], bytes);
   store(lanes[1], multipliers);

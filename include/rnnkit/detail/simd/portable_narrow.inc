@@ -71,7 +71,7 @@ RNNKIT_INLINE Vec<float> swap_neighbours(Vec<float> value) {
 }
 
 /// Stores whole numbers in a row of LeftQuads, from value k on. NaN gives some byte.
-RNNKIT_INLINE void store_quads(float* row, Index k, Vec<float> bytes, Vec<float> multipliers) {
+RNNKIT_INLINE void store_quads(LeftQuad* row, Index k, Vec<float> bytes, Vec<float> multipliers) {
   constexpr float kToLowBits = 0x1.8p23F;  // Adding it leaves a whole number in the lowest bits.
   constexpr std::uint32_t kMultiplierBits = 31;  // So that not even a NaN can overflow a sum.
   float lanes[2][kFloatLanes];
@@ -80,10 +80,9 @@ RNNKIT_INLINE void store_quads(float* row, Index k, Vec<float> bytes, Vec<float>
   for (int lane = 0; lane < kFloatLanes; ++lane, ++k) {
     const auto byte = static_cast<std::int8_t>(bits_of(lanes[0][lane]));
     const auto multiplier = static_cast<std::int16_t>(bits_of(lanes[1][lane]) & kMultiplierBits);
-    auto* const quad = reinterpret_cast<char*>(row) + k / kQuad * Index{sizeof(LeftQuad)};
-    std::memcpy(quad + k % kQuad, &byte, sizeof byte);
-    std::memcpy(quad + kQuad + k % kQuad / 2 * Index{sizeof multiplier}, &multiplier,
-                sizeof multiplier);
+    LeftQuad& quad = row[k / kQuad];
+    std::memcpy(quad.bytes + k % kQuad, &byte, sizeof byte);
+    std::memcpy(quad.multipliers + k % kQuad / 2, &multiplier, sizeof multiplier);
   }
 }
 
@@ -112,7 +111,7 @@ RNNKIT_INLINE Vec<float> to_floats(Wholes value) {
 }
 
 /// Adds to each lane the dot product of its four uint8 `weights` with the LeftQuad at `quad`.
-RNNKIT_INLINE Wholes add_quads(Wholes sum, const void* weights, const float* quad) {
+RNNKIT_INLINE Wholes add_quads(Wholes sum, const void* weights, const LeftQuad* quad) {
   const auto left = read<LeftQuad>(quad);
   const auto words = read<Wholes>(weights);
   Vec<float> dot = splat(0.0F);  // Below 2^24, so exact.

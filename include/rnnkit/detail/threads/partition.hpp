@@ -1,7 +1,7 @@
 // The slices of a call: which direction, sequences and units each has.
 #pragma once
 
-#include "rnnkit/detail/threads/parts.hpp"
+#include "rnnkit/detail/threads/choose_parts.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

@@ -33,7 +33,7 @@ class Backward {
     last_to_first({0, job_.model.layers}, job_.model.layers_in_step(), [&](Range layers) {
       if (layers.end <= lowest_layer_) return;
       last_to_first(job_.rows.all().steps, job_.work.spans.steps, [&](Range span) {
-        if (job_.work.forward) recompute(team, layers, span);
+        if (job_.recomputes()) recompute(team, layers, span);
         for (Index layer = layers.end - 1; layer >= std::max(layers.begin, lowest_layer_);
              --layer) {
           run_layer(team, layer, span);
@@ -73,19 +73,20 @@ class Backward {
       sweep.phase([&](const Lane& lane, const Slice& slice) {
         if (needs.dx) data_.pack_input_weights(lane, slice);
         if (needs.deltas) data_.pack_stage_weights(lane, slice);
-        if (needs.deltas && span.end == job_.rows.steps()) data_.begin(lane, slice);
+        if (needs.deltas && span.end == job_.rows.steps()) data_.load_state(lane, slice);
       });
       last_to_first(span, job_.work.chunks.steps, [&](Range steps) {
         run_chunk(sweep, {steps, job_.rows.all().slots}, needs);
       });
       if (!needs.deltas || span.begin > 0) return;
-      sweep.phase([&](const Lane& lane, const Slice& slice) { data_.end(lane, slice); });
+      sweep.phase([&](const Lane& lane, const Slice& slice) { data_.store_state(lane, slice); });
     });
   }
 
   void run_chunk(const Sweep<T>& sweep, const Chunk& chunk, Needs needs) const {
     sweep.phase([&](const Lane& lane, const Slice& slice) {
-      if (needs.deltas) data_.gather(lane, slice, chunk);
+      if (needs.deltas) data_.gather_dy(lane, slice, chunk);
+      if (needs.weights || job_.model.cell.has_bypass()) job_.gather_old_h(lane, slice, chunk);
       if (needs.weights) weights_.pack_operands(lane, slice, chunk);
     });
     if (needs.deltas) sweep.by_sequences([&] { run_steps(sweep, chunk); });
@@ -112,7 +113,7 @@ class Backward {
   }
 
   Needs needs_of(Index layer) const {
-    const bool deltas = job_.given.params != nullptr;
+    const bool deltas = job_.finds_deltas();
     const bool feeds_below = layer == 0 ? wants(job_.given.input_grads.dx) : layer > lowest_layer_;
     return {deltas, deltas && feeds_below, wants_weights(layer)};
   }

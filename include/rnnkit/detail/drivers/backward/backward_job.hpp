@@ -25,11 +25,6 @@ struct BackwardBuffers {
   const BackwardLayout<T>& workspace;
 };
 
-template <class View>
-bool wants(const Grad<View>& grad) {
-  return grad.req != GradReq::kNull;
-}
-
 template <class T>
 class BackwardJob : public Job<T> {
  public:
@@ -41,7 +36,13 @@ class BackwardJob : public Job<T> {
         kept_deltas(buffers.deltas),
         checkpoints(buffers.reserve.checkpoints),
         tape(buffers.reserve.tape ? *buffers.reserve.tape : work.tape),
-        lower_h(buffers.reserve.lower_h ? *buffers.reserve.lower_h : tape.h) {}
+        lower_h(home_of_lower_h(valid.model, valid.batch, valid.pass) == LowerH::kOnTape
+                    ? tape.h
+                    : buffers.reserve.lower_h) {}
+
+  /// False in backward_weights, which is given them.
+  bool finds_deltas() const { return given.params != nullptr; }
+  bool recomputes() const { return work.forward.has_value(); }
 
   /// The deltas of a chunk's rows.
   Matrix<T> deltas(const Lane& lane, const Chunk& chunk) const {
@@ -50,20 +51,24 @@ class BackwardJob : public Job<T> {
         this->rows.first_row(this->rows.all(), chunk.steps.begin));
   }
 
-  /// The h from which each step of a patch started.
-  void gather_old_h(const Lane& lane, const Chunk& patch, Matrix<T> to) const {
+  /// The h from which each of a chunk's steps started, for the slice's share of its rows.
+  void gather_old_h(const Lane& lane, const Slice& slice, const Chunk& chunk) const {
     const Index width = this->model.output_size;
-    const Range slots = patch.slots;
-    Chunk before = {{patch.steps.begin - 1, patch.steps.end - 1}, slots};
-    Matrix<T> rest = to;
-    if (patch.steps.begin == lane.span.begin) {
-      this->kernels.copy(checkpoints.h(lane.index, lane.span).from(slots.begin), to,
-                         {slots.size(), width});
-      ++before.steps.begin;
-      rest = to.from(slots.size());
-    }
-    this->rows.gather(tape.h.track(lane.index, lane.span), before, width, rest);
-    this->cut(lane, patch, {0, width}, to);
+    const Range share = slice.of_lane.of(this->rows.count(chunk));
+    this->rows.for_each_patch(chunk, share, [&](const Chunk& patch, Index row) {
+      const Matrix<T> old_h = work.old_h[lane.direction].from(row);
+      const Range slots = patch.slots;
+      Chunk before = {{patch.steps.begin - 1, patch.steps.end - 1}, slots};
+      Matrix<T> rest = old_h;
+      if (patch.steps.begin == lane.span.begin) {
+        this->kernels.copy(checkpoints.h(lane.index, lane.span).from(slots.begin), old_h,
+                           {slots.size(), width});
+        ++before.steps.begin;
+        rest = old_h.from(slots.size());
+      }
+      this->rows.gather(tape.h.track(lane.index, lane.span), before, width, rest);
+      this->cut(lane, patch, {0, width}, old_h);
+    });
   }
 
   const BackwardTensors<T>& given;

@@ -34,47 +34,34 @@ class DataGrads {
   }
 
   /// Loads dhy and dcy.
-  void begin(const Lane& lane, const Slice& slice) const {
-    const auto dhy = job_.rows.lane_of(job_.given.output_grads.dhy, lane.index, model_.output_size);
-    job_.rows.load_state(dhy, work_.dh[lane.index], slice.h());
-    if (model_.cell.has_c()) {
-      const auto dcy =
-          job_.rows.lane_of(job_.given.output_grads.dcy, lane.index, model_.hidden_size);
-      job_.rows.load_state(dcy, work_.dc[lane.index], slice.c());
-    }
+  void load_state(const Lane& lane, const Slice& slice) const {
+    const OutputGrads<T>& grads = job_.given.output_grads;
+    job_.load_state(lane, slice, {grads.dhy, grads.dcy}, {work_.dh, work_.dc});
   }
 
   /// Stores dhx and dcx, and zeroes the padding of dx.
-  void end(const Lane& lane, const Slice& slice) const {
+  void store_state(const Lane& lane, const Slice& slice) const {
     const InputGrads<T>& grads = job_.given.input_grads;
-    const auto store = [&](const Matrices<T>& from, const Grad<State<T>>& to, Index width,
-                           const StatePart& part) {
-      if (!wants(to)) return;
-      job_.rows.store_state(move_for(to.req), from[lane.index],
-                            job_.rows.lane_of(to.data, lane.index, width), part);
-    };
-    store(work_.dh, grads.dhx, model_.output_size, slice.h());
-    if (model_.cell.has_c()) store(work_.dc, grads.dcx, model_.hidden_size, slice.c());
+    job_.store_state(lane, slice, {work_.dh, work_.dc}, {grads.dhx, grads.dcx});
     if (lane.index == 0 && grads.dx.req == GradReq::kWrite) {
       job_.rows.zero_padding(dx_track(0, lane.span), slice.of_lane.of(job_.rows.slots()),
                              model_.input_size(0));
     }
   }
 
-  /// Brings what the chunk's steps read into dense rows.
-  void gather(const Lane& lane, const Slice& slice, const Chunk& chunk) const {
+  /// Brings the gradient of the chunk's h, from the caller or the layer above, into dense rows.
+  void gather_dy(const Lane& lane, const Slice& slice, const Chunk& chunk) const {
     const Index d = lane.direction;
     const Index width = model_.output_size;
     const Range units = {d * width, (d + 1) * width};
     const Track<const T> dy =
         job_.is_last(lane)
             ? job_.output_track(job_.given.output_grads.dy, d)
-            : work_.lower_dy.track(lane.layer, lane.span, d).from_column(units.begin);
+            : work_.lower_dy.track(lane.layer, lane.span, d == 1).from_column(units.begin);
     const Range share = slice.of_lane.of(job_.rows.count(chunk));
     job_.rows.for_each_patch(chunk, share, [&](const Chunk& patch, Index row) {
       job_.rows.gather(dy, patch, width, work_.dy[d].from(row));
       if (!job_.is_last(lane)) job_.drop(lane.layer, lane, patch, units, work_.dy[d].from(row));
-      if (model_.cell.has_bypass()) job_.gather_old_h(lane, patch, work_.old_h[d].from(row));
     });
   }
 
@@ -135,9 +122,10 @@ class DataGrads {
                            {},
                            dx.from(share.begin)});
 
-    const Track<T> to =
-        d == 0 ? dx_track(lane.layer, lane.span) : work_.second_dx.track(0, lane.span, d);
-    const auto move = lane.index == 0 ? move_for(job_.given.input_grads.dx.req) : job_.kernels.copy;
+    const Track<T> to = d == 0 ? dx_track(lane.layer, lane.span)
+                               : work_.second_dx.track(0, lane.span, /*reversed=*/true);
+    const auto move =
+        lane.index == 0 ? job_.move_for(job_.given.input_grads.dx.req) : job_.kernels.copy;
     job_.rows.for_each_patch(chunk, share, [&](const Chunk& patch, Index row) {
       job_.rows.scatter(move, dx.from(row), to.from_column(columns.begin), patch, columns.size());
     });
@@ -175,8 +163,8 @@ class DataGrads {
     const LayerParams<const T> params = params_of(lane);
     const Matrix<const T> weights = {tensor(params, from.param), from.columns};
     const Matrix<T> panels = panels_from(to[lane.direction].data, from.rows.size(), columns.begin);
-    job_.kernels.pack(weights.from(from.rows.begin, columns.begin), panels,
-                      {from.rows.size(), columns.size()});
+    job_.kernels.copy_to_panels(weights.from(from.rows.begin, columns.begin), panels,
+                                {from.rows.size(), columns.size()});
     // Unused rows may hold anything, and NaN times a zero delta is not zero.
     if (const Range unused = unused_rows(model_, from.param); !unused.empty()) {
       job_.kernels.copy({}, panels.from(0, unused.begin * kPanelWidth<T>),
@@ -208,10 +196,6 @@ class DataGrads {
   Track<T> dx_track(Index layer, Range span) const {
     if (layer == 0) return job_.input_track(job_.given.input_grads.dx.data, 0);
     return work_.lower_dy.track(layer - 1, span);
-  }
-
-  typename KernelTable<T>::Move move_for(GradReq req) const {
-    return req == GradReq::kAddTo ? job_.kernels.add : job_.kernels.copy;
   }
 
   const BackwardJob<T>& job_;

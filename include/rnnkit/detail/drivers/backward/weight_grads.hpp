@@ -16,27 +16,27 @@ class WeightGrads {
  public:
   explicit WeightGrads(const BackwardJob<T>& job) : job_(job), model_(job.model), work_(job.work) {}
 
-  /// Packs what the weights multiplied in the chunk's rows.
+  /// Packs what the weights multiplied in the chunk's rows. The slice has gathered their old h.
   void pack_operands(const Lane& lane, const Slice& slice, const Chunk& chunk) const {
     const Index d = lane.direction;
     const LayerGrads<T> grads = tensors_of(model_, job_.given.param_grads, lane.layer, d);
     const Index count = job_.rows.count(chunk);
     const Range share = slice.of_lane.of(count);
     const auto pack = [&](const Matrices<T>& from, Index width, const Matrices<T>& to) {
-      job_.kernels.pack(from[d].from(share.begin),
-                        panels_from(to[d].data, count).from(0, share.begin * kPanelWidth<T>),
-                        {share.size(), width});
+      job_.kernels.copy_to_panels(
+          from[d].from(share.begin),
+          panels_from(to[d].data, count).from(0, share.begin * kPanelWidth<T>),
+          {share.size(), width});
     };
 
     const Index inputs = model_.input_size(lane.layer);
 
     const bool wants_inner = model_.has_inner() && wants(tensor(grads, model_.stages[1].weights));
-    const bool has_old_h =
-        job_.given.params && model_.cell.has_bypass();  // From DataGrads::gather.
+
     job_.rows.for_each_patch(chunk, share, [&](const Chunk& patch, Index row) {
       if (wants(grads.w_ih))
         job_.gather_input({job_.given.x, job_.lower_h}, lane, patch, work_.x[d].from(row));
-      if (wants(grads.w_hh) && !has_old_h) job_.gather_old_h(lane, patch, work_.old_h[d].from(row));
+
       if (wants_inner) {
         job_.rows.gather(job_.tape.inner.track(lane.index, lane.span), patch, model_.hidden_size,
                          work_.inner[d].from(row));
@@ -70,8 +70,10 @@ class WeightGrads {
       add_terms(lane, slice, chunk, {stage.first_delta, stage.first_delta + stage.width()},
                 {stage_term(index)});
     }
-    add_terms(lane, slice, chunk, {gates.end, gates.end + model_.peephole_width},
-              {{nullptr, 0, {}, grads.peephole, 0}});
+    // The cell has left each row's share of the peepholes' gradient, to be summed like a bias's.
+    Term peepholes = {};
+    peepholes.bias = grads.peephole;
+    add_terms(lane, slice, chunk, {gates.end, gates.end + model_.peephole_width}, {peepholes});
   }
 
  private:
@@ -96,9 +98,9 @@ class WeightGrads {
   void add_terms(const Lane& lane, const Slice& slice, const Chunk& chunk, Range columns,
                  std::initializer_list<Term> terms) const {
     const Index count = job_.rows.count(chunk);
-    const bool is_first_chunk = chunk.steps.end == job_.rows.steps();
+    const bool starts_the_sum = chunk.steps.end == job_.rows.steps();
     const auto adds = [&](const Grad<T*>& grad) {
-      return !is_first_chunk || grad.req == GradReq::kAddTo;
+      return !starts_the_sum || grad.req == GradReq::kAddTo;
     };
     const Range share = slice.of_lane.of(columns.size(), kPanelWidth<T>);
     // Its share of the tallest term's rows is room enough for any, and is its own throughout.
@@ -124,8 +126,8 @@ class WeightGrads {
                                  to});
         }
         if (wants(term.bias)) {
-          (adds(term.bias) ? job_.kernels.add : job_.kernels.copy)(
-              {sums, 0}, {term.bias.data + row, 0}, {1, slab.size()});
+          const auto move = adds(term.bias) ? job_.kernels.add : job_.kernels.copy;
+          move({sums, 0}, {term.bias.data + row, 0}, {1, slab.size()});
         }
       }
     });

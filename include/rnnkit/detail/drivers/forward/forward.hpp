@@ -14,7 +14,7 @@
 // Bidirectional layers take all their spans one layer at a time.
 #pragma once
 
-#include "rnnkit/detail/drivers/forward/steps.hpp"
+#include "rnnkit/detail/drivers/forward/arithmetic.hpp"
 #include "rnnkit/detail/drivers/forward/traffic.hpp"
 #include "rnnkit/detail/drivers/sweep.hpp"
 
@@ -25,7 +25,7 @@ template <class T>
 class Forward {
  public:
   Forward(const Job<T>& job, const ForwardArguments<T>& given)
-      : job_(job), given_(given), traffic_(job, given), steps_(job, given) {}
+      : job_(job), given_(given), traffic_(job, given), arithmetic_(job, given) {}
 
   void run(Team& team) const {
     for_each_piece({0, job_.model.layers}, job_.model.layers_in_step(), [&](Range layers) {
@@ -38,7 +38,7 @@ class Forward {
     for (Index layer = layers.begin; layer < layers.end; ++layer) {
       Sweep<T>::over(job_, team, layer, span, [&](const Sweep<T>& sweep) {
         if (given_.weights.params)
-          sweep.phase([&](const Lane& lane, const Slice& slice) { steps_.pack(lane, slice); });
+          sweep.phase([&](const Lane& lane, const Slice& slice) { arithmetic_.pack(lane, slice); });
         sweep.by_sequences([&] {
           first_to_last(span, given_.workspace.chunks.steps,
                         [&](Range chunk) { run_chunk(sweep, chunk); });
@@ -66,8 +66,8 @@ class Forward {
     for_each_piece(stretch, in_one_go ? stretch.size() : 1, [&](Range steps) {
       for (Index stage = 0; stage < job_.model.stage_count; ++stage) {
         sweep.phase([&](const Lane& lane, const Slice& slice) {
-          if (steps.begin == chunk.begin && stage == 0) steps_.sum_inputs(lane, slice, chunk);
-          steps_.run_stage(lane, slice, {chunk, stretch, steps}, job_.model.stages[stage]);
+          if (steps.begin == chunk.begin && stage == 0) arithmetic_.sum_inputs(lane, slice, chunk);
+          arithmetic_.run_stage(lane, slice, {chunk, stretch, steps}, job_.model.stages[stage]);
         });
       }
     });
@@ -80,7 +80,7 @@ class Forward {
   const Job<T>& job_;
   const ForwardArguments<T>& given_;
   const ForwardTraffic<T> traffic_;
-  const ForwardSteps<T> steps_;
+  const ForwardArithmetic<T> arithmetic_;
 };
 
 }  // namespace RNNKIT_ABI

@@ -21,7 +21,8 @@ class ForwardTraffic {
       copy_state(saved->h(lane.index, lane.span), h, slice.h());
       copy_state(saved->c(lane.index, lane.span), c, slice.c());
     } else if (lane.span.begin == 0) {
-      load_state(lane, slice);
+      job_.load_state(lane, slice, {given_.inputs.hx, given_.inputs.cx}, {work_.h, work_.c});
+      cut_state(lane, slice, 0);
     }
     if (const Checkpoints<T>* const saved = given_.recording.save_to) {
       copy_state(h, saved->h(lane.index, lane.span), slice.h());
@@ -69,12 +70,9 @@ class ForwardTraffic {
 
   /// Stores hy and cy, and zeroes the padding of y.
   void store_state(const Lane& lane, const Slice& slice) const {
-    const auto hy = job_.rows.lane_of(given_.outputs.hy, lane.index, job_.model.output_size);
-    job_.rows.store_state(job_.kernels.copy, work_.h[lane.index], hy, slice.h());
-    if (job_.model.cell.has_c()) {
-      const auto cy = job_.rows.lane_of(given_.outputs.cy, lane.index, job_.model.hidden_size);
-      job_.rows.store_state(job_.kernels.copy, work_.c[lane.index], cy, slice.c());
-    }
+    const Outputs<T>& outputs = given_.outputs;
+    job_.store_state(lane, slice, {work_.h, work_.c},
+                     {{outputs.hy, GradReq::kWrite}, {outputs.cy, GradReq::kWrite}});
     if (job_.is_last(lane)) {
       job_.rows.zero_padding(y_track(lane).from_column(slice.outputs.begin), slice.slots,
                              slice.outputs.size());
@@ -82,16 +80,6 @@ class ForwardTraffic {
   }
 
  private:
-  void load_state(const Lane& lane, const Slice& slice) const {
-    const auto hx = job_.rows.lane_of(given_.inputs.hx, lane.index, job_.model.output_size);
-    job_.rows.load_state(hx, work_.h[lane.index], slice.h());
-    if (job_.model.cell.has_c()) {
-      const auto cx = job_.rows.lane_of(given_.inputs.cx, lane.index, job_.model.hidden_size);
-      job_.rows.load_state(cx, work_.c[lane.index], slice.c());
-    }
-    cut_state(lane, slice, 0);
-  }
-
   /// Unless either is absent.
   void copy_state(Matrix<const T> from, Matrix<T> to, const StatePart& part) const {
     if (!from.data || !to.data) return;

@@ -7,7 +7,8 @@
 namespace gru {
 
 enum : Index { kR, kZ, kN, kGates };
-inline constexpr Index kRecurrentN = kGates;  ///< R h + b' is saved after the gates.
+enum : Index { kRecurrentN = kGates, kSavedValues };  // R h + b' is saved after the gates.
+static_assert(kSavedValues == traits_of(Cell::kGru).saved_values);
 
 /// h' = n + z (h - n)
 template <class T>
@@ -24,8 +25,8 @@ struct UpdateDeltas {
 
 template <class T, class Options>
 RNNKIT_INLINE UpdateDeltas<T> update_backward(const BackwardUnits<T>& at, const Options& cell) {
-  const Activated<T> z = cell.f.recall(at.saved(kZ));
-  const Activated<T> n = cell.g.recall(at.saved(kN));
+  const Activated<T> z = cell.gate.recall(at.saved(kZ));
+  const Activated<T> n = cell.candidate.recall(at.saved(kN));
   const Vec<T> dh = at.d_output();
   const UpdateDeltas<T> deltas = {dh * (at.old_h() - n.value) * z.slope,
                                   dh * (splat(T{1}) - z.value) * n.slope};
@@ -37,28 +38,26 @@ RNNKIT_INLINE UpdateDeltas<T> update_backward(const BackwardUnits<T>& at, const 
 
 template <class T>
 struct ResetAfter {
-  static constexpr bool kHasFinish = true;
-
   template <class Options>
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
-    const Activated<T> r = cell.f(at.sum(kR));
+    const Activated<T> r = cell.gate(at.sum(kR));
     const Vec<T> recurrent_n = at.stage_sum(kN);
-    at.set_output(fma(r.value, recurrent_n, at.input_sum(kN)));  // n's sum, until finish.
+    at.park(fma(r.value, recurrent_n, at.input_sum(kN)));
     at.save(kR, r.kept);
     at.save(kRecurrentN, recurrent_n);
   }
 
   template <class Options>
   static RNNKIT_INLINE void finish(const ForwardUnits<T>& at, const Options& cell) {
-    const Activated<T> z = cell.f(at.sum(kZ));
-    update(at, z.value, cell.g(at.output()));
+    const Activated<T> z = cell.gate(at.sum(kZ));
+    update(at, z.value, cell.candidate(at.parked()));
     at.save(kZ, z.kept);
   }
 
   /// The deltas of the recurrent sums follow those of the input sums.
   template <class Options>
   static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
-    const Activated<T> r = cell.f.recall(at.saved(kR));
+    const Activated<T> r = cell.gate.recall(at.saved(kR));
     const UpdateDeltas<T> deltas = update_backward(at, cell);
     const Vec<T> delta_r = deltas.n * at.saved(kRecurrentN) * r.slope;
     at.set_delta(kR, delta_r);
@@ -68,24 +67,22 @@ struct ResetAfter {
   }
 };
 
-/// With the reset before, the first stage gives r h, and leaves z where an LSTM has its c.
+/// With the reset before, the first stage gives r h, and passes z on.
 template <class T>
 struct Gates {
-  static constexpr bool kHasFinish = false;
-
   template <class Options>
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
-    const Activated<T> r = cell.f(at.sum(kR));
-    const Activated<T> z = cell.f(at.sum(kZ));
+    const Activated<T> r = cell.gate(at.sum(kR));
+    const Activated<T> z = cell.gate(at.sum(kZ));
     at.set_output(r.value * at.old_h());
-    at.set_c(z.value);
+    at.pass_on(z.value);
     at.save(kR, r.kept);
     at.save(kZ, z.kept);
   }
 
   template <class Options>
   static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
-    const Activated<T> r = cell.f.recall(at.saved(kR));
+    const Activated<T> r = cell.gate.recall(at.saved(kR));
     at.set_delta(kR, at.d_output() * at.old_h() * r.slope);
     at.set_bypass(fma(at.d_output(), r.value, at.bypass()));
   }
@@ -94,11 +91,9 @@ struct Gates {
 /// The second stage has only n's sum.
 template <class T>
 struct Candidate {
-  static constexpr bool kHasFinish = false;
-
   template <class Options>
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
-    update(at, at.c(), cell.g(at.input_sum(kN) + at.stage_sum(0)));
+    update(at, at.passed_on(), cell.candidate(at.input_sum(kN) + at.stage_sum(0)));
   }
 
   template <class Options>

@@ -9,18 +9,18 @@
 
 template <class T>
 struct Lstm {
-  static constexpr bool kHasFinish = true;
   enum : Index { kI, kF, kG, kO, kGates };
   enum : Index { kPeepI, kPeepF, kPeepO };
-  static constexpr Index kOldC = kGates;  ///< It is saved after the gates.
+  enum : Index { kOldC = kGates, kSavedValues };  // It is saved after the gates.
+  static_assert(kSavedValues == traits_of(Cell::kLstm).saved_values);
 
   template <class Options>
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
     const Vec<T> old_c = at.c();
-    const Activated<T> i = cell.f(peep(at, cell, kPeepI, old_c, at.sum(kI)));
+    const Activated<T> i = cell.gate(peep(at, cell, kPeepI, old_c, at.sum(kI)));
     const Activated<T> f =
-        cell.coupled_gates ? one_minus(i) : cell.f(peep(at, cell, kPeepF, old_c, at.sum(kF)));
-    const Activated<T> g = cell.g(at.sum(kG));
+        cell.coupled_gates ? one_minus(i) : cell.gate(peep(at, cell, kPeepF, old_c, at.sum(kF)));
+    const Activated<T> g = cell.candidate(at.sum(kG));
     at.set_c(cell.clip_c(fma(f.value, old_c, i.value * g.value)).value);
 
     at.save(kI, i.kept);
@@ -31,20 +31,20 @@ struct Lstm {
 
   template <class Options>
   static RNNKIT_INLINE void finish(const ForwardUnits<T>& at, const Options& cell) {
-    const Activated<T> o = cell.f(peep(at, cell, kPeepO, at.c(), at.sum(kO)));
-    at.set_output(o.value * cell.h(at.c()).value);
+    const Activated<T> o = cell.gate(peep(at, cell, kPeepO, at.c(), at.sum(kO)));
+    at.set_output(o.value * cell.squash(at.c()).value);
     at.save(kO, o.kept);
   }
 
   template <class Options>
   static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
     const Vec<T> old_c = at.saved(kOldC);
-    const Activated<T> i = cell.f.recall(at.saved(kI));
-    const Activated<T> f = cell.coupled_gates ? one_minus(i) : cell.f.recall(at.saved(kF));
-    const Activated<T> g = cell.g.recall(at.saved(kG));
-    const Activated<T> o = cell.f.recall(at.saved(kO));
+    const Activated<T> i = cell.gate.recall(at.saved(kI));
+    const Activated<T> f = cell.coupled_gates ? one_minus(i) : cell.gate.recall(at.saved(kF));
+    const Activated<T> g = cell.candidate.recall(at.saved(kG));
+    const Activated<T> o = cell.gate.recall(at.saved(kO));
     const Activated<T> c = cell.clip_c(fma(f.value, old_c, i.value * g.value));
-    const Activated<T> tanh_c = cell.h(c.value);
+    const Activated<T> tanh_c = cell.squash(c.value);
 
     const Vec<T> dh = at.d_output();
     const Vec<T> delta_o = dh * tanh_c.value * o.slope;
@@ -81,8 +81,6 @@ struct Lstm {
 /// The second stage of an LSTM with a projection. The product is all there is to it.
 template <class T>
 struct Projection {
-  static constexpr bool kHasFinish = false;
-
   template <class Options>
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& /*cell*/) {
     at.set_output(at.stage_sum(0));

@@ -5,6 +5,13 @@
 /// in a second part, `finish`, which has a loop of its own.
 enum class Part { kForward, kFinish };
 
+template <class Equations, class Options, class = void>
+inline constexpr bool kHasFinish = false;
+template <class Equations, class Options>
+inline constexpr bool
+    kHasFinish<Equations, Options, std::void_t<decltype(&Equations::template finish<Options>)>> =
+        true;
+
 template <Part Which, class Equations, class T, class Options>
 RNNKIT_INLINE void for_each_register(const ForwardPointwise<T>& all, const Options& options) {
   const Index input_gates = all.input_gates;
@@ -30,7 +37,8 @@ template <class T, class Equations, class Options>
 void forward_pointwise(const ForwardPointwise<T>& all) {
   const Options options = Options::of(all);
   for_each_register<Part::kForward, Equations>(all, options);
-  if constexpr (Equations::kHasFinish) for_each_register<Part::kFinish, Equations>(all, options);
+  if constexpr (kHasFinish<Equations, Options>)
+    for_each_register<Part::kFinish, Equations>(all, options);
 }
 
 template <class T, class Equations, class Options>

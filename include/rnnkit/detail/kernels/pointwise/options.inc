@@ -1,5 +1,6 @@
-// A cell's equations are written once, against its options: f for the gates, g for the candidate
-// and h for the LSTM's c, as ONNX names them. With Plain options the extras compile to nothing.
+// A cell's equations are written once, against its options: an activation for the gates, one
+// for the candidate and one to squash the LSTM's c, which are ONNX's f, g and h. With Plain options
+// the extras compile to nothing.
 
 /// The default activation of a cell in one of its places.
 template <class T, Cell Which, int Place>
@@ -10,6 +11,7 @@ constexpr auto default_activation() {
   } else if constexpr (kKind == ActivationKind::kRelu) {
     return Relu<T>{};
   } else {
+    static_assert(kKind == ActivationKind::kTanh || kKind == ActivationKind::kDefault);
     return std::conditional_t<Place == 0, CarefulTanh<T>, Tanh<T>>{};
   }
 }
@@ -20,9 +22,9 @@ struct Plain {
 
   RNNKIT_INLINE Activated<T> clip_c(Vec<T> c) const { return {c, splat(T{1}), c}; }
 
-  decltype(default_activation<T, Which, 0>()) f;
-  decltype(default_activation<T, Which, 1>()) g;
-  decltype(default_activation<T, Which, 2>()) h;
+  decltype(default_activation<T, Which, 0>()) gate;
+  decltype(default_activation<T, Which, 1>()) candidate;
+  decltype(default_activation<T, Which, 2>()) squash;
   static constexpr bool peephole = false;       // NOLINT(readability-identifier-naming)
   static constexpr bool coupled_gates = false;  // NOLINT(readability-identifier-naming)
 };
@@ -37,9 +39,9 @@ struct General {
 
   RNNKIT_INLINE Activated<T> clip_c(Vec<T> c) const { return clip<T>(c, cell_clip); }
 
-  OnnxActivation<T> f;
-  OnnxActivation<T> g;
-  OnnxActivation<T> h;
+  OnnxActivation<T> gate;
+  OnnxActivation<T> candidate;
+  OnnxActivation<T> squash;
   bool peephole;
   bool coupled_gates;
   Interval<T> cell_clip;

@@ -1,4 +1,4 @@
-// The product with int8 panels: a Format for the tile, and a loop that feeds it rounded rows.
+// The product with int8 panels: Weights for the tile, and a loop that feeds it rounded rows.
 
 /// Its k counts quads, and its left rows are as quantise() writes them.
 template <class T>
@@ -10,7 +10,8 @@ struct Quantised {
   static constexpr Index kTermBytes = kLineBytes;
 
   static RNNKIT_INLINE Sum add_term(Sum sum, const T* left, const T* panel, Index k, int vector) {
-    return add_quads(sum, panel + k * kPanelWidth<T> + vector * kLanes<T>, left + quads_room(k));
+    return add_quads(sum, panel + k * kPanelWidth<T> + vector * kLanes<T>,
+                     reinterpret_cast<const LeftQuad*>(left) + k);
   }
 
   static RNNKIT_INLINE Vec<T> value(Sum sum, const Product<T>& product, Index row, Index column) {
@@ -29,6 +30,8 @@ void quantise_and_multiply(const Product<T>& product) {
   constexpr Index kRows = 4;
   constexpr Index kRoom = 2 * kRows * rounded_row_room(kMaxDepth / 2);
   T room[kRoom];
+  // A pair's terms are within 2^15, and its multiplier is at most 16.
+  static_assert(kMaxDepth / 2 * (Index{1} << 15) * 16 < INT32_MAX, "the sums would overflow");
   const Index depth = even_piece(product.depth, kMaxDepth, kQuad);
   const Matrix<T> left = {room, rounded_row_room(depth)};
   const Index most_rows = kRoom / left.stride / kRows * kRows;

@@ -5,7 +5,7 @@
 // AVX2 multiplies bytes by adding two neighbouring terms in 16 bits, where they can saturate, and
 // then widens them through a second multiplication. That one is free to scale. So each pair of
 // neighbours has the least whole multiplier that keeps its two bytes' sum within 128. Weights are
-// stored as 1 to 255, so no pair of terms exceeds 255 * 128, and every sum is exact. A pair of
+// stored as at most 255, so no pair of terms exceeds 255 * 128, and every sum is exact. A pair of
 // small values also keeps more of its bits than it would on the scale of the row's largest.
 
 /// A rounded row is a LeftQuad for every four values, and then this, in an array of floats.
@@ -72,9 +72,9 @@ RNNKIT_INLINE void quantise(const T* from, Index count, T* to) {
     const Vec<T> reach =
         at_least(at_least(magnitude(units), magnitude(others)), magnitude(units + others));
     const Vec<T> multipliers =
-        at_least(round(fma(reach, splat(1 / kReach), splat(kAlmostHalf))), splat(T{1}));
+        at_least(splat(T{1}), round(fma(reach, splat(1 / kReach), splat(kAlmostHalf))));
     const Vec<T> bytes = round(units / multipliers);
-    store_quads(to, k, bytes, multipliers);
+    store_quads(reinterpret_cast<LeftQuad*>(to), k, bytes, multipliers);
     total = fma(bytes, multipliers, total);
   }
   const T sum = sum_of_lanes<T>(total);  // NaN if a value was NaN or infinite.

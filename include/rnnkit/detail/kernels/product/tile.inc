@@ -5,13 +5,13 @@
 //   sum = 0;  for k in [0, depth): sum = fma(left(r, k), panels(k, c), sum)
 //   result(r, c) = sum + addend(r, c)
 //
-// in just that order, whatever its shape. It reads and writes whole panels. A Format says how the
-// panels hold their weights, and so what one term of the sum is.
+// in just that order, whatever its shape. It reads and writes whole panels. Weights says how the
+// panels hold them, and so what one term of the sum is.
 
 template <class T>
 inline constexpr int kPanelVectors = int{kPanelWidth<T>} / kLanes<T>;
 
-/// The Format of weights that are T, or that widen to it exactly.
+/// Weights that are T, or that widen to it exactly.
 template <class T, class Weight = T>
 struct Floating {
   using Scalar = T;
@@ -41,11 +41,11 @@ struct Floating {
 inline constexpr int kMaxTileSide = 6;
 
 /// The lines of sums that a tile can hold: its rows times its panels.
-template <class Format>
-inline constexpr int kTileLines = Format::kSums / kPanelVectors<typename Format::Scalar>;
+template <class Weights>
+inline constexpr int kTileLines = Weights::kSums / kPanelVectors<typename Weights::Scalar>;
 
-template <class Format>
-inline constexpr int kMaxTileRows = std::clamp(kTileLines<Format>, 1, kMaxTileSide);
+template <class Weights>
+inline constexpr int kMaxTileRows = std::clamp(kTileLines<Weights>, 1, kMaxTileSide);
 
 /// Weights that a later tile will want. A tile prefetches from `offset` bytes past its own, and
 /// moves on `step` bytes for each k.
@@ -55,15 +55,15 @@ struct Lookahead {
 };
 
 /// result = sums + addend, from the given row and column of the product.
-template <class Format, class T, int Rows, int Vectors>
-RNNKIT_INLINE void finish_tile(const typename Format::Sum (&sums)[Rows][Vectors],
+template <class Weights, class T, int Rows, int Vectors>
+RNNKIT_INLINE void finish_tile(const typename Weights::Sum (&sums)[Rows][Vectors],
                                const Product<T>& product, Index row, Index column) {
   Vec<T> values[Rows][Vectors];
   RNNKIT_UNROLL
   for (int i = 0; i < Rows * Vectors; ++i) {
     const int r = i / Vectors;
     const int v = i % Vectors;
-    values[r][v] = Format::value(sums[r][v], product, row + r, column + v * kLanes<T>);
+    values[r][v] = Weights::value(sums[r][v], product, row + r, column + v * kLanes<T>);
   }
   if (product.addend.data) {
     const T* addend = product.addend.row(row) + column;
@@ -82,7 +82,7 @@ RNNKIT_INLINE void finish_tile(const typename Format::Sum (&sums)[Rows][Vectors]
 }
 
 /// A strip: `tiles` tiles side by side, from the given row and panel of the product.
-template <class Format, int Rows, int Panels, class T = typename Format::Scalar>
+template <class Weights, int Rows, int Panels, class T = typename Weights::Scalar>
 void multiply_strip(const Product<T>& product, Index row, Index panel, Index tiles,
                     Lookahead lookahead) {
   constexpr int kVectors = Panels * kPanelVectors<T>;
@@ -104,10 +104,10 @@ void multiply_strip(const Product<T>& product, Index row, Index panel, Index til
         prefetch(result.row(i / Panels), (i % Panels + 1) * kLineBytes - 1);
     }
 
-    typename Format::Sum sums[Rows][kVectors];
+    typename Weights::Sum sums[Rows][kVectors];
     RNNKIT_UNROLL
     for (int i = 0; i < Rows * kVectors; ++i)
-      sums[i / kVectors][i % kVectors] = typename Format::Sum{};
+      sums[i / kVectors][i % kVectors] = typename Weights::Sum{};
 
     RNNKIT_UNROLL_TWICE
     for (Index k = 0; k < product.depth; ++k) {
@@ -120,29 +120,29 @@ void multiply_strip(const Product<T>& product, Index row, Index panel, Index til
       for (int i = 0; i < Rows * kVectors; ++i) {
         const int r = kHoldLeft ? i % Rows : i / kVectors;
         const int v = kHoldLeft ? i / Rows : i % kVectors;
-        sums[r][v] = Format::add_term(sums[r][v], left.row(r), panels.row(v / kPanelVectors<T>), k,
-                                      v % kPanelVectors<T>);
+        sums[r][v] = Weights::add_term(sums[r][v], left.row(r), panels.row(v / kPanelVectors<T>), k,
+                                       v % kPanelVectors<T>);
       }
     }
 
-    finish_tile<Format>(sums, product, row, panel * kPanelWidth<T>);
+    finish_tile<Weights>(sums, product, row, panel * kPanelWidth<T>);
   }
 }
 
 /// A strip for every shape of tile that fits the registers.
-template <class Format,
-          class = std::make_integer_sequence<int, kMaxTileRows<Format> * kMaxTileSide>>
+template <class Weights,
+          class = std::make_integer_sequence<int, kMaxTileRows<Weights> * kMaxTileSide>>
 struct Strips;
 
-template <class Format, int... Shapes>
-struct Strips<Format, std::integer_sequence<int, Shapes...>> {
+template <class Weights, int... Shapes>
+struct Strips<Weights, std::integer_sequence<int, Shapes...>> {
   static constexpr int rows(int shape) { return shape / kMaxTileSide + 1; }
   static constexpr int panels(int shape) {
-    return std::clamp(kTileLines<Format> / rows(shape), 1, shape % kMaxTileSide + 1);
+    return std::clamp(kTileLines<Weights> / rows(shape), 1, shape % kMaxTileSide + 1);
   }
 
-  using Function = decltype(&multiply_strip<Format, 1, 1>);
-  static constexpr Function kAll[] = {multiply_strip<Format, rows(Shapes), panels(Shapes)>...};
+  using Function = decltype(&multiply_strip<Weights, 1, 1>);
+  static constexpr Function kAll[] = {multiply_strip<Weights, rows(Shapes), panels(Shapes)>...};
   static constexpr int kPanels[] = {panels(Shapes)...};
 
   static Function of(Index height, Index width) {

@@ -9,9 +9,9 @@ namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
 template <class T>
-class ForwardSteps {
+class ForwardArithmetic {
  public:
-  ForwardSteps(const Job<T>& job, const ForwardArguments<T>& given)
+  ForwardArithmetic(const Job<T>& job, const ForwardArguments<T>& given)
       : job_(job),
         given_(given),
         work_(given.workspace),
