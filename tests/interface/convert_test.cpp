@@ -166,6 +166,13 @@ TEST(Convert, AnOptionThatTheFormatLacksIsNamed) {
   expect_refused(Format::kKeras, "g and h", relu_for_g);
 }
 
+TEST(Convert, ADefaultAlphaCountsAsItsValue) {
+  Config config{Cell::kLstm, 2, 3};
+  config.activations[0][1] = {ActivationKind::kLeakyRelu};
+  config.activations[0][2] = {ActivationKind::kLeakyRelu, 0.01};
+  EXPECT_STREQ(check_format(config, Format::kKeras).message(), "");
+}
+
 TEST(Convert, BadArgumentsAreNamedAndWriteNothing) {
   const Config config{Cell::kLstm, 2, 3};
   std::vector<float> flat = counting(config);

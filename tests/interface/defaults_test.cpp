@@ -46,5 +46,18 @@ TEST(Interface, RunsOnTheBestInstructionSetByDefault) {
   EXPECT_TRUE(same_bits(run(example, {}), run(example, {{best_isa(), Scalar::kFloat}})));
 }
 
+TEST(DenseViews, DoNotReadTheirStrides) {
+  constexpr Config kModel{Cell::kRnnRelu, 1, 1, 1, Direction::kBidirectional};
+  constexpr Batch kBatch{1, 1};
+  const std::vector<float> weights(param_count(kModel), 1);
+  std::vector<std::byte> workspace(workspace_bytes<float>(kModel, kBatch, Pass::kInference));
+  const float x = 1;
+  std::vector<float> y(3);
+  Sequence<float> view(y.data());
+  view.direction_stride = 2;
+  ASSERT_TRUE(forward_inference<float>(kModel, kBatch, weights, {&x}, {view}, workspace).ok());
+  EXPECT_EQ(y, (std::vector<float>{3, 3, 0}));
+}
+
 }  // namespace
 }  // namespace rnnkit::test

@@ -2,6 +2,7 @@
 #include "rnnkit/gates.hpp"
 
 #include <numeric>
+#include <type_traits>
 #include <vector>
 
 #include <gmock/gmock.h>
@@ -64,6 +65,16 @@ TEST_F(Gates, BadRequestsAreNamedAndWriteNothing) {
   expect_refused("count of 2, but needs 6", flat, 0, 0, Param::kInputWeight, Gate::kReset);
   EXPECT_EQ(flat, before);
   EXPECT_THAT(values, ElementsAre(-1, -1));
+}
+
+TEST(Spans, RefuseAnEigenMatrixWhoseValuesAreNotInRowOrder) {
+  using RowMajor = ParamMatrix<float>;
+  EXPECT_TRUE((std::is_convertible_v<RowMajor&, Span<float>>));
+  EXPECT_TRUE((std::is_convertible_v<Eigen::VectorXf&, Span<float>>));
+  EXPECT_TRUE((std::is_convertible_v<ParamMap<const float>, Span<const float>>));
+  EXPECT_FALSE((std::is_convertible_v<Eigen::MatrixXf&, Span<float>>));
+  EXPECT_FALSE((std::is_convertible_v<Eigen::Block<RowMajor>, Span<float>>));
+  EXPECT_FALSE((std::is_convertible_v<RowMajor::ColXpr, Span<float>>));
 }
 
 TEST_F(Gates, MapIsARowMajorView) {

@@ -205,6 +205,12 @@ TEST(CheckpointSizes, AreTwentyTimesSmallerForALongTwoLayerLstm) {
             training_bytes(kModel, {10'000, 32}));
 }
 
+TEST(CheckpointSizes, HoldNoMoreStatesForAnIntervalBelowAChunk) {
+  constexpr Config kModel{Cell::kLstm, 8, 8};
+  EXPECT_EQ(reserve_bytes<float>(kModel, checkpointed(100'000, 1, 1)),
+            reserve_bytes<float>(kModel, checkpointed(100'000, 1, 256)));
+}
+
 TEST(CheckpointSizes, AreIgnoredByInference) {
   for (const Case& model : models(19)) {
     for (const Pass pass : {Pass::kInference, Pass::kPrepacked}) {

@@ -5,18 +5,20 @@
 
 namespace rnnkit::detail {
 
-/// Eigen::LinearAccessBit, without Eigen: with unit inner stride, there is no gap between rows.
-inline constexpr unsigned kEigenLinearAccess = 0x10;
+/// Whether an Eigen expression is a whole matrix, or a plain Map of one: then its rows have no
+/// gaps.
+template <class Dense, class Plain = typename Dense::PlainObject>
+inline constexpr bool kIsWhole =
+    std::is_same_v<Dense, Plain> || std::is_same_v<Dense, typename Plain::MapType> ||
+    std::is_same_v<const Dense, typename Plain::ConstMapType>;
 
-/// False for an Eigen expression whose data() is not its values row by row.
+/// False for an Eigen expression whose data() may not be its values row by row.
 template <class Container, class = void>
 inline constexpr bool kIsInRowOrder = true;
 
 template <class Dense>
-inline constexpr bool kIsInRowOrder<
-    Dense, std::void_t<decltype(Dense::IsRowMajor), decltype(Dense::InnerStrideAtCompileTime)>> =
-    Dense::InnerStrideAtCompileTime == 1 &&
-    (Dense::IsVectorAtCompileTime != 0 ||
-     (Dense::IsRowMajor != 0 && (Dense::Flags & kEigenLinearAccess) != 0));
+inline constexpr bool kIsInRowOrder<Dense, std::void_t<typename Dense::PlainObject::MapType>> =
+    Dense::IsVectorAtCompileTime != 0 ? Dense::InnerStrideAtCompileTime == 1
+                                      : Dense::IsRowMajor != 0 && kIsWhole<Dense>;
 
 }  // namespace rnnkit::detail

@@ -34,9 +34,10 @@ class LentBuffer {
     return invalid({name, " is not aligned to ", alignof(T), " bytes"});
   }
 
-  Lent buffer_;
+  Lent buffer() const { return buffer_; }
 
  private:
+  Lent buffer_;
   Index overhead_;
   Carver carver_;
   Layout layout_;
@@ -72,13 +73,13 @@ class Stamped : public LentBuffer<T, Layout<T>, Lent> {
   /// A buffer that was made for something else is more likely to be wrong than short, so say that.
   Status check() const {
     constexpr bool kIsRead = std::is_same_v<decltype(Lent::data), const void*>;
-    if (kIsRead && Stamp::fits(this->buffer_))
-      RNNKIT_RETURN_IF_ERROR(stamp_.check(this->buffer_.data));
+    if (kIsRead && Stamp::fits(this->buffer()))
+      RNNKIT_RETURN_IF_ERROR(stamp_.check(this->buffer().data));
     return this->check_room(stamp_.name());
   }
 
   /// Marks it as filled.
-  void stamp() const { stamp_.write(this->buffer_.data); }
+  void stamp() const { stamp_.write(this->buffer().data); }
 
  private:
   Stamp stamp_;

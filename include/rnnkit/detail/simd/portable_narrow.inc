@@ -16,7 +16,7 @@ struct LaneBits {
 
 /// One register of a panel's columns at some k, exactly.
 RNNKIT_INLINE Vec<float> widen(const BFloat16* columns, int vector) {
-  constexpr int kWords = kPanelWidth<float> / 2;
+  constexpr Index kWords = kPanelWidth<float> / 2;
   const int first = vector * kFloatLanes;
   LaneBits bits;
   for (int lane = 0; lane < kFloatLanes; ++lane) {
@@ -28,7 +28,7 @@ RNNKIT_INLINE Vec<float> widen(const BFloat16* columns, int vector) {
 
 #if defined(__aarch64__) && defined(EIGEN_VECTORIZE_NEON)
 RNNKIT_INLINE Vec<float> widen(const Float16* columns, int vector) {
-  return {vcvt_f32_f16(read<float16x4_t>(columns + vector * kFloatLanes))};
+  return {vcvt_f32_f16(read<float16x4_t>(columns + Index{vector} * kFloatLanes))};
 }
 #else
 /// Each half in the top of a lane.
@@ -47,7 +47,7 @@ RNNKIT_INLINE LaneBits spread(const Float16* halves) {
 }
 
 RNNKIT_INLINE Vec<float> widen(const Float16* columns, int vector) {
-  LaneBits bits = spread(columns + vector * kFloatLanes);
+  LaneBits bits = spread(columns + Index{vector} * kFloatLanes);
   const Vec<float> sign = bits.floats();
   // Five bits of exponent become eight, and the greatest stays the greatest, for infinity and NaN.
   // A multiplication then puts the bias right.
@@ -120,8 +120,8 @@ RNNKIT_INLINE Wholes add_quads(Wholes sum, const void* weights, const LeftQuad* 
     Wholes bytes;
     for (int lane = 0; lane < kFloatLanes; ++lane)
       bytes.lanes[lane] = words.lanes[lane] >> 8 * k & 0xFF;
-    dot = fma(splat(static_cast<float>(left.bytes[k] * left.multipliers[k / 2])), to_floats(bytes),
-              dot);
+    const int value = left.bytes[k] * left.multipliers[k / 2];
+    dot = fma(splat(static_cast<float>(value)), to_floats(bytes), dot);
   }
   float lanes[kFloatLanes];
   store(lanes, dot);
