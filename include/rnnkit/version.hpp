@@ -1,8 +1,8 @@
 // The release. CMakeLists.txt reads the project's version from here.
 #pragma once
 
-#define RNNKIT_VERSION_MAJOR 0
-#define RNNKIT_VERSION_MINOR 1
+#define RNNKIT_VERSION_MAJOR 1
+#define RNNKIT_VERSION_MINOR 0
 #define RNNKIT_VERSION_PATCH 0
 
 /// For #if: 1.2.3 is 10203.
