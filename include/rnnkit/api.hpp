@@ -10,13 +10,13 @@
 //
 // A call validates before it writes, allocates nothing, keeps no state and uses at most 32 KiB of
 // stack. It treats subnormals as zero. Calls on separate buffers may run at once and share weights.
-// No bit of a result depends on the threads; nor, without dropout, on the rest of the batch, on
-// which forward call made it, or for kForward on how the steps are cut into calls.
+// For one precision, no bit of a result depends on the threads; nor, without dropout, on the rest
+// of the batch, on which forward call made it, or for kForward on how steps are cut into calls.
 //
 // The arguments are explained where they are declared: the model in config.hpp, the sequences in
-// batch.hpp, then tensors.hpp, params.hpp, buffers.hpp and runtime.hpp. Whatever is under detail/
-// or in namespace detail is private, and so is every macro but RNNKIT_VERSION* and
-// RNNKIT_INSTANTIATE.
+// batch.hpp, then tensors.hpp, params.hpp, buffers.hpp and runtime.hpp.
+//
+// Whatever is in detail is private, as is every macro but RNNKIT_VERSION* and RNNKIT_INSTANTIATE.
 #pragma once
 
 #include <cstddef>

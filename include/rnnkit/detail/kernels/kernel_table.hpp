@@ -84,9 +84,9 @@ struct KernelTable {
   Move copy;             ///< An absent `from` is zero.
   Move add;
   Move transpose;
-  Move copy_to_panels;  ///< Padded with zeros.
-  void (*sum_rows)(Matrix<const T> from, Extent extent, T* sums);
-  CellFunctions<T> cells[kCellCount];  ///< In the order of kCells.
+  Move copy_to_panels;                                             ///< Padded with zeros.
+  void (*sum_rows)(Matrix<const T> from, Extent extent, T* sums);  ///< One for each column.
+  CellFunctions<T> cells[kCellCount];                              ///< In the order of kCells.
 };
 
 }  // namespace RNNKIT_ABI

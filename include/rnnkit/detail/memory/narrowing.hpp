@@ -45,6 +45,7 @@ inline Float16 to_float16(const float& value) {
   constexpr std::uint32_t kLeastNormal = 127 - 14;  // As a float's exponent field.
   constexpr std::uint32_t kImplicitOne = 1U << 23;
   constexpr std::uint32_t kLostBits = 23 - 10;
+  constexpr std::uint32_t kDigits = 24;  // A subnormal that is shifted further rounds to zero.
   const std::uint32_t bits = magnitude_bits(value);
   const std::uint32_t exponent = bits >> 23;
   std::uint32_t half = 0;
@@ -53,7 +54,7 @@ inline Float16 to_float16(const float& value) {
   } else if (exponent >= kLeastNormal) {
     half = shift_and_round(bits - (kLeastNormal - 1) * kImplicitOne, kLostBits);
     if (half > kInfinity) half = kInfinity;
-  } else if (const std::uint32_t shift = kLostBits + kLeastNormal - exponent; shift <= 24) {
+  } else if (const std::uint32_t shift = kLostBits + kLeastNormal - exponent; shift <= kDigits) {
     half = shift_and_round(bits % kImplicitOne + kImplicitOne, shift);
   }
   return static_cast<Float16>((bits_of(value) >> 31 << 15) | half);
@@ -90,9 +91,9 @@ struct NarrowColumn {
     if (magnitude_bits(*largest) >= kFloatInfinity) return std::numeric_limits<float>::quiet_NaN();
     const double scale = (*largest < 0 ? -*largest : *largest) / double{kInt8Max};
     for (Index k = 0; k < depth && scale > 0; ++k) {
-      const double stored = weights[k] / scale + kInt8Zero;
-      const auto nearest = static_cast<std::uint8_t>(
-          stored + 0.5);  // NOLINT(bugprone-incorrect-roundings): positive.
+      // Positive, so truncating rounds it to nearest.
+      const double stored = weights[k] / scale + (kInt8Zero + 0.5);
+      const auto nearest = static_cast<std::uint8_t>(stored);
       panel[k / kQuad * kLineBytes + column * kQuad + k % kQuad] = std::byte{nearest};
     }
     return static_cast<float>(scale);

@@ -65,7 +65,9 @@ struct PackedGates {
   }
 
  private:
-  T* panel_of(Index column) const { return panels(0) + (column - column % kPanelWidth<T>)*lines(); }
+  T* panel_of(Index column) const {
+    return panels_from(panels(0), lines()).row(column / kPanelWidth<T>);
+  }
 
   /// Zeroes a block, for the sake of its padding.
   void clear(const KernelTable<T>& kernels, Range block) const {

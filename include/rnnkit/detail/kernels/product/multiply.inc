@@ -60,7 +60,8 @@ template <class Weights, class T = typename Weights::Scalar>
 RNNKIT_INLINE void multiply_block(const Product<T>& product, Range rows) {
   const Index tiles = ceil_div(rows.size(), kMaxTileRows<Weights>);
   const Index tallest = ceil_div(rows.size(), tiles);
-  const Index tall_end = rows.begin + (rows.size() - tiles * (tallest - 1)) * tallest;
+  const Index tall_tiles = rows.size() - tiles * (tallest - 1);  // The rest are one row lower.
+  const Index tall_end = rows.begin + tall_tiles * tallest;
 
   const Index width = std::min(Strips<Weights>::widest(tallest), kUsualTilePanels);
   const Index block =
@@ -90,22 +91,21 @@ inline Index even_piece(Index total, Index most, Index granule) {
                        : ceil_div(ceil_div(total, ceil_div(total, most)), granule) * granule;
 }
 
+/// Cuts the rows and the depth into blocks whose part of the left operand stays in L2.
 template <class Weights, class T = typename Weights::Scalar>
-RNNKIT_NOINLINE void multiply_blocks(const Product<T>& product) {
+RNNKIT_NOINLINE void multiply_in_blocks(const Product<T>& product) {
   const Range all_rows = {0, product.extent.rows};
   const Index depth = even_piece(product.depth, kMaxDepth, 1);
   const Index most_rows = kLeftBytes / (std::max<Index>(depth, 1) * Index{sizeof(T)});
   const Index rows = even_piece(all_rows.end, most_rows, kMaxTileRows<Weights>);
+  Product<T> block = product;
   for (Index row = 0; row < all_rows.end; row += rows) {
     Index k = 0;
     do {  // Once even at depth 0, when the result is the addend.
-      const Product<T> block = {product.extent,
-                                std::min(product.depth - k, depth),
-                                product.left.from(0, k),
-                                product.panels.from(0, k * Weights::kTermBytes / Index{sizeof(T)}),
-                                k == 0 ? product.addend : product.result,
-                                product.result,
-                                product.scales};
+      block.depth = std::min(product.depth - k, depth);
+      block.left = product.left.from(0, k);
+      block.panels = product.panels.from(0, k * Weights::kTermBytes / Index{sizeof(T)});
+      block.addend = k == 0 ? product.addend : product.result;
       multiply_block<Weights>(block, all_rows.piece(row, rows));
       k += depth;
     } while (k < product.depth);
@@ -118,7 +118,7 @@ void multiply(const Product<T>& product) {
   // A step of a small model is over in less time than it takes to cut a product into blocks.
   const bool is_one_strip = 0 < rows && rows <= kMaxTileRows<Weights> &&
                             product.depth <= kMaxDepth && columns % kPanelWidth<T> == 0;
-  if (!is_one_strip) return multiply_blocks<Weights>(product);
+  if (!is_one_strip) return multiply_in_blocks<Weights>(product);
   multiply_rows<Weights>(product, {0, rows}, {0, columns / kPanelWidth<T>},
                          kLoneLookahead<Weights>);
 }
