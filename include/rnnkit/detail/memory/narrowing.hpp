@@ -84,11 +84,12 @@ struct NarrowColumn {
   /// Returns the scale, which is NaN if any weight is not finite. Bytes that a zero or NaN scale or
   /// a zero operand makes irrelevant are left as they are.
   float fill_int8(const float* weights) const {
+    constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
     const float* largest = weights;
     for (Index k = 0; k < depth; ++k) {
       if (magnitude_bits(weights[k]) > magnitude_bits(*largest)) largest = weights + k;
     }
-    if (magnitude_bits(*largest) >= kFloatInfinity) return std::numeric_limits<float>::quiet_NaN();
+    if (magnitude_bits(*largest) >= kFloatInfinity) return kNan;
     const double scale = (*largest < 0 ? -*largest : *largest) / double{kInt8Max};
     for (Index k = 0; k < depth && scale > 0; ++k) {
       // Positive, so truncating rounds it to nearest.

@@ -7,8 +7,8 @@
 namespace gru {
 
 enum : Index { kR, kZ, kN, kGates };
-enum : Index { kRecurrentN = kGates, kSavedValues };  // R h + b' is saved after the gates.
-static_assert(kSavedValues == traits_of(Cell::kGru).saved_values);
+inline constexpr Index kRecurrentN = kGates;  ///< R h + b' is saved after the gates.
+static_assert(kRecurrentN + 1 == traits_of(Cell::kGru).saved_values);
 
 /// h' = n + z (h - n)
 template <class T>

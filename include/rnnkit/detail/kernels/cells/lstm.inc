@@ -9,10 +9,11 @@
 
 template <class T>
 struct Lstm {
-  enum : Index { kI, kF, kG, kO, kGates };
+  enum : Index { kI, kF, kG, kO };
   enum : Index { kPeepI, kPeepF, kPeepO };
-  enum : Index { kOldC = kGates, kSavedValues };  // It is saved after the gates.
-  static_assert(kSavedValues == traits_of(Cell::kLstm).saved_values);
+  static constexpr Index kGates = 4;
+  static constexpr Index kOldC = kGates;  ///< It is saved after the gates.
+  static_assert(kOldC + 1 == traits_of(Cell::kLstm).saved_values);
 
   template <class Options>
   static RNNKIT_INLINE void forward(const ForwardUnits<T>& at, const Options& cell) {
