@@ -54,7 +54,7 @@ replay_sanitized() {
   need clang++
   clang++ -fsanitize="$2" -x c++ - -o probe <<<'int main() {}' ||
     skip "Clang's sanitizers are not installed (libclang-rt-dev on Debian)"
-  replay "$1" clang++ -O1 -gline-tables-only -fno-sanitize-recover=all -fsanitize="$2" "${@:3}"
+  replay "$1" clang++ -gline-tables-only -fno-sanitize-recover=all -fsanitize="$2" "${@:3}"
 }
 
 # Of two copies of an inline function the linker keeps the first, here the one built for AVX2.
@@ -78,8 +78,9 @@ compile_alone() {
 run_variant() {
   local scalar
   case $1 in
-    address) replay_sanitized float address,undefined -std=c++20 -fno-exceptions -fno-rtti ;;
-    thread) TSAN_OPTIONS=halt_on_error=1 replay_sanitized double thread ;;
+    # Optimising the instrumented tiles of every precision would take minutes.
+    address) replay_sanitized float address,undefined -O0 -std=c++20 -fno-exceptions -fno-rtti ;;
+    thread) TSAN_OPTIONS=halt_on_error=1 replay_sanitized double thread -O1 ;;
     aarch64)
       need qemu-aarch64
       emulator=(qemu-aarch64)
