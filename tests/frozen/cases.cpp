@@ -1,0 +1,168 @@
+#include "cases.hpp"
+
+#include <cstddef>
+#include <utility>
+
+namespace rnnkit::frozen {
+namespace {
+
+using Kind = ActivationKind;
+
+Case tiny(const std::string& name, Cell cell) { return {name, {cell, 2, 3}, {3, 2}}; }
+
+/// The four cells and the two forms of them that have other products.
+std::vector<Case> plain_cells() {
+  Case projected = tiny("lstm_projected", Cell::kLstm);
+  projected.config.projection_size = 2;
+  Case reset_before = tiny("gru_reset_before", Cell::kGru);
+  reset_before.config.gru_reset_before = true;
+  return {tiny("relu", Cell::kRnnRelu),
+          tiny("tanh", Cell::kRnnTanh),
+          tiny("lstm", Cell::kLstm),
+          tiny("gru", Cell::kGru),
+          projected,
+          reset_before};
+}
+
+/// Appends a copy of `base` for the caller to change.
+Case& add(std::vector<Case>& cases, Case base, const std::string& suffix) {
+  base.name += "." + suffix;
+  return cases.emplace_back(std::move(base));
+}
+
+/// The same, for a change that makes the cell other than plain.
+Config& add_general(std::vector<Case>& cases, const Case& base, const std::string& suffix) {
+  Case& added = add(cases, base, suffix);
+  added.is_plain = false;
+  return added.config;
+}
+
+void make_stack(Case& which, Direction direction) {
+  which.config.num_layers = 2;
+  which.config.direction = direction;
+}
+
+void add_model_options(std::vector<Case>& cases, const Case& cell) {
+  add(cases, cell, "no_bias").config.bias = Bias::kNone;
+  add(cases, cell, "input_bias").config.bias = Bias::kInput;
+
+  Case& mixed = add(cases, cell, "ragged_bidirectional_stack");
+  make_stack(mixed, Direction::kBidirectional);
+  mixed.lengths = {2, 3};
+  mixed.resets = {0, 0, 0, 0, 0, 1};
+}
+
+void add_batch_options(std::vector<Case>& cases, const Case& cell) {
+  add(cases, cell, "reverse").config.direction = Direction::kReverse;
+  add(cases, cell, "resets").resets = {1, 0, 0, 1, 0, 0};
+
+  Case& batch_major = add(cases, cell, "batch_major");
+  batch_major.shape = {3, 3, Layout::kBatchMajor};
+  batch_major.lengths = {2, 0, 3};
+
+  Case& packed = add(cases, cell, "packed");
+  packed.shape = {3, 3, Layout::kPacked};
+  packed.lengths = {3, 2, 1};
+
+  Case& dropout = add(cases, cell, "dropout");
+  make_stack(dropout, Direction::kForward);
+  dropout.shape.dropout = {0.4, 0x123456789abcdefU, 5, 7};
+
+  // An interval is rounded up to 256 rows, so it takes more than that to recompute anything.
+  Case& checkpoints = add(cases, cell, "checkpoints");
+  checkpoints.config.input_size = checkpoints.config.hidden_size = 1;
+  checkpoints.shape = {66, 4};
+  checkpoints.shape.checkpoint_interval = 1;
+}
+
+void add_cell_options(std::vector<Case>& cases) {
+  for (const Case& cell : plain_cells()) {
+    // Low enough to clip some sums, and high enough to leave others.
+    add_general(cases, cell, "gate_clip").gate_clip = cell.name == "relu" ? 0.2 : 0.4;
+  }
+
+  const Case lstm = tiny("lstm", Cell::kLstm);
+  add_general(cases, lstm, "peephole").peephole = true;
+  add_general(cases, lstm, "coupled_gates").coupled_gates = true;
+  Config& clipped = add_general(cases, lstm, "cell_clip");
+  clipped.cell_clip_min = -0.2;
+  clipped.cell_clip_max = 0.3;
+
+  Config& all = add_general(cases, lstm, "all_options");
+  all.projection_size = 2;
+  all.peephole = all.coupled_gates = true;
+  all.gate_clip = 0.8;
+  all.cell_clip_min = -0.4;
+  all.cell_clip_max = 0.3;
+}
+
+void add_activations(std::vector<Case>& cases) {
+  const std::pair<const char*, Activation> activations[] = {
+      {"sigmoid", {Kind::kSigmoid}},
+      {"tanh", {Kind::kTanh}},
+      {"relu", {Kind::kRelu}},
+      {"affine", {Kind::kAffine, 0.7, -0.1}},
+      {"leaky_relu", {Kind::kLeakyRelu}},
+      {"thresholded_relu", {Kind::kThresholdedRelu, -0.3}},
+      {"scaled_tanh", {Kind::kScaledTanh, 0.9, 1.3}},
+      {"hard_sigmoid", {Kind::kHardSigmoid}},
+      {"steep_hard_sigmoid", {Kind::kHardSigmoid, 1.5, 0.4}},
+      {"elu", {Kind::kElu}},
+      {"softsign", {Kind::kSoftsign}},
+      {"softplus", {Kind::kSoftplus}}};
+  for (const auto& [label, activation] : activations) {
+    const Cell cell = activation.kind == Kind::kTanh ? Cell::kRnnRelu : Cell::kRnnTanh;
+    add_general(cases, tiny("vanilla", cell), label).activations[0][0] = activation;
+  }
+
+  for (const Case& cell : {tiny("lstm", Cell::kLstm), tiny("gru", Cell::kGru)}) {
+    Config& config = add_general(cases, cell, "activations");
+    config.direction = Direction::kBidirectional;
+    config.activations[0][0] = {Kind::kHardSigmoid};
+    config.activations[0][1] = {Kind::kElu, 0.6};
+    config.activations[1][1] = {Kind::kLeakyRelu, 0.3};
+    if (config.cell == Cell::kLstm) config.activations[1][2] = {Kind::kSoftsign};
+  }
+}
+
+void resize(Case& which, Index inputs, Index hidden, Index steps, Index sequences) {
+  which.config.input_size = inputs;
+  which.config.hidden_size = hidden;
+  if (which.config.projection_size > 0) which.config.projection_size = hidden - 3;
+  which.shape = {steps, sequences};
+}
+
+}  // namespace
+
+std::vector<Case> small_cases() {
+  std::vector<Case> cases = plain_cells();
+  for (const Case& cell : plain_cells()) add_model_options(cases, cell);
+  add_batch_options(cases, tiny("lstm", Cell::kLstm));
+  add_batch_options(cases, tiny("gru", Cell::kGru));
+  add_cell_options(cases);
+  add_activations(cases);
+  return cases;
+}
+
+std::vector<Case> large_cases() {
+  std::vector<Case> cases;
+  for (const Case& cell : plain_cells()) {
+    resize(add(cases, cell, "wide_input"), 1100, 21, 3, 5);
+    resize(add(cases, cell, "wide_gates"), 19, 350, 3, 7);
+    resize(add(cases, cell, "wide_state"), 5, 1043, 2, 2);
+    resize(add(cases, cell, "one_sequence"), 33, 70, 300, 1);
+    resize(add(cases, cell, "many_sequences"), 9, 18, 3, 300);
+
+    Case& ragged = add(cases, cell, "long_ragged_stack");
+    resize(ragged, 17, 37, 90, 7);
+    make_stack(ragged, Direction::kBidirectional);
+    ragged.lengths = {61, 90, 0, 88, 1, 90, 75};
+    ragged.resets.resize(std::size_t{90} * 7);
+    for (std::size_t row = 3; row < ragged.resets.size(); row += 53) ragged.resets[row] = 1;
+    ragged.shape.dropout = {0.25, 11};
+    add(cases, ragged, "checkpoints").shape.checkpoint_interval = 30;
+  }
+  return cases;
+}
+
+}  // namespace rnnkit::frozen
