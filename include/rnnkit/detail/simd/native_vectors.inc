@@ -10,6 +10,12 @@ using Vec = std::conditional_t<std::is_same_v<T, float>, Floats, Doubles>;
 template <class T>
 inline constexpr int kLanes = kVectorBytes / int{sizeof(T)};
 
+/// The same bits, as another type of register.
+template <class To, class From>
+RNNKIT_INLINE To as(From value) {
+  return reinterpret_cast<To>(value);
+}
+
 template <class T>
 RNNKIT_INLINE Vec<T> load(const T* from) {
   Vec<T> value;
@@ -24,8 +30,10 @@ RNNKIT_INLINE void store(T* to, Vec<T> value) {
   *reinterpret_cast<Unaligned*>(to) = value;
 }
 
+RNNKIT_INLINE float first_lane(Floats value) { return value[0]; }
+
 template <class V>
-RNNKIT_INLINE V if_at_most(V a, V b, V yes, V no) {
+RNNKIT_INLINE V select_le(V a, V b, V yes, V no) {
   return a <= b ? yes : no;
 }
 
@@ -35,10 +43,16 @@ using DoubleBits = std::uint64_t __attribute__((vector_size(kVectorBytes)));
 RNNKIT_INLINE FloatBits bits(Floats value) { return reinterpret_cast<FloatBits>(value); }
 RNNKIT_INLINE DoubleBits bits(Doubles value) { return reinterpret_cast<DoubleBits>(value); }
 
-using Wholes = std::int32_t __attribute__((vector_size(kVectorBytes)));
+using Int32s = std::int32_t __attribute__((vector_size(kVectorBytes)));
 
-RNNKIT_INLINE Wholes splat_whole(std::int32_t value) { return Wholes{} + value; }
-RNNKIT_INLINE Floats to_floats(Wholes value) { return __builtin_convertvector(value, Floats); }
+RNNKIT_INLINE Int32s load_int32s(const float* from) { return reinterpret_cast<Int32s>(load(from)); }
+RNNKIT_INLINE Int32s splat_int32(std::int32_t value) { return Int32s{} + value; }
+RNNKIT_INLINE Floats to_floats(Int32s value) { return __builtin_convertvector(value, Floats); }
+
+/// Sums wrap round: only those of a row that is NaN anyway can overflow.
+RNNKIT_INLINE Int32s wrapping_add(Int32s a, Int32s b) {
+  return reinterpret_cast<Int32s>(reinterpret_cast<FloatBits>(a) + reinterpret_cast<FloatBits>(b));
+}
 
 RNNKIT_INLINE Floats swap_neighbours(Floats value) {
   const auto pairs = reinterpret_cast<DoubleBits>(value);
@@ -46,16 +60,28 @@ RNNKIT_INLINE Floats swap_neighbours(Floats value) {
 }
 
 template <class V>
-RNNKIT_INLINE V magnitude(V value) {
+RNNKIT_INLINE V abs(V value) {
   return reinterpret_cast<V>(bits(value) & (~decltype(bits(value)){} >> 1));
+}
+
+RNNKIT_INLINE Floats leading_half(Floats value) {
+  return reinterpret_cast<Floats>(bits(value) & kLeadingHalf);
 }
 
 template <class V>
 RNNKIT_INLINE V with_sign_of(V sign, V value) {
-  return reinterpret_cast<V>((bits(sign) ^ bits(magnitude(sign))) | bits(value));
+  return reinterpret_cast<V>((bits(sign) ^ bits(abs(sign))) | bits(value));
 }
 
 template <class V>
 RNNKIT_INLINE V shift_to_exponent(V value) {
   return reinterpret_cast<V>(bits(value) << kMantissaBits<std::decay_t<decltype(value[0])>>);
+}
+
+template <class V>
+RNNKIT_INLINE V exponent_field(V value) {
+  using T = std::decay_t<decltype(value[0])>;
+  const V unit_in_last_place = V{} + static_cast<T>(Index{1} << kMantissaBits<T>);
+  return reinterpret_cast<V>(bits(value) >> kMantissaBits<T> | bits(unit_in_last_place)) -
+         unit_in_last_place;
 }

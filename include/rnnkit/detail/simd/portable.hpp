@@ -1,12 +1,29 @@
-// The vector vocabulary on Eigen's packets: SSE2, NEON or whatever the caller's flags give.
+// The vector vocabulary on Eigen's packets: SSE2, or whatever else the caller's flags give.
 // This file and portable_narrow.inc also state what each word means, for every target.
 #pragma once
 
+// With AVX-512, GCC warns of Eigen 3.4's unused variables, and of the operands that its own
+// intrinsics leave undefined. It also warns of every packet type that is passed to a template.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wignored-attributes"
+#ifdef __AVX512F__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wunused-variable"
+#endif
+#endif
+
 #include <Eigen/Core>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 
-#include "rnnkit/detail/kernels/prelude.hpp"
+#include "rnnkit/detail/simd/types.hpp"
+
+#if !EIGEN_VERSION_AT_LEAST(3, 4, 0)
+#error "rnnkit needs Eigen 3.4 or later"
+#endif
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -49,8 +66,7 @@ RNNKIT_INLINE void store(T* to, Vec<T> value) {
   eigen::pstoreu(to, value.packet);
 }
 
-/// Touches only `count` values: fewer than a register holds, and none if `count` is negative. The
-/// other lanes are zero.
+/// Touches only `count` values: fewer than a register holds. The other lanes are zero.
 template <class T>
 RNNKIT_INLINE Vec<T> load_first(const T* from, Index count) {
   T lanes[kLanes<T>] = {};
@@ -73,17 +89,17 @@ RNNKIT_INLINE Vec<T> fma(Vec<T> a, Vec<T> b, Vec<T> c) {
 
 /// Both keep a NaN in `value`.
 template <class T>
-RNNKIT_INLINE Vec<T> at_least(Vec<T> value, Vec<T> bound) {
+RNNKIT_INLINE Vec<T> max(Vec<T> value, Vec<T> bound) {
   return {eigen::pmax(value.packet, bound.packet)};
 }
 
 template <class T>
-RNNKIT_INLINE Vec<T> at_most(Vec<T> value, Vec<T> bound) {
+RNNKIT_INLINE Vec<T> min(Vec<T> value, Vec<T> bound) {
   return {eigen::pmin(value.packet, bound.packet)};
 }
 
 template <class T>
-RNNKIT_INLINE Vec<T> magnitude(Vec<T> value) {
+RNNKIT_INLINE Vec<T> abs(Vec<T> value) {
   return {eigen::pabs(value.packet)};
 }
 
@@ -95,13 +111,13 @@ RNNKIT_INLINE Vec<T> with_sign_of(Vec<T> sign, Vec<T> value) {
 
 /// a <= b ? yes : no
 template <class T>
-RNNKIT_INLINE Vec<T> if_at_most(Vec<T> a, Vec<T> b, Vec<T> yes, Vec<T> no) {
+RNNKIT_INLINE Vec<T> select_le(Vec<T> a, Vec<T> b, Vec<T> yes, Vec<T> no) {
   return {eigen::pselect(eigen::pcmp_le(a.packet, b.packet), yes.packet, no.packet)};
 }
 
 /// To the nearest integer.
 template <class T>
-RNNKIT_INLINE Vec<T> round(Vec<T> value) {
+RNNKIT_INLINE Vec<T> nearest(Vec<T> value) {
   return {eigen::print(value.packet)};
 }
 
@@ -115,33 +131,55 @@ RNNKIT_INLINE Vec<T> shift_to_exponent(Vec<T> value) {
   return value;
 }
 
+/// The other way: the exponent field of a value that is not negative, as a number.
 template <class T>
-inline constexpr int kSquareSide = kLanes<T>;
+RNNKIT_INLINE Vec<T> exponent_field(Vec<T> value) {
+  std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t> bits[kLanes<T>];
+  T fields[kLanes<T>];
+  std::memcpy(bits, &value, sizeof bits);
+  for (int lane = 0; lane < kLanes<T>; ++lane)
+    fields[lane] = static_cast<T>(static_cast<int>(bits[lane] >> kMantissaBits<T>));
+  return load(fields);
+}
 
-// GCC warns of every packet type that is passed to a template, as Eigen's own code does throughout.
-#ifdef __GNUC__
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wignored-attributes"
-#endif
-/// Transposes kSquareSide<T> rows of as many values.
+/// Correctly rounded, which Eigen's is not.
 template <class T>
-RNNKIT_INLINE void transpose_square(Matrix<const T> from, Matrix<T> to) {
+RNNKIT_INLINE Vec<T> sqrt(Vec<T> value) {
+  T lanes[kLanes<T>];
+  store(lanes, value);
+  for (T& lane : lanes) lane = static_cast<T>(std::sqrt(double{lane}));
+  return load(lanes);
+}
+
+/// The columns of a square with a register's lanes on each side.
+template <class T>
+RNNKIT_INLINE void load_transposed(Matrix<const T> from, Vec<T> (&columns)[kLanes<T>]) {
   eigen::PacketBlock<typename Vec<T>::Packet, kLanes<T>> square;
   RNNKIT_UNROLL
   for (int i = 0; i < kLanes<T>; ++i) square.packet[i] = load(from.row(i)).packet;
   eigen::ptranspose(square);
   RNNKIT_UNROLL
-  for (int i = 0; i < kLanes<T>; ++i) store(to.row(i), Vec<T>{square.packet[i]});
+  for (int i = 0; i < kLanes<T>; ++i) columns[i] = {square.packet[i]};
 }
-#ifdef __GNUC__
-#pragma GCC diagnostic pop
-#endif
 
-// clang-format off
+template <class T>
+inline constexpr int kSquareSide = kLanes<T>;
+
+/// Transposes kSquareSide<T> rows of as many values.
+template <class T>
+RNNKIT_INLINE void transpose_square(Matrix<const T> from, Matrix<T> to) {
+  Vec<T> columns[kLanes<T>];
+  load_transposed(from, columns);
+  RNNKIT_UNROLL
+  for (int i = 0; i < kLanes<T>; ++i) store(to.row(i), columns[i]);
+}
+
 #include "rnnkit/detail/simd/portable_narrow.inc"
-#include "rnnkit/detail/kernels/table.inc"
-// clang-format on
 
 }  // namespace portable
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit::detail
+
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "rnnkit/detail/base/compiler.hpp"
+#include "rnnkit/detail/util/compiler.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

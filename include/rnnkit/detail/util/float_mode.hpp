@@ -3,16 +3,24 @@
 
 #include <cstdint>
 
-#include "rnnkit/detail/base/compiler.hpp"
+#include "rnnkit/detail/util/compiler.hpp"
 
-#if defined(__x86_64__) || defined(_M_X64)
+// Every x86-64, and a 32-bit x86 that is compiled for SSE2.
+#if defined(__x86_64__) || defined(_M_X64) || (defined(__i386__) && defined(__SSE2__)) || \
+    (defined(_M_IX86_FP) && _M_IX86_FP >= 2)
+#define RNNKIT_SSE2 1
+#else
+#define RNNKIT_SSE2 0
+#endif
+
+#if RNNKIT_SSE2
 #include <xmmintrin.h>
 #endif
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-#if defined(__x86_64__) || defined(_M_X64)
+#if RNNKIT_SSE2
 using ModeBits = unsigned;
 inline ModeBits read_mode() { return _mm_getcsr(); }
 inline void write_mode(ModeBits mode) { _mm_setcsr(mode); }
@@ -20,7 +28,7 @@ inline ModeBits kernel_mode(ModeBits mode) {
   constexpr ModeBits kDenormalsAreZero = 1U << 6;  // It has no name in this header.
   return (mode & _MM_EXCEPT_MASK) | _MM_MASK_MASK | _MM_FLUSH_ZERO_ON | kDenormalsAreZero;
 }
-#elif defined(__aarch64__) && defined(__GNUC__)
+#elif defined(__aarch64__) && RNNKIT_GNU_EXTENSIONS
 using ModeBits = std::uint64_t;
 inline ModeBits read_mode() {
   ModeBits mode = 0;
@@ -42,8 +50,13 @@ inline ModeBits kernel_mode(ModeBits mode) { return mode; }
 /// depend on the mode of whichever thread ran a slice.
 class KernelFloatMode {
  public:
-  KernelFloatMode() : saved_(read_mode()) { write_mode(kernel_mode(saved_)); }
-  ~KernelFloatMode() { write_mode(saved_); }
+  // An audio host has mostly set this mode already, and writing it can take half of a small step.
+  KernelFloatMode() : saved_(read_mode()) {
+    if (kernel_mode(saved_) != saved_) write_mode(kernel_mode(saved_));
+  }
+  ~KernelFloatMode() {
+    if (kernel_mode(saved_) != saved_) write_mode(saved_);
+  }
   KernelFloatMode(const KernelFloatMode&) = delete;
   KernelFloatMode& operator=(const KernelFloatMode&) = delete;
 

@@ -1,0 +1,170 @@
+// Sigmoid, tanh and ReLU.
+
+/// e^x = 2^n e^r with |r| <= ln 2 / 2, and e^r = (even + odd) / (even - odd): its Pade approximant.
+/// Sigmoid and tanh divide anyway, so the quotient is free, and it needs half the terms of a
+/// series.
+template <class T>
+struct Pade {
+  /// Its error is below a tenth of an ulp.
+  static constexpr int kDegree = std::is_same_v<T, float> ? 3 : 6;
+
+  static constexpr T coefficient(int power) {
+    double value = 1;
+    for (int i = 0; i < power; ++i) value *= (kDegree - i) / double((2 * kDegree - i) * (i + 1));
+    return static_cast<T>(value);
+  }
+
+  /// Every other term from `Power` on, over r^Power.
+  template <int Power>
+  static RNNKIT_INLINE Vec<T> terms([[maybe_unused]] Vec<T> r_squared) {
+    constexpr T kCoefficient = coefficient(Power);
+    if constexpr (Power + 2 > kDegree) {
+      return splat(kCoefficient);
+    } else {
+      return fma(terms<Power + 2>(r_squared), r_squared, splat(kCoefficient));
+    }
+  }
+
+  static RNNKIT_INLINE Pade at(Vec<T> r) { return {r, terms<0>(r * r), terms<1>(r * r)}; }
+  RNNKIT_INLINE Vec<T> odd() const { return r * odd_over_r; }
+  RNNKIT_INLINE Vec<T> numerator() const { return fma(r, odd_over_r, even); }
+  RNNKIT_INLINE Vec<T> denominator() const { return fma(-r, odd_over_r, even); }
+
+  Vec<T> r;
+  Vec<T> even;
+  Vec<T> odd_over_r;
+};
+
+inline constexpr double kLn2 = 0.6931471805599453094;
+/// So short that an exponent times it is exact,
+template <class T>
+inline constexpr T kLn2High = T{355} / 512;
+/// and the rest of ln 2.
+template <class T>
+inline constexpr T kLn2Low = static_cast<T>(-2.121944400546905828e-4);
+
+template <class T>
+inline constexpr int kExponentBias = std::numeric_limits<T>::max_exponent - 1;
+
+/// 2^(n + Shift), for a whole n.
+template <class T, int Shift = 0>
+RNNKIT_INLINE Vec<T> power_of_two(Vec<T> n) {
+  // Adding this leaves the exponent field in the lowest bits.
+  constexpr Index kToLowBits = (Index{1} << kMantissaBits<T>)+kExponentBias<T> + Shift;
+  return shift_to_exponent(n + splat(static_cast<T>(kToLowBits)));
+}
+
+/// e^-x = scale / e^r. It saturates near the least and the greatest normal number, and keeps NaN.
+template <class T>
+struct InverseExponential {
+  static RNNKIT_INLINE InverseExponential of(Vec<T> x) {
+    x = max(x, splat(static_cast<T>(-kExponentBias<T> * kLn2)));
+    x = min(x, splat(static_cast<T>(kExponentBias<T> * kLn2)));
+    const Vec<T> n = nearest(x * splat(static_cast<T>(-1 / kLn2)));
+    return {power_of_two<T>(n),
+            Pade<T>::at(fma(n, splat(kLn2Low<T>), fma(n, splat(kLn2High<T>), x)))};
+  }
+
+  RNNKIT_INLINE Vec<T> value() const { return scale * e_r.denominator() / e_r.numerator(); }
+
+  Vec<T> scale;
+  Pade<T> e_r;
+};
+
+/// An activation at one point. Going forward it is `f(x)`; going backward, `f.recall(saved)`.
+template <class T>
+struct Activated {
+  Vec<T> value;
+  Vec<T> derivative;
+  Vec<T> saved;  ///< The one number from which the other two can be recalled.
+};
+
+template <class T>
+struct Sigmoid {
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
+    const auto [scale, e_r] = InverseExponential<T>::of(x);
+    return recall(e_r.numerator() / fma(scale, e_r.denominator(), e_r.numerator()));
+  }
+  RNNKIT_INLINE Activated<T> recall(Vec<T> y) const { return {y, fma(-y, y, y), y}; }
+};
+
+/// tanh |x| = (e^2|x| - 1) / (e^2|x| + 1) = top / (top + gap), with nothing that cancels near 0.
+template <class T>
+struct TanhParts {
+  static RNNKIT_INLINE TanhParts of(Vec<T> x) {
+    constexpr T kSaturated = 20;  // Beyond it even a double is 1.
+    const Vec<T> a = min(abs(x), splat(kSaturated));
+    // An error in r fades as 2^-n, so one ln 2 will do.
+    const Vec<T> n = nearest(a * splat(static_cast<T>(2 / kLn2)));
+    const Pade<T> e_r = Pade<T>::at(fma(n, splat(static_cast<T>(-kLn2)), a + a));
+    const Vec<T> half_excess = power_of_two<T, -1>(n) - splat(T{0.5});
+    return {fma(half_excess, e_r.numerator(), e_r.odd()), e_r.denominator()};
+  }
+
+  Vec<T> top;
+  Vec<T> gap;
+};
+
+template <class T>
+struct Tanh {
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
+    const auto [top, gap] = TanhParts<T>::of(x);
+    return recall(with_sign_of(x, top) / (top + gap));
+  }
+  RNNKIT_INLINE Activated<T> recall(Vec<T> y) const { return {y, fma(-y, y, splat(T{1})), y}; }
+};
+
+/// The derivative 1 - y^2 magnifies any error in a y near 1, and all of a vanilla cell's gradient
+/// passes through it. So from 2/3 up this one is 1 - gap / (top + gap), which rounds only once.
+template <class T>
+struct CarefulTanh : Tanh<T> {
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
+    const auto [top, gap] = TanhParts<T>::of(x);
+    const Vec<T> whole = select_le(top, gap + gap, splat(T{0}), splat(T{1}));
+    const Vec<T> part = select_le(top, gap + gap, top, -gap) / (top + gap);
+    return this->recall(with_sign_of(x, whole + part));
+  }
+};
+
+/// factor * c(scale * x), in two halves that do not wait for each other.
+template <class T>
+RNNKIT_INLINE Vec<T> cubic(Vec<T> x, const T (&c)[4], T factor, T scale) {
+  const T upper = factor * scale * scale;
+  return fma(fma(splat(upper * scale * c[3]), x, splat(upper * c[2])), x * x,
+             fma(splat(factor * scale * c[1]), x, splat(factor * c[0])));
+}
+
+/// tanh x = x p(x^2) / q(x^2), for the cubics of least relative error up to |x| = 7. It is within
+/// 2e-6, stays below 1, and has about half the latency. With `Halved`, it is tanh(x / 2) / 2.
+template <class T, bool Halved>
+RNNKIT_INLINE Vec<T> rational_tanh(Vec<T> x) {
+  constexpr T kScale = Halved ? 4 : 1;  // Of x^2.
+  constexpr T kP[] = {0.999998967F, 0.123220466F, 0.00229308166F, 3.99583884e-06F};
+  constexpr T kQ[] = {1.0F, 0.456546064F, 0.0211515801F, 0.000143983695F};
+  x = min(max(x, splat(T{Halved ? -14 : -7})), splat(T{Halved ? 14 : 7}));
+  const Vec<T> square = x * x;
+  return x * cubic(square, kP, 1 / kScale, 1 / kScale) / cubic(square, kQ, T{1}, 1 / kScale);
+}
+
+/// Only for inference.
+template <class T>
+struct FastSigmoid {
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
+    return Sigmoid<T>{}.recall(rational_tanh<T, true>(x) + splat(T{0.5}));
+  }
+};
+
+template <class T>
+struct FastTanh {
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
+    return Tanh<T>{}.recall(rational_tanh<T, false>(x));
+  }
+};
+
+template <class T>
+struct Relu {
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const { return recall(max(x, splat(T{0}))); }
+  RNNKIT_INLINE Activated<T> recall(Vec<T> y) const {
+    return {y, select_le(y, splat(T{0}), splat(T{0}), splat(T{1})), y};
+  }
+};

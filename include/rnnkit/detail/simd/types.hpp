@@ -1,0 +1,44 @@
+// What every instruction set's vocabulary speaks of.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "rnnkit/detail/util/float_bits.hpp"
+#include "rnnkit/detail/util/matrix.hpp"
+
+namespace rnnkit::detail {
+inline namespace RNNKIT_ABI {
+
+template <class T>
+inline constexpr int kMantissaBits = std::numeric_limits<T>::digits - 1;
+
+/// A mask for a float.
+inline constexpr std::uint32_t kLeadingHalf = 0xFFFFF000;
+
+/// The bits of a 16-bit float.
+enum class Float16 : std::uint16_t {};
+enum class BFloat16 : std::uint16_t {};
+
+/// The int8 values that lie side by side in the room of a float.
+inline constexpr Index kQuad = 4;
+
+/// What is added to an int8 weight when it is stored. x86 multiplies unsigned bytes by signed ones,
+/// and Arm signed by signed.
+inline constexpr int kInt8Zero = RNNKIT_NEON_TARGET ? 0 : 128;
+
+/// A target sets this in its own namespace if it has add_exact_quads(), which is VNNI's
+/// add_quads_vnni() without VNNI. It then needs no LhsQuad.
+inline constexpr bool kHasExactQuads = false;
+
+/// Four values, each of which is its byte times its pair's multiplier.
+struct LhsQuad {
+  std::int8_t bytes[kQuad];
+  std::int16_t multipliers[kQuad / 2];
+};
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit::detail
