@@ -1,0 +1,128 @@
+// A GEMM of any size, as tiles that are ordered for the caches.
+
+/// This much of the lhs stays in L2 while the panels pass.
+inline constexpr Index kLhsBytes = 192 << 10;
+
+/// Shallow panels are taken together up to this many lines, which stay in L1 while the rows pass.
+inline constexpr Index kRhsLines = 256;
+
+/// A tile that has its panels to itself streams them, far enough ahead to cover L3's latency.
+template <class Arithmetic>
+inline constexpr Lookahead kLoneLookahead = {16 * kLineBytes, Arithmetic::kTermBytes};
+
+/// A tile whose one panel sticks out of the result goes through a buffer.
+template <class Arithmetic, class T = typename Arithmetic::Scalar>
+RNNKIT_NOINLINE void multiply_edge(const GemmArgs<T>& args, Range rows) {
+  const Index panel = args.n / kLine<T>;
+  const Index column = panel * kLine<T>;
+  const Extent extent = {rows.size(), args.n - column};
+  T values[kMaxTileRows<Arithmetic> * kLine<T>];
+  const Matrix<T> buffer = {values, kLine<T>};
+  for (Index row = 0; row < extent.rows && args.bias.data; ++row)
+    copy_to_line(args.bias.row(rows.begin + row) + column, extent.columns, buffer.row(row));
+  const GemmArgs<T> tile = {extent.rows,
+                            kLine<T>,
+                            args.k,
+                            args.lhs.from(rows.begin),
+                            args.rhs.from(panel),
+                            args.bias.data ? buffer : Matrix<T>{},
+                            buffer};
+  Tiles<Arithmetic>::of(extent.rows, 1)(tile, 0, 0, 1, {});
+  for (Index row = 0; row < extent.rows; ++row)
+    copy_from_line(buffer.row(row), extent.columns, args.result.row(rows.begin + row) + column);
+}
+
+/// Some whole panels, for no more rows than a tile has.
+template <class Arithmetic, class T = typename Arithmetic::Scalar>
+RNNKIT_INLINE void multiply_rows(const GemmArgs<T>& args, Range rows, Range panels,
+                                 Lookahead ahead) {
+  const Index widest = Tiles<Arithmetic>::widest(rows.size());
+  if (panels.size() > widest) {
+    const Index width = std::min<Index>(widest, kUsualTilePanels);
+    Index tiles = panels.size() / width;
+    const Index rest = panels.size() % width;
+    if (rest > 0 && width + rest <= widest) --tiles;
+    Tiles<Arithmetic>::of(rows.size(), width)(args, rows.begin, panels.begin, tiles, ahead);
+    panels.begin += tiles * width;
+  }
+  if (panels.empty()) return;
+  Tiles<Arithmetic>::of(rows.size(), panels.size())(args, rows.begin, panels.begin, 1, ahead);
+}
+
+/// Cuts the rows into tiles of near-equal height, since a low tile cannot keep the FMA units busy.
+/// All of them take each block of panels in turn, and between them they prefetch the next.
+template <class Arithmetic, class T = typename Arithmetic::Scalar>
+RNNKIT_INLINE void multiply_block(const GemmArgs<T>& args, Range rows) {
+  const Index tiles = ceil_div(rows.size(), kMaxTileRows<Arithmetic>);
+  const Index tallest = ceil_div(rows.size(), tiles);
+  const Index tall_tiles = rows.size() - tiles * (tallest - 1);  // The rest are one row lower.
+  const Index tall_end = rows.begin + tall_tiles * tallest;
+
+  const Index terms = ceil_div(args.k, Arithmetic::kTermValues);
+  const Index width = std::min<Index>(Tiles<Arithmetic>::widest(tallest), kUsualTilePanels);
+  const Index block = std::max<Index>(kRhsLines / (width * terms), 1) * width;
+  const Range whole = {0, args.n / kLine<T>};
+  const Index panel_bytes = args.rhs.stride * Index{sizeof(T)};
+  const Index tiles_per_panel = std::max<Index>(tiles / width, 1);
+  const Index step = ceil_div(Arithmetic::kTermBytes, tiles_per_panel);
+  for (Index panel = 0; panel < whole.end; panel += block) {
+    Index target = block;
+    Index part = 0;
+    for (Index row = rows.begin, end = 0; row < rows.end; row = end) {
+      end = row + tallest - (row >= tall_end);
+      const Lookahead ahead = {target * panel_bytes + part * step * terms, step};
+      multiply_rows<Arithmetic>(args, {row, end}, whole.block(panel, block),
+                                tiles == 1 ? kLoneLookahead<Arithmetic> : ahead);
+      if (++part < tiles_per_panel) continue;
+      ++target;
+      part = 0;
+    }
+  }
+  // Only a weight gradient has a part of a panel.
+  if constexpr (trains(Arithmetic::kPrecision)) {
+    if (whole.end * kLine<T> == args.n) return;
+    for (Index row = rows.begin; row < rows.end; row += tallest)
+      multiply_edge<Arithmetic>(args, rows.block(row, tallest));
+  }
+}
+
+/// The size of near-equal blocks of at most `most`, each but the last a multiple of `granule`.
+inline Index even_block(Index total, Index most, Index granule) {
+  return total <= most ? total
+                       : ceil_div(ceil_div(total, ceil_div(total, most)), granule) * granule;
+}
+
+/// Cuts the rows and k into blocks whose part of the lhs stays in L2.
+template <class Arithmetic, class T = typename Arithmetic::Scalar>
+RNNKIT_NOINLINE void multiply_in_blocks(const GemmArgs<T>& args) {
+  constexpr bool kIsInteger = is_integer(Arithmetic::kPrecision);
+  // The least step along k, and how far it goes in each operand.
+  constexpr Index kTerms = kIsInteger ? kBlockLines : 1;
+  constexpr Index kLhsStep = kIsInteger ? kLhsBlock<Arithmetic> : 1;
+  constexpr Index kRhsStep = kIsInteger ? kRhsBlock<T> : Arithmetic::kTermBytes / Index{sizeof(T)};
+  if (args.k == 0) return copy<T>(args.bias, args.result, {args.m, args.n});
+
+  const Index terms = even_block(ceil_div(args.k, Arithmetic::kTermValues), kMaxTerms, kTerms);
+  const Index most_rows = kLhsBytes / (terms * Arithmetic::kLhsTermBytes);
+  const Index rows = even_block(args.m, most_rows, kMaxTileRows<Arithmetic>);
+  GemmArgs<T> block = args;
+  for (Index row = 0; row < args.m; row += rows) {
+    for (Index term = 0; term * Arithmetic::kTermValues < args.k; term += terms) {
+      block.k = std::min(args.k - term * Arithmetic::kTermValues, terms * Arithmetic::kTermValues);
+      block.lhs = args.lhs.from(0, term / kTerms * kLhsStep);
+      block.rhs = args.rhs.from(0, term / kTerms * kRhsStep);
+      block.bias = term == 0 ? args.bias : args.result;
+      multiply_block<Arithmetic>(block, Range{0, args.m}.block(row, rows));
+    }
+  }
+}
+
+template <class Arithmetic, class T = typename Arithmetic::Scalar>
+void multiply(const GemmArgs<T>& args) {
+  // A step of a small model is over in less time than it takes to cut a GEMM into blocks.
+  const bool is_one_row_of_tiles = 0 < args.m && args.m <= kMaxTileRows<Arithmetic> && 0 < args.k &&
+                                   args.k <= kMaxTerms * Arithmetic::kTermValues &&
+                                   args.n % kLine<T> == 0;
+  if (!is_one_row_of_tiles) return multiply_in_blocks<Arithmetic>(args);
+  multiply_rows<Arithmetic>(args, {0, args.m}, {0, args.n / kLine<T>}, kLoneLookahead<Arithmetic>);
+}

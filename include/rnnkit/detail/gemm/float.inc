@@ -1,0 +1,65 @@
+// The GEMMs in floating point. The halves widen each weight as it is loaded, so their sums are
+// those of float.
+
+template <class T, Precision Format = Precision::kFull, class Weight = T>
+struct FloatArithmetic {
+  using Scalar = T;
+  using Sum = Vec<T>;
+  static constexpr Precision kPrecision = Format;
+  static constexpr int kSums = kAccumulators;
+  static constexpr Index kTermValues = 1;
+  static constexpr Index kTermBytes = kLine<T> * Index{sizeof(Weight)};
+  static constexpr Index kLhsTermBytes = sizeof(T);
+
+  static RNNKIT_INLINE Vec<T> weights(const T* panel, Index term, int vector) {
+    const Weight* const line = reinterpret_cast<const Weight*>(panel) + term * kLine<T>;
+    if constexpr (Format == Precision::kFull) {
+      return load(line + vector * kLanes<T>);
+    } else {
+      return widen(line, vector);
+    }
+  }
+
+  static RNNKIT_INLINE Sum add_term(Sum sum, const T* lhs, const T* panel, Index term, int vector) {
+    return fma(splat(lhs[term]), weights(panel, term, vector), sum);
+  }
+};
+
+template <class T>
+void pack_rhs(const Unpacked<T>& from, Matrix<T> to) {
+  // Few enough rows for the hardware to prefetch each, and enough to write a run of each panel.
+  constexpr Index kRowsAtOnce = 8;
+  const auto [k, n] = from.extent;
+  const Matrix<const T> values = from.values;
+  for (Index first = 0; first < k; first += kRowsAtOnce) {
+    const Index last = std::min(first + kRowsAtOnce, k);
+    for (Index column = 0; column < n; column += kLine<T>) {
+      T* const panel = to.row(column / kLine<T>);
+      for (Index row = first; row < last; ++row) {
+        prefetch(values.row(row) + column, kRowsAtOnce * values.stride * Index{sizeof(T)});
+        prefetch(panel + row * kLine<T>, kRowsAtOnce * kLineBytes);
+        copy_to_line(values.row(row) + column, n - column, panel + row * kLine<T>);
+      }
+    }
+  }
+  copy<T>({}, to.from(0, from.zero_rows.begin * kLine<T>),
+          {ceil_div(n, kLine<T>), from.zero_rows.size() * kLine<T>});
+}
+
+template <class T>
+void pack_rhs_transposed(const Unpacked<T>& from, T* panel, Index first_column) {
+  transpose<T>(from.values, {panel + first_column, kLine<T>}, from.extent);
+}
+
+template <class T>
+inline constexpr Gemm<T> kFullGemm = {Precision::kFull,
+                                      nullptr,
+                                      pack_rhs<T>,
+                                      pack_rhs_transposed<T>,
+                                      multiply<FloatArithmetic<T>>,
+                                      multiply_plain<T>,
+                                      multiply_plain_transposed<T>};
+
+template <class T, Precision Format, class Half>
+inline constexpr Gemm<T> kHalfGemm = {Format, nullptr, nullptr, pack_halves<Half>,
+                                      multiply<FloatArithmetic<T, Format, Half>>};

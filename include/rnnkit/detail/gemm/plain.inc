@@ -1,0 +1,157 @@
+// GEMMs of a few rows by the caller's weights, read where they lie. Each sum has the terms and the
+// order that a tile gives it, and so the same bits.
+
+/// Continues one register of each row's sums through up to a register of terms.
+template <class T>
+RNNKIT_INLINE void add_square(Matrix<const T> lhs, Matrix<const T> square, Extent extent,
+                              Vec<T>* sums) {
+  Vec<T> weights[kLanes<T>];
+  load_transposed(square, weights);
+  for (Index row = 0; row < extent.rows; ++row) {
+    Vec<T> sum = sums[row];
+    RNNKIT_UNROLL
+    for (int term = 0; term < kLanes<T>; ++term) {
+      if (term < extent.columns) sum = fma(splat(lhs.row(row)[term]), weights[term], sum);
+    }
+    sums[row] = sum;
+  }
+}
+
+template <class T>
+using LineSums = Vec<T>[kLineVectors<T>][kMaxPlainRows];
+
+/// Continues the sums through any terms, with squares that may stick out of the rhs.
+template <class T>
+RNNKIT_NOINLINE void add_edge(const GemmArgs<T>& args, Range terms, LineSums<T>& sums) {
+  alignas(kLineBytes) T room[kLanes<T> * kLanes<T>];
+  for (Index term = terms.begin; term < terms.end; term += kLanes<T>) {
+    const Index count = terms.block(term, kLanes<T>).size();
+    for (Index column = 0; column < args.n; column += kLanes<T>) {
+      for (Index row = 0; row < kLanes<T>; ++row) {
+        store(room + row * kLanes<T>, column + row < args.n
+                                          ? load_up_to(args.rhs.row(column + row) + term, count)
+                                          : splat(T{0}));
+      }
+      add_square<T>(args.lhs.from(0, term), {room, kLanes<T>}, {args.m, count},
+                    sums[column / kLanes<T>]);
+    }
+  }
+}
+
+/// Likewise with whole lines of terms. Sums is as LineSums, for any number of rows. It is deduced,
+/// because GCC 9 cannot match a named array of one register.
+template <class T, class Sums>
+RNNKIT_INLINE void add_squares(const GemmArgs<T>& args, Range terms, Index rows, Sums& sums) {
+  const Matrix<const T> lhs = args.lhs, rhs = args.rhs;
+  for (Index line = terms.begin; line < terms.end; line += kLine<T>) {
+    // Some rows' lines are finished before the next rows' can take their places in L1.
+    RNNKIT_UNROLL
+    for (int square = 0; square < kLineVectors<T> * kLineVectors<T>; ++square) {
+      const Index v = square / kLineVectors<T>;
+      const Index term = line + square % kLineVectors<T> * kLanes<T>;
+      add_square<T>({lhs.data + term, lhs.stride}, {rhs.row(v * kLanes<T>) + term, rhs.stride},
+                    {rows, kLanes<T>}, sums[v]);
+    }
+  }
+}
+
+/// One row is bound by the latency of its sums, so they stay in registers.
+template <class T>
+RNNKIT_INLINE void add_squares_to_one_row(const GemmArgs<T>& args, Range terms, LineSums<T>& sums) {
+  Vec<T> held[kLineVectors<T>][1];
+  RNNKIT_UNROLL
+  for (int v = 0; v < kLineVectors<T>; ++v) held[v][0] = sums[v][0];
+  add_squares(args, terms, 1, held);
+  RNNKIT_UNROLL
+  for (int v = 0; v < kLineVectors<T>; ++v) sums[v][0] = held[v][0];
+}
+
+/// The rhs is [n, k], with n at most a line. An absent bias is +0, as a packed one is.
+template <class T>
+void multiply_plain_transposed(const GemmArgs<T>& args) {
+  // Rows this far apart compete for the same cache sets, so no line would survive for a second
+  // load.
+  constexpr Index kAliasingBytes = 2048;
+  const bool aliases = args.rhs.stride * Index{sizeof(T)} % kAliasingBytes == 0;
+  const Index block_terms = even_block(args.k, kMaxTerms, 1);
+  for (Index first = 0; first < args.k; first += block_terms) {
+    const Range block = Range{0, args.k}.block(first, block_terms);
+    LineSums<T> sums;
+    for (Vec<T>* vector : sums) {
+      for (Index row = 0; row < args.m; ++row) vector[row] = splat(T{0});
+    }
+    const Index gap = aliases ? gap_to_line(args.rhs.data + first) / Index{sizeof(T)} : 0;
+    Range whole = {block.block(first, gap).end, block.end};
+    whole.end -= args.n < kLine<T> ? whole.size() : whole.size() % kLine<T>;
+    if (whole.begin > first) add_edge(args, {first, whole.begin}, sums);
+    args.m == 1 ? add_squares_to_one_row(args, whole, sums)
+                : add_squares(args, whole, args.m, sums);
+    if (whole.end < block.end) add_edge(args, {whole.end, block.end}, sums);
+
+    const Matrix<const T> bias = first == 0 ? args.bias : args.result;
+    for (Index row = 0; row < args.m; ++row) {
+      for (Index column = 0; column < args.n; column += kLanes<T>) {
+        const Index count = args.n - column;
+        const Vec<T> addend = bias.data ? load_up_to(bias.row(row) + column, count) : splat(T{0});
+        store_up_to(args.result.row(row) + column, sums[column / kLanes<T>][row] + addend, count);
+      }
+    }
+  }
+}
+
+/// Continues the sums of some columns through a few terms. The rhs starts at the first of each, and
+/// is zero if absent.
+template <int Terms, class T>
+RNNKIT_INLINE void add_rows(Matrix<const T> lhs, Matrix<const T> rhs, Extent extent,
+                            Matrix<T> sums) {
+  for (Index column = 0; column < extent.columns; column += kLanes<T>) {
+    Vec<T> weights[Terms];
+    RNNKIT_UNROLL
+    for (int term = 0; term < Terms; ++term) {
+      weights[term] =
+          rhs.data ? load_up_to(rhs.row(term) + column, extent.columns - column) : splat(T{0});
+      prefetch(rhs.data, ((Terms + term) * rhs.stride + column) * Index{sizeof(T)});
+    }
+    for (Index row = 0; row < extent.rows; ++row) {
+      Vec<T> sum = load(sums.row(row) + column);
+      RNNKIT_UNROLL
+      for (int term = 0; term < Terms; ++term)
+        sum = fma(splat(lhs.row(row)[term]), weights[term], sum);
+      store(sums.row(row) + column, sum);
+    }
+  }
+}
+
+/// The rhs is [k, n]. Its rows are read in long runs, while the sums wait in L1.
+template <class T>
+void multiply_plain(const GemmArgs<T>& args, Range zero_rows) {
+  constexpr int kTerms = 4;
+  constexpr Index kSums = (6 << 10) / Index{sizeof(T)};
+  if (args.m == 0) return;
+  alignas(kLineBytes) T room[kSums];
+  const Index width =
+      even_block(whole_lines<T>(args.n), kSums / args.m / kLine<T> * kLine<T>, kLine<T>);
+  const Matrix<T> sums = {room, width};
+  const Index block_terms = even_block(args.k, kMaxTerms, 1);
+  for (Index column = 0; column < args.n; column += width) {
+    const Extent extent = {args.m, std::min(args.n - column, width)};
+    const Matrix<T> result = args.result.from(0, column);
+    for (Index first = 0; first < args.k; first += block_terms) {
+      const Range block = Range{0, args.k}.block(first, block_terms);
+      copy<T>({}, sums, {args.m, width});
+      for (Index term = first; term < block.end;) {
+        const Matrix<const T> lhs = args.lhs.from(0, term);
+        const Matrix<const T> rhs = args.rhs.from(term, column);
+        if (term + kTerms <= block.end && (zero_rows & Range{term, term + kTerms}).empty()) {
+          add_rows<kTerms>(lhs, rhs, extent, sums);
+          term += kTerms;
+        } else {
+          add_rows<1>(lhs, zero_rows.contains(term++) ? Matrix<const T>{} : rhs, extent, sums);
+        }
+      }
+      const Matrix<const T> bias = first == 0 ? args.bias.from(0, column) : result;
+      if (bias.data) add<T>(bias, sums, extent);
+      copy<T>(sums, result, extent);
+    }
+  }
+}

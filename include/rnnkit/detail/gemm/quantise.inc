@@ -1,0 +1,149 @@
+// Rounding rows of floats to integers, with a scale for each block of k.
+
+/// No block of integers has a larger Euclidean norm, with room for rounding and for leading_half().
+/// By Cauchy and Schwarz, no sum of products of two such blocks can then leave int32.
+inline constexpr float kMaxNorm = 46'300;
+
+/// One block of one row.
+template <class T>
+struct RowBlock {
+  const T* values;
+  const T* factors;  ///< May be null.
+  Index count;
+
+  /// A register that lies inside the block.
+  RNNKIT_INLINE Vec<T> whole(Index k) const { return scaled(load(values + k), k); }
+  /// Zero from `count` on.
+  RNNKIT_INLINE Vec<T> at(Index k) const {
+    return k < count ? scaled(load_up_to(values + k, count - k), k) : splat(T{0});
+  }
+  RNNKIT_INLINE Vec<T> scaled(Vec<T> value, Index k) const {
+    return factors ? value * load(factors + k) : value;
+  }
+};
+
+template <class T>
+RNNKIT_INLINE RowBlock<T> row_block(const Unpacked<T>& from, Index row, Index first, Index most) {
+  return {from.values.row(row) + first, from.factors ? from.factors + first : nullptr,
+          std::min(from.extent.columns - first, most)};
+}
+
+/// The largest magnitude and the sum of the squares of some values, in each lane.
+template <class T>
+struct Size {
+  Vec<T> peak;
+  Vec<T> squares;
+
+  RNNKIT_INLINE void add(Vec<T> value) {
+    peak = max(peak, abs(value));
+    squares = fma(leading_half(value), leading_half(value), squares);
+  }
+
+  /// A power of two that keeps the squares of such values in range: mostly 1.
+  RNNKIT_INLINE Vec<T> rescaling() const {
+    const Vec<T> one = splat(T{1});
+    const Vec<T> up = select_le(peak, splat(T{0}), one, splat(T{0x1p80}));
+    return select_le(peak, splat(T{0x1p-40}), up,
+                     select_le(peak, splat(T{0x1p40}), one, splat(T{0x1p-80})));
+  }
+
+  /// What one integer is worth, if none may exceed `most`. NaN if a value was not finite.
+  RNNKIT_INLINE Vec<T> scale(T most) const {
+    Vec<T> least = peak / splat(most);
+    if (most * most * block_values(Precision::kInt8) > kMaxNorm * kMaxNorm)  // Never in int8.
+      least = max(least, sqrt(squares) * splat(1 / kMaxNorm));
+    return fma(squares, splat(T{0}), least);
+  }
+};
+
+/// The Size of a whole block, in every lane. Its bits do not depend on the width of a register.
+template <class T, bool Rescaled>
+RNNKIT_INLINE Size<T> size_of(const RowBlock<T>& block, Vec<T> rescaling) {
+  constexpr int kVectors = 2 * kLineVectors<T>;  // Two lines hide some of the latency.
+  Size<T> sizes[kVectors];  // With "= {}", GCC would clear it in memory and keep it there.
+  RNNKIT_UNROLL
+  for (int v = 0; v < kVectors; ++v) sizes[v] = {splat(T{0}), splat(T{0})};
+  Index k = 0;
+  for (; !Rescaled && k + 2 * kLine<T> <= block.count; k += 2 * kLine<T>) {
+    RNNKIT_UNROLL
+    for (int v = 0; v < kVectors; ++v) sizes[v].add(block.whole(k + v * kLanes<T>));
+  }
+  for (; k < block.count; k += 2 * kLine<T>) {
+    RNNKIT_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const Vec<T> value = block.at(k + v * kLanes<T>);
+      sizes[v].add(Rescaled ? value * rescaling : value);
+    }
+  }
+  RNNKIT_UNROLL
+  for (int half = kVectors / 2; half > 0; half /= 2) {
+    RNNKIT_UNROLL
+    for (int v = 0; v < half; ++v) {
+      sizes[v] = {max(sizes[v].peak, sizes[v + half].peak),
+                  sizes[v].squares + sizes[v + half].squares};
+    }
+  }
+  return {splat(max_of_lanes(sizes[0].peak)), splat(sum_of_lanes(sizes[0].squares))};
+}
+
+/// A scale has a reciprocal.
+template <class T>
+RNNKIT_INLINE Vec<T> normal_scale(Vec<T> scale) {
+  constexpr T kLeastNormal = std::numeric_limits<T>::min();
+  return max(scale, splat(kLeastNormal));
+}
+
+template <class T>
+RNNKIT_INLINE Vec<T> scale_of(const RowBlock<T>& block, T most) {
+  const Size<T> size = size_of<T, false>(block, splat(T{1}));
+  const Vec<T> rescaling = size.rescaling();
+  if (first_lane(rescaling) == 1) return normal_scale<T>(size.scale(most));
+  return normal_scale<T>(size_of<T, true>(block, rescaling).scale(most) / rescaling);
+}
+
+// A Rounding has kValues, the values of k in a block; kMost, the largest integer; and
+// round(block, inverse, scales, integers). That writes whole registers of integers, and anything
+// that goes after the scale.
+
+/// Rounds the block at `k` in up to a line of rows. A scale takes long to find, so those of all the
+/// rows are found first, and the CPU overlaps them.
+template <class Rounding, class T>
+RNNKIT_INLINE void round_rows(const Unpacked<T>& from, Range rows, Index k, Matrix<T> scales,
+                              Matrix<T> integers) {
+  for (Index row = rows.begin; row < rows.end; ++row)
+    *scales.row(row) =
+        first_lane(scale_of(row_block(from, row, k, Rounding::kValues), Rounding::kMost));
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    Rounding::round(row_block(from, row, k, Rounding::kValues), splat(1 / *scales.row(row)),
+                    scales.row(row), integers.row(row));
+  }
+}
+
+template <class Rounding, class Arithmetic, class T = typename Arithmetic::Scalar>
+void quantise_lhs(const Unpacked<T>& from, Matrix<T> to) {
+  const Range rows = {0, from.extent.rows};
+  for (Index row = 0; row < rows.end; row += kLine<T>) {
+    Matrix<T> block = to;
+    for (Index k = 0; k < from.extent.columns; k += Rounding::kValues) {
+      round_rows<Rounding>(from, rows.block(row, kLine<T>), k, block,
+                           {block.data + kLine<T>, block.stride});
+      block.data += kLhsBlock<Arithmetic>;
+    }
+  }
+}
+
+/// Rounds each row as an lhs is rounded, then transposes the integers in words of four bytes.
+template <class Rounding, class T>
+void quantise_rhs_transposed(const Unpacked<T>& from, T* panel, Index first_column) {
+  constexpr Index kValuesPerWord = Rounding::kValues / kBlockLines;
+  alignas(kLineBytes) T room[kLine<T> * kBlockLines];
+  const Matrix<T> words = {room, kBlockLines};
+  T* block = panel + first_column;
+  for (Index k = 0; k < from.extent.columns; k += Rounding::kValues, block += kRhsBlock<T>) {
+    const Index count = std::min(from.extent.columns - k, Rounding::kValues);
+    prefetch_block(from.values.from(0, k), {from.extent.rows, count}, kLine<T>);
+    round_rows<Rounding>(from, {0, from.extent.rows}, k, {block, 1}, words);
+    transpose<T>(words, {block + kLine<T>, kLine<T>},
+                 {from.extent.rows, ceil_div(count, kValuesPerWord)});
+  }
+}
