@@ -4,11 +4,27 @@
 #include <cstdint>
 #include <limits>
 
-#include "rnnkit/detail/base/float_bits.hpp"
-#include "rnnkit/detail/model/cells.hpp"
+#include "rnnkit/config.hpp"
+#include "rnnkit/detail/util/float_bits.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
+
+inline constexpr int kMaxActivations = 3;
+
+/// ONNX's f, g and h in each cell, as far as it has them. In the order of Cell.
+inline constexpr ActivationKind kDefaultActivations[][kMaxActivations] = {
+    {},
+    {ActivationKind::kRelu},
+    {ActivationKind::kTanh},
+    {ActivationKind::kSigmoid, ActivationKind::kTanh, ActivationKind::kTanh},
+    {ActivationKind::kSigmoid, ActivationKind::kTanh},
+    {},
+};
+
+inline ActivationKind default_kind(const Config& config, int place) {
+  return kDefaultActivations[static_cast<int>(config.cell)][place];
+}
 
 struct ActivationTraits {
   const char* name;
@@ -36,14 +52,19 @@ inline constexpr ActivationTraits kActivations[] = {
 
 inline ActivationKind resolved_kind(const Config& config, Index direction, int place) {
   const ActivationKind kind = config.activations[direction][place].kind;
-  return kind == ActivationKind::kDefault ? traits_of(config.cell).activations[place] : kind;
+  return kind == ActivationKind::kDefault ? default_kind(config, place) : kind;
+}
+
+inline Activation with_defaults(const Activation& given) {
+  const auto& defaults = kActivations[static_cast<int>(given.kind)].defaults;
+  return {given.kind, is_nan(given.alpha) ? defaults[0] : given.alpha,
+          is_nan(given.beta) ? defaults[1] : given.beta};
 }
 
 inline Activation resolved_activation(const Config& config, Index direction, int place) {
-  const Activation& given = config.activations[direction][place];
-  const auto& defaults = kActivations[static_cast<int>(given.kind)].defaults;
-  return {resolved_kind(config, direction, place), is_nan(given.alpha) ? defaults[0] : given.alpha,
-          is_nan(given.beta) ? defaults[1] : given.beta};
+  Activation activation = with_defaults(config.activations[direction][place]);
+  activation.kind = resolved_kind(config, direction, place);
+  return activation;
 }
 
 /// Whether every activation is as Config leaves it: a quick test, which matters to calls of one
@@ -65,8 +86,7 @@ inline bool has_other_activations(const Config& config) {
   if (activations_are_untouched(config)) return false;
   for (int direction = 0; direction < 2; ++direction) {
     for (int place = 0; place < kMaxActivations; ++place) {
-      if (resolved_kind(config, direction, place) != traits_of(config.cell).activations[place])
-        return true;
+      if (resolved_kind(config, direction, place) != default_kind(config, place)) return true;
     }
   }
   return false;
@@ -78,13 +98,15 @@ inline bool clips_c(const Config& config) {
   return !is_minus_infinity(config.cell_clip_min) || !is_plus_infinity(config.cell_clip_max);
 }
 
-inline bool needs_general_cell(const Config& config) {
+/// A plain cell has its activations compiled in. A general one reads them, and its other options,
+/// at run time.
+inline bool is_general_cell(const Config& config) {
   return has_other_activations(config) || config.peephole || config.coupled_gates ||
          clips_gates(config) || clips_c(config);
 }
 
 template <class T>
-struct Interval {
+struct Clip {
   T low;
   T high;
   bool is_set;
@@ -95,13 +117,14 @@ struct ActivationOptions {
   ActivationKind kind;
   T alpha;
   T beta;
-  Interval<T> clip;  ///< On the argument.
+  Clip<T> clip;  ///< On the argument.
 };
 
 template <class T>
 struct CellOptions {
   ActivationOptions<T> activations[kMaxActivations];
-  Interval<T> cell_clip;
+  Clip<T> cell_clip;
+  bool peephole;
   bool coupled_gates;
 };
 
@@ -120,6 +143,7 @@ CellOptions<T> cell_options(const Config& config, Index direction) {
                                   {-gate_clip, gate_clip, clipped}};
   }
   options.cell_clip = {narrow(config.cell_clip_min), narrow(config.cell_clip_max), clips_c(config)};
+  options.peephole = config.peephole;
   options.coupled_gates = config.coupled_gates;
   return options;
 }

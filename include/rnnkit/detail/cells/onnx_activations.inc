@@ -1,8 +1,8 @@
 // ONNX's activations, chosen at run time. Each keeps NaN, and keeps its argument for backward.
 
-/// log(1 + u) for u in [0, 1], as the series of 2 atanh(u / (2 + u)).
+/// addend + log(1 + u) for u in [0, 1], by the series of 2 atanh(u / (2 + u)).
 template <class T>
-RNNKIT_INLINE Vec<T> log_one_plus(Vec<T> u) {
+RNNKIT_INLINE Vec<T> add_log_one_plus(Vec<T> addend, Vec<T> u) {
   // Each term is at most a ninth of the one before.
   constexpr int kTerms = std::is_same_v<T, float> ? 8 : 17;
   const Vec<T> z = u / (u + splat(T{2}));
@@ -11,20 +11,20 @@ RNNKIT_INLINE Vec<T> log_one_plus(Vec<T> u) {
   for (int term = kTerms - 1; term >= 0; --term) {
     series = fma(series, z * z, splat(T{2} / static_cast<T>(2 * term + 1)));
   }
-  return z * series;
+  return fma(z, series, addend);
 }
 
-/// The slope is 1 on the bounds, as in PyTorch's clamp.
+/// The derivative is 1 on the bounds, as in PyTorch's clamp.
 template <class T>
-RNNKIT_INLINE Activated<T> clip(Vec<T> x, const Interval<T>& interval) {
+RNNKIT_INLINE Activated<T> clip(Vec<T> x, const Clip<T>& bounds) {
   const Vec<T> one = splat(T{1});
-  if (!interval.is_set) return {x, one, x};
-  const Vec<T> value = at_most(at_least(x, splat(interval.low)), splat(interval.high));
+  if (!bounds.is_set) return {x, one, x};
+  const Vec<T> value = min(max(x, splat(bounds.low)), splat(bounds.high));
   const Vec<T> zero = splat(T{0});
-  return {value, if_at_most(value, x, if_at_most(x, value, one, zero), zero), x};
+  return {value, select_le(value, x, select_le(x, value, one, zero), zero), x};
 }
 
-/// The value and the slope, before any clip.
+/// The value and the derivative, before any clip.
 template <class T>
 RNNKIT_INLINE Activated<T> unclipped(const ActivationOptions<T>& options, Vec<T> x) {
   const Vec<T> zero = splat(T{0});
@@ -37,34 +37,34 @@ RNNKIT_INLINE Activated<T> unclipped(const ActivationOptions<T>& options, Vec<T>
     case ActivationKind::kRelu: return Relu<T>{}(x);
     case ActivationKind::kAffine: return {fma(alpha, x, beta), alpha, x};
     case ActivationKind::kLeakyRelu:
-      return {if_at_most(x, zero, alpha * x, x), if_at_most(x, zero, alpha, one), x};
+      return {select_le(x, zero, alpha * x, x), select_le(x, zero, alpha, one), x};
     case ActivationKind::kThresholdedRelu:
-      return {if_at_most(x, alpha, zero, x), if_at_most(x, alpha, zero, one), x};
+      return {select_le(x, alpha, zero, x), select_le(x, alpha, zero, one), x};
     case ActivationKind::kScaledTanh: {
       const Activated<T> tanh = Tanh<T>{}(beta * x);
-      return {alpha * tanh.value, alpha * beta * tanh.slope, x};
+      return {alpha * tanh.value, alpha * beta * tanh.derivative, x};
     }
     case ActivationKind::kHardSigmoid: {
       const Vec<T> line = fma(alpha, x, beta);
-      return {at_most(at_least(line, zero), one),
-              if_at_most(line, zero, zero, if_at_most(one, line, zero, alpha)), x};
+      return {min(max(line, zero), one),
+              select_le(line, zero, zero, select_le(one, line, zero, alpha)), x};
     }
     case ActivationKind::kElu: {
       // e^x - 1 = 2 t / (1 - t), with t = tanh(x / 2), does not cancel near 0.
       const Vec<T> t = Tanh<T>{}(x * splat(T{0.5})).value;
-      return {if_at_most(x, zero, alpha * (t + t) / (one - t), x),
-              if_at_most(x, zero, alpha * InverseExponential<T>::of(-x).value(), one), x};
+      return {select_le(x, zero, alpha * (t + t) / (one - t), x),
+              select_le(x, zero, alpha * InverseExponential<T>::of(-x).value(), one), x};
     }
     case ActivationKind::kSoftsign: {
       // Beyond this the value is 1 to the last bit, and infinity would give NaN.
       const Vec<T> large = splat(T{0x1p60});
-      const Vec<T> finite = at_most(at_least(x, -large), large);
-      const Vec<T> denominator = one + magnitude(finite);
+      const Vec<T> finite = min(max(x, -large), large);
+      const Vec<T> denominator = one + abs(finite);
       return {finite / denominator, one / (denominator * denominator), x};
     }
     default: {  // Softplus, as max(x, 0) + log(1 + e^-|x|), which cannot overflow.
-      const Vec<T> e = InverseExponential<T>::of(magnitude(x)).value();
-      return {at_least(x, zero) + log_one_plus<T>(e), if_at_most(x, zero, e, one) / (one + e), x};
+      const Vec<T> e = InverseExponential<T>::of(abs(x)).value();
+      return {add_log_one_plus<T>(max(x, zero), e), select_le(x, zero, e, one) / (one + e), x};
     }
   }
 }
@@ -75,7 +75,7 @@ RNNKIT_NOINLINE void activate(const ActivationOptions<T>& options, const Vec<T>&
                               Activated<T>& result) {
   const Activated<T> clipped = clip<T>(x, options.clip);
   const Activated<T> activated = unclipped(options, clipped.value);
-  result = {activated.value, activated.slope * clipped.slope, x};
+  result = {activated.value, activated.derivative * clipped.derivative, x};
 }
 
 template <class T>
