@@ -1,0 +1,44 @@
+// Counting and numbering the rows of a valid batch, as the caller has them.
+#pragma once
+
+#include <algorithm>
+#include <numeric>
+
+#include "rnnkit/batch.hpp"
+
+namespace rnnkit::detail {
+inline namespace RNNKIT_ABI {
+
+inline Index length_of(const Batch& batch, Index sequence) {
+  return batch.lengths ? batch.lengths[sequence] : batch.seq_length;
+}
+
+inline Index live_rows(const Batch& batch) {
+  if (!batch.lengths) return batch.seq_length * batch.batch_size;
+  return std::accumulate(batch.lengths, batch.lengths + batch.batch_size, Index{0});
+}
+
+/// The most live rows that a batch of this shape can have.
+inline Index most_rows(const Batch& batch) {
+  const Index padded = batch.seq_length * batch.batch_size;
+  return batch.max_rows > 0 ? std::min(batch.max_rows, padded) : padded;
+}
+
+/// The rows of x and y, with any padding.
+inline Index stored_rows(const Batch& batch) {
+  return batch.layout == Layout::kPacked ? live_rows(batch) : batch.seq_length * batch.batch_size;
+}
+
+/// Packed rows of different lengths have no stride from step to step.
+inline bool is_ragged(const Batch& batch) {
+  return batch.layout == Layout::kPacked && batch.lengths;
+}
+
+/// The number of a row of x, unless they are ragged.
+inline Index padded_row(const Batch& batch, Index time, Index sequence) {
+  return batch.layout == Layout::kBatchMajor ? sequence * batch.seq_length + time
+                                             : time * batch.batch_size + sequence;
+}
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit::detail

@@ -1,0 +1,209 @@
+// Into how many slices a call's work is cut: by direction, sequences and units, or else by
+// layers. No choice made here changes a result.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+
+#include "rnnkit/batch.hpp"
+#include "rnnkit/detail/gemm/gemm.hpp"
+#include "rnnkit/detail/plan/intervals.hpp"
+#include "rnnkit/detail/plan/model.hpp"
+#include "rnnkit/runtime.hpp"
+
+namespace rnnkit::detail {
+inline namespace RNNKIT_ABI {
+
+/// A team's shared state lives on the caller's stack, two lines for each slice.
+inline constexpr Index kMaxSlices = 64;
+
+/// There is a slice for each combination of a direction, some sequences and some units.
+struct Partition {
+  Index directions = 1;  ///< That run at once. Otherwise each in turn has the caches to itself.
+  Index sequences = 1;
+  Index units = 1;
+  Index layers = 1;  ///< Groups that run as a wavefront, each in one slice.
+  Index tasks = 1;
+  Index slices_per_task = 1;
+
+  Index slices() const { return tasks * slices_per_task; }
+};
+
+template <class T>
+class Partitioner {
+ public:
+  /// The runtime has an executor.
+  Partitioner(const Model& model, const Batch& batch, Pass pass, const Runtime& runtime)
+      : model_(model),
+        runtime_(runtime),
+        may_run_wavefront_(suits_wavefront(model.config, batch, pass) &&
+                           batch.batch_size <= kWavefrontSequences),
+        steps_(batch.seq_length),
+        sequences_(batch.batch_size) {
+    for (const Index layer : {Index{0}, model.layers - 1}) measure(model.cell(layer));
+    if (!batch.lengths || sequences_ == 0) return;
+    steps_ = *std::max_element(batch.lengths, batch.lengths + sequences_);
+    if (steps_ > 0) sequences_ = ceil_div(live_rows(batch), steps_);
+  }
+
+  Partition choose() const {
+    Partition parts;
+    const Index threads = useful_threads();
+    if (threads == 1) return parts;
+    if (runs_both_directions(threads)) parts.directions = 2;
+
+    // For each number of slices of the sequences, the units take none or all of the other threads.
+    // Any such choice must also repay starting the threads.
+    double least = step_time(1, 1) - grain() / real(steps_ * model_.layers);
+    for (Index sequences = 1; sequences <= std::min(threads / parts.directions, sequences_);
+         ++sequences) {
+      const Index most = fewest_parts(lines_, threads / parts.directions / sequences);
+      for (const Index units : {Index{1}, most}) {
+        if (step_time(sequences, units) >= least) continue;
+        least = step_time(sequences, units);
+        parts.sequences = sequences;
+        parts.units = units;
+      }
+    }
+    if (const Index groups = fewest_parts(model_.layers, threads);
+        may_run_wavefront_ && wavefront_step_time(groups) < least) {
+      parts = {};
+      parts.tasks = parts.layers = groups;
+      return parts;
+    }
+    parts.tasks = parts.directions * parts.sequences * parts.units;
+    if (parts.tasks == 1) return parts;
+
+    const Index spare = recurrent_weights_ / (parts.units * kGrainsToSpare);
+    const Index most = std::clamp<Index>(lines_ / parts.units, 1,
+                                         std::min(kMaxSlicesPerTask, kMaxSlices / parts.tasks));
+    parts.slices_per_task = grains(work(spare, sequences_ / parts.sequences), most);
+    parts.units *= parts.slices_per_task;
+    return parts;
+  }
+
+ private:
+  /// Multiply-adds that take about as long as starting and joining spinning threads.
+  static constexpr Index kDefaultGrain = Index{3} << 17;
+  /// Waiting for one other slice of a step costs this much less than that. More take longer.
+  static constexpr double kStepsPerGrain = 6;
+  /// For each step, if only a chunk waits.
+  static constexpr double kLeastWaits = 0.1;
+  /// The activations of any step take this long, one after another.
+  static constexpr double kStepLatency = 4096;
+  /// Cores differ in speed, by design or through their neighbours. So a task's part of a step is
+  /// cut into up to this many slices, for another to take some,
+  static constexpr Index kMaxSlicesPerTask = 4;
+  /// if each still has this many grains of work.
+  static constexpr Index kGrainsToSpare = 4;
+  /// With fewer rows than this, a product is bound by reading the weights and takes no less time.
+  static constexpr Index kRowsAtFullSpeed = 4;
+  /// With this many, it does not matter which cache the weights come from.
+  static constexpr Index kRowsThatHideL3 = 24;
+  /// Recurrent weights up to this size stay in any recent core's L2 from step to step.
+  static constexpr double kResidentBytes = 384 << 10;
+  /// Beyond this size, most cores' L2 holds only some of them.
+  static constexpr double kSpillingBytes = 1536 << 10;
+  /// Of this many threads or more, one can be left idle for the sake of an even number.
+  static constexpr Index kThreadsToSpareOne = 5;
+
+  /// Keeps the largest of each figure over the layers.
+  void measure(const CellSpec& cell) {
+    Index inputs = 0, recurrent = 0, waits = 0, units = 1;
+    for (const Stage& stage : cell.inputs) {
+      inputs += weights_of(stage);
+      units = std::max(units, stage.units);
+    }
+    for (const Stage& stage : cell.stages) {
+      recurrent += weights_of(stage);
+      units = std::max(units, stage.units);
+      waits += (stage.rows() > 0) + (stage.forward.begin != stage.forward.end);
+    }
+    input_weights_ = std::max(input_weights_, inputs);
+    recurrent_weights_ = std::max(recurrent_weights_, recurrent);
+    lines_ = std::max(lines_, ceil_div(units, kLine<T>));
+    // One thread takes all the steps of a cell that has no recurrent product.
+    waits_ = std::max(waits_, recurrent > 0 ? waits : 0);
+  }
+
+  /// Narrow weights count for less: a step is bound by reading them, or multiplies them faster.
+  Index weights_of(const Product& product) const {
+    if (product.weights == kNone) return 0;
+    return product.rows() * panel_lines(model_.precision_of(product), product.k);
+  }
+
+  /// Times are counted in multiply-adds, and in double, which cannot overflow.
+  static double real(Index value) { return static_cast<double>(value); }
+
+  /// The time of a product whose weights are near.
+  static double work(Index weights, Index rows) {
+    return real(weights) * real(std::max(rows, kRowsAtFullSpeed));
+  }
+
+  double grain() const { return real(runtime_.grain ? runtime_.grain : kDefaultGrain); }
+
+  /// How many tasks, from 1 to `most`, that work is worth.
+  Index grains(double multiply_adds, Index most) const {
+    const double count = multiply_adds / grain();
+    return count >= real(most) ? most : std::max<Index>(static_cast<Index>(count), 1);
+  }
+
+  Index useful_threads() const {
+    const Index all_steps = sequences_ > 0 ? steps_ * model_.layer_directions() : 0;
+    Index threads =
+        grains(work(input_weights_ + recurrent_weights_, sequences_) * real(all_steps), kMaxSlices);
+    if (runtime_.max_threads > 0) threads = std::min<Index>(threads, runtime_.max_threads);
+    return threads == 1 ? 1 : std::clamp<Index>(runtime_.executor->concurrency(), 1, threads);
+  }
+
+  /// Taking them in turn halves the weights that a core reads at each step.
+  bool runs_both_directions(Index threads) const {
+    const bool is_bound_by_l3 =
+        sequences_ < kRowsThatHideL3 &&
+        real(recurrent_weights_ * Index{sizeof(T)}) > kSpillingBytes * real(threads / 2);
+    return model_.directions == 2 && !is_bound_by_l3 &&
+           (threads % 2 == 0 || threads >= kThreadsToSpareOne || sequences_ == 1);
+  }
+
+  /// Of at most `most` parts. With more, the largest would be no smaller.
+  static Index fewest_parts(Index total, Index most) {
+    return ceil_div(total, ceil_div(total, most));
+  }
+
+  /// Of one layer direction, in its busiest task. Sharing out the sequences needs no waiting
+  /// between steps, but every task then reads all the weights.
+  double step_time(Index sequences, Index units) const {
+    const double share = real(ceil_div(lines_, units)) / real(lines_);
+    const bool is_resident = share * real(recurrent_weights_ * Index{sizeof(T)}) <= kResidentBytes;
+    const Index least_rows = is_resident ? kRowsAtFullSpeed : kRowsThatHideL3;
+    const Index rows = ceil_div(sequences_, sequences);
+    const double products = real(recurrent_weights_) * real(std::max(rows, least_rows)) +
+                            real(input_weights_) * real(std::max(rows, least_rows / steps_));
+    // Not std::max<double>, of which an unoptimised program may link a copy built for AVX.
+    const double waits = waits_ > 0 ? real(waits_) : kLeastWaits;
+    return kStepLatency + share * products +
+           std::log2(real(units)) * waits * grain() / kStepsPerGrain;
+  }
+
+  /// Likewise, as a mean over the layers. Some groups are idle in the first and last waves.
+  double wavefront_step_time(Index groups) const {
+    const Index segments = ceil_div(steps_ * sequences_, kWavefrontRows);
+    const double busiest = real(ceil_div(model_.layers, groups)) / real(model_.layers);
+    return (step_time(1, 1) * busiest * real(steps_) / real(segments) + grain() / kStepsPerGrain) *
+           real(segments + groups - 1) / real(steps_);
+  }
+
+  const Model& model_;
+  const Runtime& runtime_;
+  const bool may_run_wavefront_;
+  Index steps_;
+  Index sequences_;  ///< That are live at an average step.
+  Index lines_ = 0;  ///< Of units, which are shared out whole.
+  Index waits_ = 0;  ///< In a step whose units are shared out.
+  Index input_weights_ = 0;
+  Index recurrent_weights_ = 0;
+};
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit::detail
