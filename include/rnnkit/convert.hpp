@@ -11,9 +11,11 @@
 // destination must not overlap.
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include <cstddef>
 
-#include "rnnkit/detail/formats/conversion.hpp"
+#include "rnnkit/detail/convert/conversion.hpp"
 #include "rnnkit/flat_layout.hpp"
 #include "rnnkit/formats.hpp"
 #include "rnnkit/params.hpp"
@@ -24,14 +26,15 @@ namespace rnnkit {
 inline namespace RNNKIT_ABI {
 
 /// Whether the format's library has this model; if not, the message names the option it lacks.
+/// The functions below refuse the same models, except that they take a projection of any size.
 inline Status check_format(const Config& config, Format format) noexcept {
-  const Status status = detail::check_config(config);
-  return status.ok() ? detail::check_features(config, format) : status;
+  const Status status = detail::check_features(config, format);
+  return status.ok() ? detail::check_projection_width(config, format) : status;
 }
 
 /// 0 only if check_format() fails.
 inline std::size_t format_tensor_count(const Config& config, Format format) noexcept {
-  if (!check_format(config, format).ok()) return 0;
+  if (!detail::check_features(config, format).ok()) return 0;
   return static_cast<std::size_t>(detail::FormatLayout(config, format).tensor_count());
 }
 
@@ -46,7 +49,7 @@ inline TensorInfo format_tensor(const Config& config, Format format, std::size_t
 template <class Scalar>
 Status import_params(const Config& config, Format format, Span<const Span<const Scalar>> tensors,
                      Span<Scalar> flat) noexcept {
-  const Status status = check_format(config, format);
+  const Status status = detail::check_features(config, format);
   return status.ok() ? detail::import_tensors<Scalar>(config, format, tensors, flat) : status;
 }
 
@@ -54,9 +57,11 @@ Status import_params(const Config& config, Format format, Span<const Span<const 
 template <class Scalar>
 Status export_params(const Config& config, Format format, Params<Scalar> params,
                      Span<const Span<Scalar>> tensors) noexcept {
-  const Status status = check_format(config, format);
+  const Status status = detail::check_features(config, format);
   return status.ok() ? detail::export_tensors<Scalar>(config, format, params, tensors) : status;
 }
 
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

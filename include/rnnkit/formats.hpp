@@ -1,6 +1,8 @@
 // The ways in which other libraries store parameters. docs/migrating.md gives every shape.
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include <cstddef>
 
 #include "rnnkit/config.hpp"
@@ -31,3 +33,5 @@ struct TensorInfo {
 };
 
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

@@ -1,21 +1,20 @@
 // Copying parameters between two layouts, gate by gate. Import and export are the same walk.
 //
-// Each side is a function from a BlockId to a Piece.
+// Each side is a function from a BlockId to a GateView.
 #pragma once
 
 #include <cstddef>
 #include <type_traits>
 
-#include "rnnkit/detail/checks/config.hpp"
-#include "rnnkit/detail/checks/params.hpp"
-#include "rnnkit/detail/formats/layout.hpp"
+#include "rnnkit/detail/convert/layout.hpp"
+#include "rnnkit/detail/plan/check_params.hpp"
 #include "rnnkit/span.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
 template <class T>
-struct Piece {
+struct GateView {
   T& at(Index row, Index col) const { return data[row * row_stride + col * col_stride]; }
 
   T* data = nullptr;  ///< Null if this side does not store it.
@@ -23,23 +22,21 @@ struct Piece {
   Index col_stride = 0;
 };
 
-/// `tensors_of_lane(layer, direction)` gives a LayerParams.
-template <class Tensors>
-auto our_pieces(const Model& model, Tensors tensors_of_lane) {
-  return [&model, tensors_of_lane](const BlockId& id) {
-    const auto tensors = tensors_of_lane(id.layer, id.direction);
-    auto* first = tensor(tensors, id.param);
-    const Block whole = tensor_block(model, id.layer, id.direction, id.param);
-    const Index cols = whole.cols;
+/// `tensor_of(layer direction, param)` gives a tensor's first value, or null.
+template <class TensorOf>
+auto our_gates(const Model& model, TensorOf tensor_of) {
+  return [&model, tensor_of](const BlockId& id) {
+    auto* first = tensor_of(id.layer * model.directions + id.direction, number_of(id.param));
+    const Block whole = find_block(model, {id.layer, id.direction, id.param});
     if (first) first += find_block(model, id).offset - whole.offset;
-    return Piece<std::remove_pointer_t<decltype(first)>>{first, cols, 1};
+    return GateView<std::remove_pointer_t<decltype(first)>>{first, whole.cols, 1};
   };
 }
 
 template <class T>
-auto their_pieces(const FormatLayout& layout, Span<const Span<T>> tensors) {
-  return [&layout, tensors](const BlockId& id) -> Piece<T> {
-    const Place place = layout.place(id.layer, id.direction, id.param, id.gate);
+auto their_gates(const FormatLayout& layout, Span<const Span<T>> tensors) {
+  return [&layout, tensors](const BlockId& id) -> GateView<T> {
+    const GatePlace place = layout.place(id.layer, id.direction, id.param, id.gate);
     if (place.tensor < 0) return {};
     return {tensors.data[place.tensor].data + place.offset, place.row_stride, place.col_stride};
   };
@@ -47,13 +44,18 @@ auto their_pieces(const FormatLayout& layout, Span<const Span<T>> tensors) {
 
 template <class T>
 Status check_format_tensors(const FormatLayout& layout, Span<const Span<T>> tensors) {
-  RNNKIT_RETURN_IF_ERROR(check_span("tensors", tensors, layout.tensor_count()));
+  RNNKIT_RETURN_IF_ERROR(
+      check_array("tensors", tensors.data, tensors.count, layout.tensor_count()));
   for (Index index = 0; index < layout.tensor_count(); ++index) {
     const TensorInfo info = layout.info(index);
-    RNNKIT_RETURN_IF_ERROR(
-        check_span(info.name, tensors.data[index], static_cast<Index>(info.count)));
+    RNNKIT_RETURN_IF_ERROR(check_array(info.name, tensors.data[index].data,
+                                       tensors.data[index].count, static_cast<Index>(info.count)));
   }
   return {};
+}
+
+inline bool is_bias(Param param) {
+  return param == Param::kInputBias || param == Param::kRecurrentBias;
 }
 
 /// Whether the model has nowhere to put, or to add, this bias.
@@ -65,20 +67,20 @@ inline bool drops_bias(const Config& config, Param param, Gate gate) {
 /// For import; every format has room for all of our biases.
 template <class Source>
 Status check_no_bias_is_lost(const Model& model, const Source& source) {
-  for (Index lane = 0; lane < model.lanes(); ++lane) {
-    const Index layer = lane / model.directions;
+  for (Index index = 0; index < model.layer_directions(); ++index) {
+    const Index layer = index / model.directions;
     for (const Param param : {Param::kInputBias, Param::kRecurrentBias}) {
-      for (Index position = 0; position < model.cell.gates; ++position) {
-        const Gate gate = model.cell.gate_order[position];
-        const auto bias = source({layer, lane % model.directions, param, gate});
+      for (Index position = 0; position < model.cell().inputs[0].gates; ++position) {
+        const Gate gate = model.cell().params[0].gates[position];
+        const auto bias = source({layer, index % model.directions, param, gate});
         if (!bias.data || !drops_bias(model.config, param, gate)) continue;
-        for (Index unit = 0; unit < model.hidden_size; ++unit) {
+        for (Index unit = 0; unit < model.config.hidden_size; ++unit) {
           if ((bits_of(double{bias.at(unit, 0)}) & ~kSignBit) == 0) continue;
-          return fail(Code::kUnsupported,
-                      {name_of(param), " of layer ", layer, " is not zero, but ",
-                       model.config.bias == Bias::kNone
-                           ? "bias is kNone"
-                           : "bias is kInput and the GRU's candidate cannot merge its two biases"});
+          return fail(Code::kUnsupported, "%s of layer %" PRId64 " is not zero, but %s",
+                      name_of(param), layer,
+                      model.config.bias == Bias::kNone
+                          ? "bias is kNone"
+                          : "bias is kInput and the GRU's candidate cannot merge its two biases");
         }
       }
     }
@@ -87,15 +89,13 @@ Status check_no_bias_is_lost(const Model& model, const Source& source) {
 }
 
 template <class Source, class Destination>
-void convert_piece(const Model& model, const BlockId& id, const Source& source,
+void convert_block(const Model& model, const BlockId& id, const Source& source,
                    const Destination& destination) {
   const auto to = destination(id);
   if (!to.data) return;
   const auto from = source(id);
-  const Index rows = id.gate == Gate::kAll ? model.output_size : model.hidden_size;
-  const Index cols = id.param == Param::kInputBias || id.param == Param::kRecurrentBias
-                         ? 1
-                         : tensor_block(model, id.layer, id.direction, id.param).cols;
+  const Index rows = id.gate == Gate::kAll ? model.h_width() : model.config.hidden_size;
+  const Index cols = is_bias(id.param) ? 1 : find_block(model, id).cols;
   for (Index row = 0; row < rows; ++row) {
     for (Index col = 0; col < cols; ++col) to.at(row, col) = from.data ? from.at(row, col) : 0;
   }
@@ -108,16 +108,17 @@ void convert_piece(const Model& model, const BlockId& id, const Source& source,
 
 template <class Source, class Destination>
 void convert(const Model& model, const Source& source, const Destination& destination) {
-  for (Index lane = 0; lane < model.lanes(); ++lane) {
+  for (Index index = 0; index < model.layer_directions(); ++index) {
     const auto convert_gate = [&](Param param, Gate gate) {
-      const BlockId id{lane / model.directions, lane % model.directions, param, gate};
-      convert_piece(model, id, source, destination);
+      const BlockId id{index / model.directions, index % model.directions, param, gate};
+      convert_block(model, id, source, destination);
     };
     convert_gate(Param::kProjection, Gate::kAll);
     for (const Param param : kParams) {
-      for (Index position = 0; position < model.cell.gates; ++position) {
-        const Gate gate = model.cell.gate_order[position];
-        if (gate_position(model, param, gate) >= 0) convert_gate(param, gate);
+      for (Index position = 0; position < model.cell().inputs[0].gates; ++position) {
+        const Gate gate = model.cell().params[0].gates[position];
+        // The other side may have a bias that the model lacks.
+        if (is_bias(param) || gate_position(model, param, gate) != kNone) convert_gate(param, gate);
       }
     }
   }
@@ -131,9 +132,10 @@ Status import_tensors(const Config& config, Format format, Span<const Span<const
   const FormatLayout layout(config, format);
   RNNKIT_RETURN_IF_ERROR(check_format_tensors(layout, tensors));
   RNNKIT_RETURN_IF_ERROR(check_flat("flat", model, flat.data, flat.count));
-  const auto theirs = their_pieces(layout, tensors);
-  const auto ours = our_pieces(model, [&](Index layer, Index direction) {
-    return flat_tensors(model, flat.data, layer, direction);
+  const auto theirs = their_gates(layout, tensors);
+  const auto ours = our_gates(model, [&](Index index, Index param) {
+    return model.has_param(index, param) ? flat.data + model.flat_block(index, param).offset
+                                         : nullptr;
   });
   RNNKIT_RETURN_IF_ERROR(check_no_bias_is_lost(model, theirs));
   convert(model, theirs, ours);
@@ -147,10 +149,9 @@ Status export_tensors(const Config& config, Format format, const Params<T>& para
   const FormatLayout layout(config, format);
   RNNKIT_RETURN_IF_ERROR(check_params(model, params));
   RNNKIT_RETURN_IF_ERROR(check_format_tensors(layout, tensors));
-  const auto ours = our_pieces(model, [&](Index layer, Index direction) {
-    return tensors_of(model, params, layer, direction);
-  });
-  convert(model, ours, their_pieces(layout, tensors));
+  const auto ours = our_gates(
+      model, [&](Index index, Index param) { return find_param(model, params, index, param); });
+  convert(model, ours, their_gates(layout, tensors));
   return {};
 }
 

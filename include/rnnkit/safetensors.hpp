@@ -1,0 +1,107 @@
+// Saving and loading models as safetensors files. docs/model-files.md gives the format and limits.
+//
+//   Config config;
+//   std::vector<float> weights;
+//   Status status = load_model<float>("model.safetensors", config, weights);
+//
+// This header is optional, and needs nlohmann/json 3.9 or later. Its calls allocate, but do not
+// throw. One that fails has changed neither its outputs nor a file. Messages leave out the path.
+#pragma once
+
+#include "rnnkit/detail/util/hide_macros.inc"
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "rnnkit/config.hpp"
+#include "rnnkit/detail/convert/model_file.hpp"
+#include "rnnkit/params.hpp"
+#include "rnnkit/status.hpp"
+
+namespace rnnkit {
+
+class CustomCell;
+
+/// A tensor of the model around the recurrent layers, such as an embedding.
+template <class Scalar>
+struct FileTensor {
+  std::vector<Index> shape;
+  std::vector<Scalar> values;  ///< Row-major.
+};
+
+template <class Scalar>
+struct SaveOptions {
+  /// With "rnn" or "rnn.", the first tensor is "rnn.weight_ih_l0".
+  std::string prefix = {};
+  /// To store in the same file, by their whole names.
+  std::map<std::string, FileTensor<Scalar>> tensors = {};
+};
+
+struct LoadOptions {
+  /// Which recurrent module to load, such as "encoder.rnn"; "." is the one with no prefix. If it is
+  /// empty, the file must have only one.
+  std::string prefix = {};
+  /// If it is set, any other cell is refused. A vanilla RNN from PyTorch needs it, because a state
+  /// dict does not say whether that is kRnnTanh or kRnnRelu.
+  Cell cell = Cell::kUnset;
+};
+
+inline namespace RNNKIT_ABI {
+
+/// Writes the whole config, with a custom cell's equations, and every bit of the parameters, under
+/// PyTorch's names or the custom cell's. A file that is already at `path` is replaced only once the
+/// new one is complete.
+template <class Scalar>
+Status save_model(const std::filesystem::path& path, const Config& config, Params<Scalar> params,
+                  const SaveOptions<Scalar>& options = {}) noexcept {
+  return detail::without_throwing([&] {
+    detail::SafetensorsWriter<Scalar> file;
+    RNNKIT_RETURN_IF_ERROR(
+        detail::add_model(file, options.prefix, config, params, options.tensors));
+    return file.write(path);
+  });
+}
+
+/// Reads a file from save_model, or a PyTorch state dict, whose shapes give the config. `flat`
+/// becomes the flat array. The file may hold F64, F32, F16 or BF16. A custom cell needs the next
+/// call.
+template <class Scalar>
+Status load_model(const std::filesystem::path& path, Config& config, std::vector<Scalar>& flat,
+                  const LoadOptions& options = {}) noexcept {
+  return detail::without_throwing([&] {
+    detail::SafetensorsReader file;
+    RNNKIT_RETURN_IF_ERROR(file.open(path));
+    detail::NoCustomCell none;
+    return detail::read_model(file, options.prefix, options.cell, config, none, flat);
+  });
+}
+
+/// Likewise for any cell. A custom one is compiled from the file into `cell`, as if by define(),
+/// and a built-in one leaves `cell` empty. Include <rnnkit/cell.hpp> to call this.
+template <class Scalar>
+Status load_model(const std::filesystem::path& path, Config& config, CustomCell& cell,
+                  std::vector<Scalar>& flat, const LoadOptions& options = {}) noexcept {
+  return detail::without_throwing([&] {
+    detail::SafetensorsReader file;
+    RNNKIT_RETURN_IF_ERROR(file.open(path));
+    return detail::read_model(file, options.prefix, options.cell, config, cell, flat);
+  });
+}
+
+/// Reads any one tensor of those types, by its whole name.
+template <class Scalar>
+Status load_tensor(const std::filesystem::path& path, const std::string& name,
+                   FileTensor<Scalar>& tensor) noexcept {
+  return detail::without_throwing([&] {
+    detail::SafetensorsReader file;
+    RNNKIT_RETURN_IF_ERROR(file.open(path));
+    return detail::read_tensor(file, name, tensor.shape, tensor.values);
+  });
+}
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"
