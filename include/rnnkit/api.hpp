@@ -8,8 +8,9 @@
 //   std::vector<std::byte> workspace(workspace_bytes<float>(config, batch, Pass::kInference));
 //   Status status = forward_inference<float>(config, batch, weights, {x}, {y}, workspace);
 //
-// A call validates before it writes, allocates nothing, keeps no state and uses at most 32 KiB of
-// stack. It treats subnormals as zero. Calls on separate buffers may run at once and share weights.
+// A call validates before it writes, allocates nothing, keeps no state and, if it is optimised,
+// uses at most 32 KiB of stack. It treats subnormals as zero. Calls on separate buffers may run at
+// once and share weights.
 // For one precision, no bit of a result depends on the threads; nor, without dropout, on the rest
 // of the batch, on which forward call made it, or for kForward on how steps are cut into calls.
 //
@@ -19,23 +20,28 @@
 // Whatever is in detail is private, as is every macro but RNNKIT_VERSION* and RNNKIT_INSTANTIATE.
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include <cstddef>
 
 #include "rnnkit/batch.hpp"
 #include "rnnkit/buffers.hpp"
 #include "rnnkit/config.hpp"
 #include "rnnkit/convert.hpp"
+#include "rnnkit/dropout_mask.hpp"
 #include "rnnkit/flat_layout.hpp"
 #include "rnnkit/gates.hpp"
+#include "rnnkit/init.hpp"
 #include "rnnkit/params.hpp"
 #include "rnnkit/precision.hpp"
 #include "rnnkit/runtime.hpp"
+#include "rnnkit/shapes.hpp"
 #include "rnnkit/status.hpp"
 #include "rnnkit/tensors.hpp"
 #include "rnnkit/version.hpp"
 
 namespace rnnkit {
-inline namespace RNNKIT_ABI {
+inline namespace RNNKIT_API {
 
 // ---- Sizes -------------------------------------------------------------------------------------
 // Sizes do not depend on the Runtime and never shrink as T or N grows, so buffers for the largest
@@ -59,20 +65,22 @@ std::size_t deltas_bytes(const Config& config, const Batch& batch) noexcept;
 
 /// If it is 0, prepack() says why.
 template <class Scalar>
-std::size_t prepacked_bytes(const Config& config, Precision precision = Precision::kFull) noexcept;
+std::size_t prepacked_bytes(const Config& config,
+                            Precision precision = detail::kPrecisionOfConfig) noexcept;
 
 // ---- Inference ---------------------------------------------------------------------------------
 
-/// Packs the weights into the workspace on every call.
+/// Packs the weights into the workspace on every call, unless that has very few rows.
 template <class Scalar>
 Status forward_inference(const Config& config, const Batch& batch, Params<Scalar> params,
                          const Inputs<Scalar>& inputs, const Outputs<Scalar>& outputs,
                          Workspace workspace, Runtime runtime = {}) noexcept;
 
-/// Packs the weights once, for any batch, thread count and instruction set.
+/// Packs the weights once, for any batch, thread count and instruction set. The precision is by
+/// default the config's.
 template <class Scalar>
 Status prepack(const Config& config, Params<Scalar> params, Prepacked prepacked,
-               Precision precision = Precision::kFull) noexcept;
+               Precision precision = detail::kPrecisionOfConfig) noexcept;
 
 /// Runs in the precision that the weights were packed in.
 template <class Scalar>
@@ -110,5 +118,7 @@ Status backward_weights(const Config& config, const Batch& batch, Sequence<const
                         ParamGrads<Scalar> param_grads, ConstReserve reserve, ConstDeltas deltas,
                         Workspace workspace, Runtime runtime = {}) noexcept;
 
-}  // namespace RNNKIT_ABI
+}  // namespace RNNKIT_API
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

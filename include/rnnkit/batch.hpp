@@ -1,10 +1,14 @@
 // The sequences of one call.
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include <cstdint>
 
 #include "rnnkit/config.hpp"
-#include "rnnkit/detail/base/compiler.hpp"
+#include "rnnkit/detail/util/compiler.hpp"
+#include "rnnkit/side_inputs.hpp"
+#include "rnnkit/span.hpp"
 
 namespace rnnkit {
 
@@ -48,6 +52,16 @@ struct Batch {
   /// bidirectional stack still keeps y for each lower layer. K is rounded up to whole chunks of
   /// about 256 rows. The split backward refuses it.
   Index checkpoint_interval = 0;
+  /// A bound on the sum of the lengths; 0 stands for T * N. The buffers then go as this plus N, in
+  /// every layout. With a bound, the parameters' gradient is summed in chunks of real rows, which
+  /// is faster when few sequences are long, and can move its last bits.
+  Index max_rows = 0;
+  /// One byte per row of x, in the layout's order, which may not be kPacked. Where it is 0 the step
+  /// is skipped: the state passes through, and the row and its reset count as padding. The
+  /// workspace must be sized for a batch that has a mask.
+  const std::uint8_t* mask = nullptr;
+  /// Those of a custom cell, in the order in which it declares them. Sizes do not need them.
+  Span<const SideInput> side_inputs = {};
 };
 
 /// Larger values are refused with kOverflow.
@@ -55,3 +69,5 @@ inline constexpr Index kMaxSeqLength = (Index{1} << 31) - 1;
 inline constexpr Index kMaxBatchSize = (Index{1} << 31) - 1;
 
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

@@ -4,11 +4,14 @@
 // memcpy. It is not a storage format: another release may refuse it with kMismatch.
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include <cstddef>
 #include <type_traits>
 #include <utility>
 
-#include "rnnkit/detail/base/compiler.hpp"
+#include "rnnkit/detail/util/compiler.hpp"
+#include "rnnkit/detail/util/containers.hpp"
 
 namespace rnnkit {
 
@@ -18,11 +21,16 @@ struct Buffer {
   RNNKIT_INLINE Buffer() noexcept = default;
   RNNKIT_INLINE Buffer(Void* first, std::size_t size) noexcept : data(first), bytes(size) {}
 
-  /// From any container with data() and size().
+  /// From any container with data() and size(). A call refuses an Eigen expression with gaps.
   template <class Container, class Pointer = decltype(std::declval<Container&>().data()),
             class = std::enable_if_t<std::is_convertible_v<Pointer, Void*>>>
   RNNKIT_INLINE Buffer(Container&& all) noexcept  // NOLINT(bugprone-forwarding-reference-overload)
-      : data(all.data()), bytes(static_cast<std::size_t>(all.size()) * sizeof(*all.data())) {}
+      : data(all.data()), bytes(static_cast<std::size_t>(all.size()) * sizeof(*all.data())) {
+    if (!detail::is_contiguous(all)) {
+      data = nullptr;
+      bytes = detail::kNotContiguous;
+    }
+  }
 
   template <class Other, class = std::enable_if_t<std::is_same_v<const Other, Void>>>
   RNNKIT_INLINE Buffer(const Buffer<Kind, Other>& other) noexcept
@@ -51,3 +59,5 @@ enum class Pass {
 };
 
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

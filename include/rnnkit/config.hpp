@@ -4,19 +4,29 @@
 // size (H without one), L layers, D directions, G gates.  A Scalar is float or double.
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include <cstdint>
 #include <limits>
+
+#include "rnnkit/precision.hpp"
 
 namespace rnnkit {
 
 using Index = std::int64_t;
+
+namespace detail {
+struct CompiledCell;
+}
 
 /// The equations are PyTorch's. With s = W x + b + R h + b', from each gate's own rows:
 ///
 ///   vanilla   h' = relu(s) or tanh(s)
 ///   LSTM      i, f, o = sigmoid(s)    g = tanh(s)    c' = f c + i g    h' = o tanh(c')
 ///   GRU       r, z = sigmoid(s)    n = tanh(W x + b + r (R h + b'))    h' = (1 - z) n + z h
-enum class Cell { kUnset, kRnnRelu, kRnnTanh, kLstm, kGru };
+///
+/// kCustom is a cell of your own: see cell.hpp.
+enum class Cell { kUnset, kRnnRelu, kRnnTanh, kLstm, kGru, kCustom };
 
 /// kBidirectional runs both, forward first, and every layer takes the two outputs of the layer
 /// below, concatenated. Outputs are always in the time order of the input.
@@ -67,6 +77,14 @@ struct Config {
   /// [direction index][ONNX's f, g, h]: f for the gates, g for the candidate and h for the LSTM's
   /// c. A vanilla cell has only f.
   Activation activations[2][3] = {};
+  /// How the calls on plain weights multiply, and prepack's default. Training takes kFull and
+  /// kInt16.
+  Precision precision = Precision::kFull;
+  /// The first layer has no w_ih, and adds x itself to every gate, as in cuDNN. I must be H.
+  bool skip_input = false;
+  /// Each bidirectional layer puts out the sum of its two directions: P features, not 2 P.
+  bool sum_directions = false;
+  const detail::CompiledCell* custom_cell = nullptr;  ///< CustomCell::define sets it.
 };
 
 /// Larger values are refused with kOverflow.
@@ -74,3 +92,5 @@ inline constexpr Index kMaxFeatures = Index{1} << 20;  ///< For I, H and P.
 inline constexpr Index kMaxLayers = Index{1} << 10;
 
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

@@ -3,6 +3,8 @@
 //   param_map<float>(config, weights, 0, 0, Param::kInputBias, Gate::kForget).setOnes();
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include <type_traits>
 
 #include <Eigen/Core>
@@ -34,3 +36,5 @@ ParamMap<Scalar> param_map(const Config& config, Span<Scalar> flat, Index layer,
 
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

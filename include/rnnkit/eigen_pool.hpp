@@ -5,6 +5,8 @@
 //   forward_inference<float>(config, batch, weights, {x}, {y}, workspace, {&executor});
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include <algorithm>
 #include <atomic>
 #include <memory>
@@ -75,3 +77,5 @@ class EigenPool final : public Executor {
 
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

@@ -4,9 +4,11 @@
 // takes the whole tensor.
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include <cstring>
 
-#include "rnnkit/detail/checks/gate.hpp"
+#include "rnnkit/detail/plan/check_params.hpp"
 #include "rnnkit/flat_layout.hpp"
 #include "rnnkit/span.hpp"
 #include "rnnkit/status.hpp"
@@ -17,22 +19,24 @@ inline namespace RNNKIT_ABI {
 template <class Scalar>
 Status read_gate(const Config& config, Span<const Scalar> flat, Index layer, Index direction,
                  Param param, Gate gate, Span<Scalar> values) noexcept {
+  Index offset = 0;
   RNNKIT_RETURN_IF_ERROR(
-      detail::check_gate<Scalar>(config, flat, {layer, direction, param, gate}, values));
-  const Block block = param_block(config, layer, direction, param, gate);
-  std::memmove(values.data, flat.data + block.offset, values.count * sizeof(Scalar));
+      detail::locate_gate<Scalar>(config, flat, {layer, direction, param, gate}, values, offset));
+  std::memmove(values.data, flat.data + offset, values.count * sizeof(Scalar));
   return {};
 }
 
 template <class Scalar>
 Status write_gate(const Config& config, Span<Scalar> flat, Index layer, Index direction,
                   Param param, Gate gate, Span<const Scalar> values) noexcept {
+  Index offset = 0;
   RNNKIT_RETURN_IF_ERROR(
-      detail::check_gate<Scalar>(config, flat, {layer, direction, param, gate}, values));
-  const Block block = param_block(config, layer, direction, param, gate);
-  std::memmove(flat.data + block.offset, values.data, values.count * sizeof(Scalar));
+      detail::locate_gate<Scalar>(config, flat, {layer, direction, param, gate}, values, offset));
+  std::memmove(flat.data + offset, values.data, values.count * sizeof(Scalar));
   return {};
 }
 
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

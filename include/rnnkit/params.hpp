@@ -6,12 +6,15 @@
 // GRU.
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include <cstddef>
 #include <type_traits>
 #include <utility>
 
 #include "rnnkit/config.hpp"
-#include "rnnkit/detail/base/compiler.hpp"
+#include "rnnkit/detail/util/compiler.hpp"
+#include "rnnkit/detail/util/containers.hpp"
 #include "rnnkit/tensors.hpp"
 
 namespace rnnkit {
@@ -43,7 +46,8 @@ struct LayerGrads {
   Grad<Scalar*> peephole = {};
 };
 
-/// One flat array of param_count() values, or L * D sets of separate tensors.
+/// One flat array of param_count() values, or L * D sets of separate tensors. For a custom cell the
+/// separate tensors are one list: those of param_names(), for each layer and direction.
 template <class Scalar>
 class Params {
  public:
@@ -53,17 +57,26 @@ class Params {
       : const_layers_(layers), count_(count) {}
   RNNKIT_INLINE Params(const LayerParams<Scalar>* layers, std::size_t count) noexcept
       : layers_(layers), count_(count) {}
+  RNNKIT_INLINE Params(const Scalar* const* tensors, std::size_t count) noexcept
+      : list_(tensors), count_(count) {}
 
-  /// From any container with data() and size().
+  /// From any container with data() and size(). A call refuses an Eigen expression with gaps.
   template <class Container, class = std::enable_if_t<std::is_constructible_v<
                                  Params, decltype(std::declval<const Container&>().data()), int>>>
   RNNKIT_INLINE Params(const Container& all) noexcept
-      : Params(all.data(), static_cast<std::size_t>(all.size())) {}
+      : Params(all.data(), static_cast<std::size_t>(all.size())) {
+    if (!detail::is_contiguous(all)) {
+      flat_ = nullptr;
+      count_ = detail::kNotContiguous;
+    }
+  }
 
-  // What it was given. count() is of values for a flat array, and otherwise of sets.
+  // What it was given. count() is of values for a flat array, and otherwise of sets or
+  // tensors.
   RNNKIT_INLINE std::size_t count() const noexcept { return count_; }
   RNNKIT_INLINE const Scalar* flat() const noexcept { return flat_; }
-  RNNKIT_INLINE bool is_separate() const noexcept { return const_layers_ || layers_; }
+  RNNKIT_INLINE bool is_separate() const noexcept { return const_layers_ || layers_ || list_; }
+  RNNKIT_INLINE const Scalar* const* list() const noexcept { return list_; }
   RNNKIT_INLINE LayerParams<const Scalar> separate(Index index) const noexcept {
     if (layers_) return layers_[index];
     return const_layers_[index];
@@ -73,6 +86,7 @@ class Params {
   const Scalar* flat_ = nullptr;
   const LayerParams<const Scalar>* const_layers_ = nullptr;
   const LayerParams<Scalar>* layers_ = nullptr;
+  const Scalar* const* list_ = nullptr;
   std::size_t count_ = 0;
 };
 
@@ -87,16 +101,24 @@ class ParamGrads {
   /// A request for each tensor. Layers below the lowest that anything is asked of cost nothing.
   RNNKIT_INLINE ParamGrads(const LayerGrads<Scalar>* layers, std::size_t count) noexcept
       : layers_(layers), count_(count), is_separate_(true) {}
+  /// Likewise for a custom cell, in the order of its list of Params.
+  RNNKIT_INLINE ParamGrads(const Grad<Scalar*>* tensors, std::size_t count) noexcept
+      : list_(tensors), count_(count), is_separate_(true) {}
+  /// Without this, a null list would be ambiguous.
+  RNNKIT_INLINE ParamGrads(std::nullptr_t, std::size_t count) noexcept
+      : count_(count), is_separate_(true) {}
 
   // What it was given, as for Params.
   RNNKIT_INLINE std::size_t count() const noexcept { return count_; }
   RNNKIT_INLINE Grad<Scalar*> flat() const noexcept { return flat_; }
   RNNKIT_INLINE bool is_separate() const noexcept { return is_separate_; }
   RNNKIT_INLINE const LayerGrads<Scalar>* separate() const noexcept { return layers_; }
+  RNNKIT_INLINE const Grad<Scalar*>* list() const noexcept { return list_; }
 
  private:
   Grad<Scalar*> flat_;
   const LayerGrads<Scalar>* layers_ = nullptr;
+  const Grad<Scalar*>* list_ = nullptr;
   std::size_t count_ = 0;
   bool is_separate_ = false;
 };
@@ -122,3 +144,5 @@ struct Block {
 };
 
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

@@ -1,11 +1,10 @@
-// All of rnnkit but its two executors. api.hpp documents the calls that this header defines.
+// The calls with their kernels. api.hpp documents them.
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include "rnnkit/api.hpp"
-#include "rnnkit/detail/calls/backward.hpp"
-#include "rnnkit/detail/calls/forward.hpp"
-#include "rnnkit/detail/calls/prepack.hpp"
-#include "rnnkit/detail/calls/sizes.hpp"
+#include "rnnkit/detail/calls/calls.hpp"
 #include "rnnkit/eigen.hpp"
 
 /// Compiles the kernels for one scalar, for other files that include only <rnnkit/api.hpp>. Use it
@@ -25,3 +24,5 @@
   template decltype(rnnkit::backward_weights<T>) rnnkit::backward_weights<T>;   \
   template decltype(rnnkit::backward<T>) rnnkit::backward<T>
 // NOLINTEND(bugprone-macro-parentheses)
+
+#include "rnnkit/detail/util/restore_macros.inc"

@@ -1,8 +1,10 @@
 // Where a call runs: on which threads, with which instructions.
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include "rnnkit/config.hpp"
-#include "rnnkit/detail/base/cpu.hpp"
+#include "rnnkit/detail/util/cpu.hpp"
 
 namespace rnnkit {
 
@@ -21,10 +23,11 @@ class Executor {
   ~Executor() = default;
 };
 
-/// kPortable uses Eigen's packets: SSE2, NEON or whatever the caller's flags give.
-enum class Isa { kBest, kPortable, kAvx2, kAvx512 };
+/// kPortable uses Eigen's packets: SSE2 or whatever the caller's flags give. kNeon is AArch64's,
+/// and kSimd128 is WebAssembly's, in a build with -msimd128.
+enum class Isa { kBest, kPortable, kAvx2, kAvx512, kNeon, kSimd128 };
 
-/// Only `isa` can change a result: in its last bits, or with int8 weights within their rounding.
+/// Only `isa` can change a result. kAvx2, kAvx512 and kNeon give the same bits, except in int8.
 struct Runtime {
   Executor* executor = nullptr;  ///< Null: the calling thread alone, with no lock or system call.
   int max_threads = 0;           ///< 0: the executor's concurrency.
@@ -38,13 +41,17 @@ inline namespace RNNKIT_ABI {
 
 /// Whether this build and this CPU can run `isa`.
 inline bool supported(Isa isa) noexcept {
-  if (isa == Isa::kAvx2) return detail::cpu_has_avx2();
-  if (isa == Isa::kAvx512) return detail::cpu_has_avx512();
+  if (isa == Isa::kAvx2) return detail::cpu_has(detail::kCpuAvx2);
+  if (isa == Isa::kAvx512) return detail::cpu_has(detail::kCpuAvx512);
+  if (isa == Isa::kNeon) return RNNKIT_NEON_TARGET != 0;
+  if (isa == Isa::kSimd128) return RNNKIT_SIMD128_TARGET != 0;
   return isa == Isa::kBest || isa == Isa::kPortable;
 }
 
 /// What kBest stands for here.
 inline Isa best_isa() noexcept {
+  if (supported(Isa::kNeon)) return Isa::kNeon;
+  if (supported(Isa::kSimd128)) return Isa::kSimd128;
   if (supported(Isa::kAvx512)) return Isa::kAvx512;
   return supported(Isa::kAvx2) ? Isa::kAvx2 : Isa::kPortable;
 }
@@ -55,9 +62,13 @@ inline const char* name(Isa isa) noexcept {
     case Isa::kPortable: return "portable";
     case Isa::kAvx2: return "avx2";
     case Isa::kAvx512: return "avx512";
+    case Isa::kNeon: return "neon";
+    case Isa::kSimd128: return "simd128";
   }
   return "unknown";
 }
 
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

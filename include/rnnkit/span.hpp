@@ -1,12 +1,14 @@
 // A view of the caller's array that knows its length.
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include <cstddef>
 #include <type_traits>
 #include <utility>
 
-#include "rnnkit/detail/base/compiler.hpp"
-#include "rnnkit/detail/base/containers.hpp"
+#include "rnnkit/detail/util/compiler.hpp"
+#include "rnnkit/detail/util/containers.hpp"
 
 namespace rnnkit {
 
@@ -30,3 +32,5 @@ struct Span {
 };
 
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

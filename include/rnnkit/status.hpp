@@ -1,9 +1,11 @@
 // The result of every call.
 #pragma once
 
+#include "rnnkit/detail/util/hide_macros.inc"
+
 #include <cstddef>
 
-#include "rnnkit/detail/base/compiler.hpp"
+#include "rnnkit/detail/util/compiler.hpp"
 
 namespace rnnkit {
 
@@ -14,6 +16,8 @@ enum class Code {
   kBufferTooSmall,   ///< A buffer is shorter than its size function asks.
   kMismatch,         ///< A buffer was never filled, or was filled for another call.
   kOverflow,         ///< A size is above its limit, or more than memory can address.
+  kIo,               ///< The system could not read or write a file.
+  kBadFile,          ///< A file is of another kind, cut off, incomplete or inconsistent.
 };
 
 /// A call that fails has written nothing.
@@ -44,3 +48,5 @@ class [[nodiscard]] Status {
 };
 
 }  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"

@@ -1,0 +1,96 @@
+// A model that runs a few steps at a time and remembers where it is, as in an audio callback:
+//
+//   Stream<float> stream;
+//   Status status = stream.open(config, weights);  // Checks, allocates and packs.
+//   stream.process(x, y, steps);                   // Any number of steps, again and again.
+//
+// Only open() and copying allocate, and only they can fail. The outputs have the bits of one long
+// forward_inference call. One thread may use a stream at a time.
+#pragma once
+
+#include "rnnkit/detail/util/hide_macros.inc"
+
+#include <utility>
+
+#include "rnnkit/detail/calls/stream.hpp"
+#include "rnnkit/rnnkit.hpp"
+#include "rnnkit/stream_options.hpp"
+
+namespace rnnkit {
+
+/// A copy has its own state, and shares the packed weights. A stream that is not open, or was moved
+/// from, does nothing.
+template <class Scalar>
+class Stream {
+ public:
+  RNNKIT_INLINE Stream() noexcept = default;
+  RNNKIT_INLINE Stream(const Stream& other) : open_(other.open_ ? other.open_->copy() : nullptr) {}
+  RNNKIT_INLINE Stream(Stream&& other) noexcept = default;
+  RNNKIT_INLINE Stream& operator=(Stream other) noexcept {
+    open_ = std::move(other.open_);
+    return *this;
+  }
+
+  /// Packs a copy of the weights in config.precision, and starts from states of zero. The direction
+  /// must be kForward. If it fails, the stream is as it was.
+  RNNKIT_INLINE Status open(const Config& config, Params<Scalar> params,
+                            const StreamOptions& options = {}) noexcept {
+    return detail::OpenStream<Scalar>::open(config, params, options, open_);
+  }
+
+  /// Likewise, sharing the config and the packed weights of another stream.
+  RNNKIT_INLINE Status open(const Stream& other, const StreamOptions& options = {}) noexcept {
+    if (!other.open_) return {Code::kInvalidArgument, "the other stream is not open"};
+    return other.open_->open_another(options, open_);
+  }
+
+  RNNKIT_INLINE bool is_open() const noexcept { return open_ != nullptr; }
+
+  /// x is [steps, N, I], and y is [steps, N, P] or null. If I is P, y may be x.
+  ///
+  /// A custom cell takes a pointer for each side input, to rows that every layer reads: [steps, N]
+  /// of a step input, or [N] of a sequence input. Null stands for zeros.
+  RNNKIT_INLINE void process(const Scalar* x, Scalar* y, Index steps = 1,
+                             const Scalar* const* side_inputs = nullptr) noexcept {
+    if (open_) open_->process(x, y, steps, side_inputs);
+  }
+
+  /// Zeroes the states of every sequence, or of one.
+  RNNKIT_INLINE void reset() noexcept {
+    if (open_) open_->reset();
+  }
+  RNNKIT_INLINE void reset(Index sequence) noexcept {
+    if (open_) open_->reset(sequence);
+  }
+
+  /// The P values of h and the H values of an LSTM's c, to read or to set. They stay where they are
+  /// until the stream is opened again or destroyed. Empty if there is no such state.
+  RNNKIT_INLINE Span<Scalar> h(Index layer = 0, Index sequence = 0) noexcept {
+    return state(0, layer, sequence);
+  }
+  RNNKIT_INLINE Span<Scalar> c(Index layer = 0, Index sequence = 0) noexcept {
+    return state(1, layer, sequence);
+  }
+  RNNKIT_INLINE Span<const Scalar> h(Index layer = 0, Index sequence = 0) const noexcept {
+    return state(0, layer, sequence);
+  }
+  RNNKIT_INLINE Span<const Scalar> c(Index layer = 0, Index sequence = 0) const noexcept {
+    return state(1, layer, sequence);
+  }
+
+  /// Likewise any state of a custom cell, in the order in which it declares them.
+  RNNKIT_INLINE Span<Scalar> state(Index which, Index layer = 0, Index sequence = 0) noexcept {
+    return open_ ? open_->state(which, layer, sequence) : Span<Scalar>{};
+  }
+  RNNKIT_INLINE Span<const Scalar> state(Index which, Index layer = 0,
+                                         Index sequence = 0) const noexcept {
+    return open_ ? open_->state(which, layer, sequence) : Span<Scalar>{};
+  }
+
+ private:
+  typename detail::AnyStream<Scalar>::Pointer open_;
+};
+
+}  // namespace rnnkit
+
+#include "rnnkit/detail/util/restore_macros.inc"
