@@ -41,13 +41,16 @@ rnnkit_add_suites(rnnkit_kernel_suites
   options/cell_options_test.cpp
   options/combinations_test.cpp
   options/dropout_test.cpp
+  options/max_rows_test.cpp
   options/optional_arguments_test.cpp
   options/separate_tensors_test.cpp
   precisions/halves_test.cpp
+  precisions/int16_test.cpp
   precisions/int8_test.cpp
   precisions/narrow_bits_test.cpp
   resources/buffers_test.cpp
   same_bits/checkpoints_test.cpp
+  same_bits/few_rows_test.cpp
   same_bits/float_modes_test.cpp
   same_bits/passes_and_cuts_test.cpp
   same_bits/threads_test.cpp)
@@ -58,21 +61,30 @@ rnnkit_add_suites(rnnkit_native_suites
   interface/defaults_test.cpp
   interface/gates_test.cpp
   interface/param_layout_test.cpp
+  interface/stream_test.cpp
   reference/reference_test.cpp
   refusals/bad_input_test.cpp
   refusals/bad_options_test.cpp
   refusals/bad_prepack_test.cpp
-  refusals/stamps_test.cpp
+  refusals/headers_test.cpp
+  refusals/overlaps_test.cpp
+  refusals/regions_test.cpp
   resources/limits_test.cpp
   resources/sizes_test.cpp
-  same_bits/hosts_test.cpp)
+  same_bits/hosts_test.cpp
+  same_bits/targets_test.cpp)
+
+# Its header defines the calls, so each suite that came after it would compile the kernels again.
+set_source_files_properties(interface/stream_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 rnnkit_add_suites(rnnkit_refusals support/refusals.cpp)
+rnnkit_add_suites(rnnkit_streams support/stream.cpp)
 
 # The harness, bound to the native kernels.
 add_library(rnnkit_native_calls OBJECT support/call.cpp)
 target_link_libraries(rnnkit_native_calls PUBLIC rnnkit_test_settings)
-set(native_harness rnnkit_native_calls rnnkit_refusals rnnkit_test_support rnnkit_compiled)
+set(native_harness
+  rnnkit_native_calls rnnkit_refusals rnnkit_test_support rnnkit_streams rnnkit_compiled)
 
 # A few shards keep the cores busy; a process for each test would spend much of its time starting.
 function(rnnkit_add_shards program)
@@ -101,10 +113,11 @@ set_tests_properties(OpenMp.CallsCompleteWithOneThreadAllowed PROPERTIES
 # This program replaces glibc's malloc and caps its own memory, and a sanitizer allows neither.
 check_cxx_symbol_exists(__GLIBC__ cstdlib RNNKIT_HAS_GLIBC)
 if(RNNKIT_HAS_GLIBC AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  rnnkit_add_suites(rnnkit_footprint_suites
-    resources/footprint_test.cpp support/allocations.cpp)
+  rnnkit_add_suites(rnnkit_allocations support/allocations.cpp)
+  rnnkit_add_suites(rnnkit_footprint_suites resources/footprint_test.cpp)
   add_executable(rnnkit_footprint_tests)
-  target_link_libraries(rnnkit_footprint_tests PRIVATE rnnkit_footprint_suites ${native_harness})
+  target_link_libraries(rnnkit_footprint_tests PRIVATE rnnkit_allocations
+    rnnkit_footprint_suites rnnkit_custom_support rnnkit_custom_define ${native_harness})
   # A process for each test, so that each makes the very first call.
   gtest_discover_tests(rnnkit_footprint_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
 else()
@@ -113,14 +126,20 @@ endif()
 
 # For ./run long. ctest only sees that it works.
 rnnkit_require_cli11()
-rnnkit_add_suites(rnnkit_long_suites long/large_test.cpp long/random_test.cpp)
+rnnkit_add_suites(rnnkit_long_suites long/features.cpp long/large_test.cpp long/random_test.cpp)
 target_link_libraries(rnnkit_long_suites PRIVATE CLI11::CLI11)
 add_executable(rnnkit_long_tests)
-target_link_libraries(rnnkit_long_tests PRIVATE rnnkit_long_suites ${native_harness})
+target_link_libraries(rnnkit_long_tests PRIVATE
+  rnnkit_custom_support rnnkit_custom_define ${native_harness} rnnkit_custom_streamed rnnkit_long_suites)
 rnnkit_add_program_test(Long.RunsTheSeedsThatItIsGiven
   COMMAND rnnkit_long_tests --count 1 --first-seed 7 --gtest_filter=Random* PRINTS "seeds 7 to 7")
 
 add_subdirectory(builds)
+add_subdirectory(custom)
+add_subdirectory(files)
+add_subdirectory(frozen)
+add_subdirectory(internals)
+add_subdirectory(layers)
 add_subdirectory(packaging)
 add_subdirectory(peers)
 
@@ -134,7 +153,9 @@ rnnkit_check_cpu(fma RNNKIT_CPU_HAS_FMA)
 rnnkit_check_cpu(avx512f RNNKIT_CPU_HAS_AVX512)
 find_path(RNNKIT_SIMDE_INCLUDE_DIR simde/x86/avx512.h)
 
-if(RNNKIT_CPU_HAS_AVX512)
+option(RNNKIT_ALWAYS_EMULATE "Test AVX-512 through SIMDe even on a CPU that has it" OFF)
+
+if(RNNKIT_CPU_HAS_AVX512 AND NOT RNNKIT_ALWAYS_EMULATE)
   message(STATUS "AVX-512 is tested natively")
 elseif(NOT RNNKIT_CPU_HAS_AVX2 OR NOT RNNKIT_CPU_HAS_FMA)
   message(STATUS "AVX-512 is not tested: emulating it needs an x86 with AVX2 and FMA")

@@ -77,7 +77,7 @@ TEST_P(Edges, MatchTheReferenceForBatchesAroundAWholeChunk) {
   }
 }
 
-TEST_P(Edges, MatchTheReferenceForStacksAroundSpansOfSteps) {
+TEST_P(Edges, MatchTheReferenceForStacksAroundSegmentsOfSteps) {
   constexpr Index kSequences = 32;
   for (const Direction direction : {Direction::kForward, Direction::kReverse}) {
     for (const Index steps : around({1024 / kSequences, 2048 / kSequences, 4096 / kSequences})) {

@@ -16,7 +16,7 @@ namespace {
 constexpr Index kUnits = 19;
 constexpr std::array kExtremes{40.0, 89.0, 3212.0, 1e30, kInfinity};
 
-/// Replaces each value of `param`, in every lane, with change(value).
+/// Replaces each value of `param`, in every layer direction, with change(value).
 template <class Change>
 void change_param(Example& example, Param param, const Change& change) {
   for (const Tensor& tensor : example.problem.tensors()) {

@@ -1,11 +1,11 @@
 # Fails if a folder of detail/ includes one above it, or a header of public types includes any but
-# base/. Takes INCLUDE_DIR.
+# util/. Takes INCLUDE_DIR.
 cmake_minimum_required(VERSION 3.21)
 
 # From the bottom up, as in docs/design.md.
-set(layers base model kernels simd rows memory threads drivers checks formats calls)
-set(headers_with_calls api convert eigen flat_layout gates rnnkit)
-list(LENGTH layers top)
+set(layers util simd gemm cells plan exec custom convert calls layers)
+set(headers_with_calls
+  api cell cells convert dropout_mask eigen flat_layout gates init rnnkit safetensors shapes stream)
 
 # Sets `result` to the height of a path under rnnkit/.
 function(height_of path result)
@@ -15,8 +15,10 @@ function(height_of path result)
     if(height LESS 0)
       message(FATAL_ERROR "${path} is in no layer")
     endif()
+  elseif(stem STREQUAL "layers")
+    list(FIND layers layers height)
   elseif(stem IN_LIST headers_with_calls)
-    math(EXPR height "${top} - 1")  # Beside calls/, which defines what api.hpp declares.
+    list(FIND layers calls height)  # Beside calls/, which defines what api.hpp declares.
   else()
     set(height 0)
   endif()

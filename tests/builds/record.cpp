@@ -66,13 +66,13 @@ void write_bytes(const void* first, std::size_t size) {
   std::cout.write(static_cast<const char*>(first), static_cast<std::streamsize>(size));
 }
 
-/// In each direction, an example that checkpoints cut into several spans.
-void write_examples_with_spans(Cell cell, Scalar scalar, unsigned seed) {
+/// In each direction, an example that checkpoints cut into several segments.
+void write_examples_with_segments(Cell cell, Scalar scalar, unsigned seed) {
   Dice dice(seed);
   for (const Direction direction : kDirections) {
     std::optional<Example> example;
     while (!example) {
-      Case problem = with_several_spans(random_case(cell, {1, 1, 4, 5, 2}, dice), dice);
+      Case problem = with_several_segments(random_case(cell, {1, 1, 4, 5, 2}, dice), dice);
       if (problem.config.direction == direction) example = try_example(problem, scalar);
     }
     Recording recording = record(*example, scalar);
@@ -87,7 +87,7 @@ void write_examples(Cell cell, Scalar scalar, unsigned& seed) {
       transfer(recording, write_bytes);
     }
   }
-  write_examples_with_spans(cell, scalar, seed);
+  write_examples_with_segments(cell, scalar, seed);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 // Examples and the reference's results for them, in a file. The reference then runs once, and a
 // program that checks some other build needs neither it nor GoogleTest. Writer and reader must
-// agree on byte order and alignment, as x86-64 and AArch64 do.
+// agree on byte order, but not on alignment or the size of a pointer.
 #pragma once
 
 #include <array>
@@ -27,7 +27,7 @@ struct Recording {
   Config config;
   Batch batch;
   std::vector<char> description;
-  std::size_t scalar_bytes = 0;
+  std::uint64_t scalar_bytes = 0;
   std::vector<std::int32_t> lengths;
   std::vector<std::uint8_t> resets;
   std::array<LaidOut, kInputCount> inputs;
@@ -43,19 +43,32 @@ template <class MoveBytes>
 void transfer(Recording& recording, const MoveBytes& move_bytes) {
   const auto plain = [&](auto&... values) { (move_bytes(&values, sizeof values), ...); };
   const auto list = [&](auto& items) {
-    std::size_t count = items.size();
+    std::uint64_t count = items.size();
     plain(count);
-    items.resize(count);
-    if (count > 0) move_bytes(items.data(), count * sizeof items[0]);
+    items.resize(static_cast<std::size_t>(count));
+    if (count > 0) move_bytes(items.data(), items.size() * sizeof items[0]);
   };
   const auto tensors = [&](auto& all) {
     for (LaidOut& tensor : all) {
-      plain(tensor.strides);
+      Strides& strides = tensor.strides;
+      plain(strides.strided, strides.origin, strides.slab, strides.batch, strides.direction);
       list(tensor.values);
     }
   };
-  plain(recording.config, recording.batch, recording.scalar_bytes, recording.allowed_errors,
-        recording.allowed_int8_error);
+  // The binding stops compiling when Config gains a member.
+  auto& [cell, inputs, units, layers, direction, bias, projection, peephole, coupled, reset_before,
+         gate_clip, clip_min, clip_max, activations, precision, skip_input, sum_directions,
+         custom_cell] = recording.config;
+  plain(cell, inputs, units, layers, direction, bias, projection, peephole, coupled, reset_before,
+        gate_clip, clip_min, clip_max, precision, skip_input, sum_directions);
+  for (auto& of_direction : activations) {
+    for (Activation& activation : of_direction)
+      plain(activation.kind, activation.alpha, activation.beta);
+  }
+  Batch& batch = recording.batch;
+  plain(batch.seq_length, batch.batch_size, batch.layout, batch.dropout, batch.checkpoint_interval,
+        batch.max_rows);
+  plain(recording.scalar_bytes, recording.allowed_errors, recording.allowed_int8_error);
   for (Values& params : recording.rounded_params) list(params);
   list(recording.description);
   list(recording.lengths);

@@ -10,6 +10,7 @@
 #include "builds/recording.hpp"
 #include "support/example.hpp"
 #include "support/executors.hpp"
+#include "support/recorded_hashes.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -26,7 +27,6 @@ constexpr bool kStrictArithmetic = true;
 #endif
 
 constexpr bool kIsFloat = sizeof(Real) == sizeof(float);
-constexpr int kThreads = 3;
 
 void require(bool holds, const char* failure, const char* context) {
   if (holds) return;
@@ -187,6 +187,32 @@ void check_narrow_inference(Recording recording, Runtime alone, Runtime shared) 
               run(recording, expected, Pass::kPrepacked, shared, Precision::kInt8)});
 }
 
+/// The recordings are too small for int16, so this trains a larger model against float.
+void check_int16(const Runtime& runtime) {
+  constexpr Index kSteps = 3, kSequences = 7, kInputs = 35, kUnits = 37;
+  Config config{Cell::kGru, kInputs, kUnits};
+  const Batch batch{kSteps, kSequences};
+  Memory weights(param_count(config));
+  for (std::size_t index = 0; index < weights.size(); ++index)
+    weights[index] = static_cast<Real>(std::sin(static_cast<double>(index * index)) / 6);
+  const Real* const x = weights.data();  // Any values will do.
+  std::vector<Memory> gradients;
+  for (const Precision precision : {Precision::kFull, Precision::kInt16}) {
+    config.precision = precision;
+    Memory& gradient = gradients.emplace_back(weights.size());
+    Bytes reserve(reserve_bytes<Real>(config, batch));
+    require(forward_training<Real>(
+        config, batch, weights, {x}, {}, reserve,
+        Bytes(workspace_bytes<Real>(config, batch, Pass::kForwardTraining)), runtime));
+    require(backward<Real>(config, batch, weights, x, {x}, {},
+                           {gradient.data(), gradient.size(), GradReq::kWrite}, reserve,
+                           Bytes(workspace_bytes<Real>(config, batch, Pass::kBackward)), runtime));
+  }
+  require(is_close(gradients[1], {gradients[0].begin(), gradients[0].end()}, 1e-4) &&
+              !same_bits(gradients[0], gradients[1]),
+          "int16 is not just near float", name(runtime.isa));
+}
+
 /// Sums of weights and inputs at full range, which reach their limits if any do.
 void check_int8_range(Isa isa) {
   constexpr Index kDepth = 2051;
@@ -220,21 +246,25 @@ void check_saturation(Isa isa) {
   constexpr Real kLargest = static_cast<Real>(1e30);
   constexpr Real kGrowth = 1 + Real{1} / 64;
   constexpr Scalar kScalar = kIsFloat ? Scalar::kFloat : Scalar::kDouble;
-  for (Real size = 1; size < kLargest; size *= kGrowth) {
+  Real size = 1;
+  while (size < kLargest) {
     for (const double x : {size, -size}) {
       const double gate = (1 + std::tanh(x / 2)) / 2;
       require(is_close({respond(Cell::kLstm, static_cast<Real>(x), isa)},
                        {gate * std::tanh(gate * std::tanh(x))}, tolerance(kScalar).output),
               "a gate is off", name(isa));
     }
+    size *= kGrowth;
   }
 }
 
 /// What depends on the target's own instructions for clamps and for the floating-point mode.
 void check_special_values(Isa isa) {
   using Limits = std::numeric_limits<Real>;
+#if defined(__x86_64__) || defined(__aarch64__)  // Elsewhere there is no mode that flushes them.
   require(same_bits({respond(Cell::kRnnRelu, Limits::denorm_min(), isa)}, {Real{0}}),
           "a subnormal was kept", name(isa));
+#endif
   for (const Cell cell : kCells) {
     require(!kStrictArithmetic || is_nan(respond(cell, Limits::quiet_NaN(), isa)), "NaN was lost",
             name(isa));
@@ -259,7 +289,11 @@ void check_build() {
   for (const Isa isa : kIsas) {
     if (!supported(isa)) continue;
     std::fprintf(stderr, "%s: %zu examples\n", name(isa), recordings.size());
-    ThreadExecutor threads(kThreads);
+#ifdef __wasm__  // Threads there need a page that is set up for them.
+    SerialExecutor threads;
+#else
+    ThreadExecutor threads(/*threads=*/3);
+#endif
     const Runtime alone{nullptr, 0, isa};
     const Runtime shared{&threads, 0, isa, /*grain=*/1};
     for (const Recording& recording : recordings) {
@@ -268,8 +302,13 @@ void check_build() {
       if (kIsFloat) check_narrow_inference(recording, alone, shared);
     }
     if (kIsFloat) check_int8_range(isa);
+    if (kIsFloat) check_int16(shared);
     check_saturation(isa);
     check_special_values(isa);
+    if (kStrictArithmetic && has_fused_multiply_add(isa)) {
+      const char* const difference = first_difference_from_recorded_hashes<Real>(shared);
+      require(!difference, "the bits are not those of other targets", difference);
+    }
   }
 }
 

@@ -1,6 +1,14 @@
-add_test(NAME docs.CodeCompiles COMMAND "${CMAKE_COMMAND}"
-  "-DCOMPILER=${CMAKE_CXX_COMPILER}"
-  "-DOPENMP_FLAGS=${OpenMP_CXX_FLAGS}"
-  "-DEIGEN=$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>"
-  "-DPROJECT=${PROJECT_SOURCE_DIR}"
-  -P "${CMAKE_CURRENT_SOURCE_DIR}/compile_blocks.cmake")
+rnnkit_require_json()
+foreach(library IN ITEMS Eigen3::Eigen nlohmann_json::nlohmann_json)
+  string(APPEND includes "$<TARGET_PROPERTY:${library},INTERFACE_INCLUDE_DIRECTORIES>$<SEMICOLON>")
+endforeach()
+
+foreach(language IN ITEMS cpp cmake sh)
+  add_test(NAME docs.${language} COMMAND "${CMAKE_COMMAND}" -DLANGUAGE=${language}
+    "-DCOMPILER=${CMAKE_CXX_COMPILER}" "-DGENERATOR=${CMAKE_GENERATOR}"
+    "-DFLAGS=${OpenMP_CXX_FLAGS} ${CMAKE_CXX_FLAGS}"
+    "-DINCLUDES=${includes}"
+    "-DKERNELS=$<TARGET_FILE:rnnkit_float>"
+    "-DPROJECT=${PROJECT_SOURCE_DIR}" "-DBUILD=${PROJECT_BINARY_DIR}"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/check_blocks.cmake")
+endforeach()

@@ -8,12 +8,16 @@
 #include <vector>
 
 #include <rnnkit/api.hpp>
+#include <rnnkit/cell.hpp>
 #include <rnnkit/eigen.hpp>
+#include <rnnkit/layers.hpp>
 #include <rnnkit/openmp.hpp>
+#include <rnnkit/safetensors.hpp>
+#include <rnnkit/stream.hpp>
 
 extern const rnnkit::Config config;
 extern const rnnkit::Batch batch;
-extern std::vector<float> weights;
-extern std::vector<std::byte> scratch;
+extern std::vector<float> weights, gradient;
+extern std::vector<std::byte> reserve, scratch;
 extern std::map<std::string, std::vector<float>> state_dict;
 extern float *x, *y, *h, *c, *dx, *dy;

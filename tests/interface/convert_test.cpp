@@ -91,9 +91,9 @@ TEST(Convert, RoundTripsWriteEverythingAndLoseNothing) {
 TEST(Convert, CudnnIsOurFlatArrayAndSeparateTensorsExportAlike) {
   const Config config{Cell::kLstm, 5, 3, 1, Direction::kBidirectional, Bias::kInput, 2};
   const std::vector<float> flat = counting(config);
-  const std::vector<LayerParams<const float>> lanes{layer_params(config, flat.data(), 0, 0),
-                                                    layer_params(config, flat.data(), 0, 1)};
-  EXPECT_THAT(exported(config, Format::kCudnn, lanes).tensors, ElementsAre(flat));
+  const std::vector<LayerParams<const float>> layer_directions{
+      layer_params(config, flat.data(), 0, 0), layer_params(config, flat.data(), 0, 1)};
+  EXPECT_THAT(exported(config, Format::kCudnn, layer_directions).tensors, ElementsAre(flat));
 }
 
 TEST(Convert, MiopenPutsBothDirectionsOfWBeforeR) {
@@ -164,6 +164,57 @@ TEST(Convert, AnOptionThatTheFormatLacksIsNamed) {
   const auto relu_for_g = [](Config& c) { c.activations[0][1].kind = ActivationKind::kRelu; };
   expect_refused(Format::kPyTorch, "other activations", relu_for_g);
   expect_refused(Format::kKeras, "g and h", relu_for_g);
+  expect_refused(Format::kKeras, "go_backwards reverses the next layer's input", [](Config& c) {
+    c.direction = Direction::kReverse;
+    c.num_layers = 2;
+  });
+}
+
+TEST(Convert, OnlyKerasLacksReverseStacks) {
+  Config config{Cell::kRnnRelu, 1, 1, 2, Direction::kReverse};
+  EXPECT_THAT(check_format(config, Format::kKeras).message(),
+              testing::EndsWith("convert each layer as its own model"));
+  EXPECT_STREQ(check_format(config, Format::kOnnx).message(), "");
+  EXPECT_STREQ(check_format(config, Format::kOneDnn).message(), "");
+  config.num_layers = 1;
+  EXPECT_STREQ(check_format(config, Format::kKeras).message(), "");
+}
+
+TEST(Convert, AProjectionTooWideForTheLibraryIsNamedButStillConverts) {
+  for (const Format format : {Format::kPyTorch, Format::kCudnn, Format::kMxnet, Format::kOneDnn}) {
+    for (const Index projection : {2, 3, 4}) {
+      SCOPED_TRACE(testing::Message() << static_cast<int>(format) << ", P = " << projection);
+      const Config config{Cell::kLstm, 2, 3, 2, Direction::kForward, Bias::kInput, projection};
+      const Status status = check_format(config, format);
+      if (projection >= 3 && (format == Format::kPyTorch || format == Format::kCudnn)) {
+        EXPECT_EQ(status.code(), Code::kUnsupported);
+        EXPECT_THAT(status.message(),
+                    HasSubstr("projection_size is " + std::to_string(projection)));
+        EXPECT_THAT(status.message(), HasSubstr("below hidden_size, 3"));
+      } else {
+        EXPECT_STREQ(status.message(), "");
+      }
+      const std::vector<float> flat = counting(config);
+      EXPECT_EQ(imported(config, format, exported(config, format, flat)), flat);
+    }
+  }
+}
+
+TEST(Convert, OneDnnHasSigmoidAndLeakyReluVanillaCells) {
+  for (const ActivationKind kind : {ActivationKind::kSigmoid, ActivationKind::kLeakyRelu}) {
+    Config config{Cell::kRnnTanh, 1, 1};
+    config.activations[0][0].kind = kind;
+    ASSERT_STREQ(check_format(config, Format::kOneDnn).message(), "");
+    EXPECT_THAT(exported(config, Format::kOneDnn, counting(config)).tensors,
+                ElementsAre(ElementsAre(0), ElementsAre(1), ElementsAre(5)));
+    EXPECT_FALSE(check_format(config, Format::kPyTorch).ok());
+    config.direction = Direction::kBidirectional;  // A primitive has one function for both.
+    EXPECT_FALSE(check_format(config, Format::kOneDnn).ok());
+    config.activations[1][0].kind = kind;
+    EXPECT_TRUE(check_format(config, Format::kOneDnn).ok());
+    config.cell = Cell::kLstm;  // Its f is a sigmoid already.
+    EXPECT_EQ(check_format(config, Format::kOneDnn).ok(), kind == ActivationKind::kSigmoid);
+  }
 }
 
 TEST(Convert, ADefaultAlphaCountsAsItsValue) {

@@ -2,12 +2,14 @@
 #include "rnnkit/gates.hpp"
 
 #include <numeric>
+#include <string>
 #include <type_traits>
 #include <vector>
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "rnnkit/api.hpp"
 #include "rnnkit/eigen.hpp"
 
 namespace rnnkit::test {
@@ -75,6 +77,19 @@ TEST(Spans, RefuseAnEigenMatrixWhoseValuesAreNotInRowOrder) {
   EXPECT_FALSE((std::is_convertible_v<Eigen::MatrixXf&, Span<float>>));
   EXPECT_FALSE((std::is_convertible_v<Eigen::Block<RowMajor>, Span<float>>));
   EXPECT_FALSE((std::is_convertible_v<RowMajor::ColXpr, Span<float>>));
+}
+
+TEST(ParamsAndBuffers, TakeAnEigenExpressionOnlyIfItIsContiguous) {
+  Eigen::MatrixXf weights = Eigen::MatrixXf::Zero(2, 42), one_row = weights.row(0);
+  Eigen::MatrixXf room(2, 4096);
+  const auto message = [](Params<float> params, Prepacked prepacked) {
+    return std::string(prepack<float>(kGru, params, prepacked).message());
+  };
+  EXPECT_EQ(message(weights.row(0), room), "params is not contiguous");
+  EXPECT_THAT(message(one_row, room.row(0)), HasSubstr("prepacked is not contiguous"));
+  EXPECT_THAT(message(one_row, room.topRows(1)), HasSubstr("prepacked is not contiguous"));
+  EXPECT_EQ(message(one_row.row(0), room), "");
+  EXPECT_EQ(message(weights.leftCols(21), room.rightCols(4000).transpose()), "");
 }
 
 TEST_F(Gates, MapIsARowMajorView) {

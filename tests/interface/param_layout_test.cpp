@@ -20,9 +20,9 @@ bool empty(const Block& block) { return block.rows == 0 && block.cols == 0; }
 void expect_blocks_tile_the_array(const Case& problem) {
   const Config& config = problem.config;
   for (const Tensor& tensor : problem.tensors()) {
-    const auto lane = static_cast<Index>(tensor.lane);
-    const Block block =
-        param_block(config, lane / problem.directions(), lane % problem.directions(), tensor.param);
+    const auto layer_direction = static_cast<Index>(tensor.layer_direction);
+    const Block block = param_block(config, layer_direction / problem.directions(),
+                                    layer_direction % problem.directions(), tensor.param);
     EXPECT_EQ(fields(block), fields(tensor.block)) << problem;
   }
   EXPECT_EQ(param_count(config), problem.size(kParams)) << problem;

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 #include <CLI/CLI.hpp>
 
+#include "long/features.hpp"
 #include "support/properties.hpp"
 #include "support/random_cases.hpp"
 #include "support/refusals.hpp"
@@ -25,28 +26,38 @@ Shape draw_largest_shape(Dice& dice) {
   return dice.one_in(5) ? Shape{6, 9, 12, 20, 3} : Shape{4, 7, 5, 10, 2};
 }
 
-using RandomConfigurations = testing::TestWithParam<unsigned>;
-INSTANTIATE_TEST_SUITE_P(, RandomConfigurations, testing::Range(0U, kParts));
-
-TEST_P(RandomConfigurations, KeepTheContract) {
-  const auto start_of = [](unsigned part) {
-    return first_seed + static_cast<unsigned>(std::uint64_t{seed_count} * part / kParts);
+/// Calls check(seed) for one part's seeds.
+void check_part(unsigned part, void (*check)(unsigned)) {
+  const auto start_of = [](unsigned number) {
+    return first_seed + static_cast<unsigned>(std::uint64_t{seed_count} * number / kParts);
   };
-  const unsigned first = start_of(GetParam());
-  const unsigned end = start_of(GetParam() + 1);
-  const std::vector<Target> targets = targets_under_test();
+  const unsigned first = start_of(part), end = start_of(part + 1);
   for (unsigned seed = first; seed != end; ++seed) {
-    // Apart from the dice that draw the case and its options from the same seed.
-    Dice dice(std::uint64_t{seed} << 32 | 1);
-    const Target target = dice.pick(targets);
-    const Cell cell = dice.pick(kCells);
-    const Example example = random_example(cell, draw_largest_shape(dice), target.scalar, seed);
-    expect_properties(example, target, seed);
-    expect_random_fault_refused(example, seed);
-    ASSERT_FALSE(HasFailure()) << "Repeat it with --first-seed " << seed
-                               << " --count 1 --gtest_filter='Random*'";
+    check(seed);
+    ASSERT_FALSE(testing::Test::HasFailure())
+        << "Repeat it with --first-seed " << seed << " --count 1 --gtest_filter='Random*'";
   }
   if (first != end) std::cout << "Passed seeds " << first << " to " << end - 1 << std::endl;
+}
+
+void check_configuration(unsigned seed) {
+  // Apart from the dice that draw the case and its options from the same seed.
+  Dice dice(std::uint64_t{seed} << 32 | 1);
+  const Target target = dice.pick(targets_under_test());
+  const Cell cell = dice.pick(kCells);
+  const Example example = random_example(cell, draw_largest_shape(dice), target.scalar, seed);
+  expect_properties(example, target, seed);
+  expect_random_fault_refused(example, seed);
+}
+
+using RandomConfigurations = testing::TestWithParam<unsigned>;
+INSTANTIATE_TEST_SUITE_P(, RandomConfigurations, testing::Range(0U, kParts));
+TEST_P(RandomConfigurations, KeepTheContract) { check_part(GetParam(), check_configuration); }
+
+using RandomFeatures = testing::TestWithParam<unsigned>;
+INSTANTIATE_TEST_SUITE_P(, RandomFeatures, testing::Range(0U, kParts));
+TEST_P(RandomFeatures, AgreeWithTheReference) {
+  check_part(GetParam(), dual::expect_random_features_work);
 }
 
 int run_tests(int argc, char** argv) {

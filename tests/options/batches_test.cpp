@@ -125,7 +125,7 @@ TEST_P(Batches, KeepNanFromCrossingAReset) {
   }
 }
 
-TEST_P(Batches, MayBeRaggedAndResetOverSeveralSpans) {
+TEST_P(Batches, MayBeRaggedAndResetOverSeveralSegments) {
   Dice dice(1);
   for (const Direction direction : kDirections) {
     Case problem = make_case(cell(), {70, 64, 3, 4, 2, direction});
@@ -148,7 +148,7 @@ TEST_P(Batches, InReverseAloneAreTheReverseHalfOfBothDirections) {
     Values half;
     for (const Tensor& tensor : both.problem.tensors()) {
       const auto first = values.begin() + tensor.block.offset;
-      if (tensor.lane == 1) half.insert(half.end(), first, first + tensor.size());
+      if (tensor.layer_direction == 1) half.insert(half.end(), first, first + tensor.size());
     }
     return half;
   };

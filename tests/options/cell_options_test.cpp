@@ -110,7 +110,7 @@ TEST(LstmOptions, ProjectionsOfEveryWidthMatchTheReference) {
   }
 }
 
-// One unit with a weight of one puts out f(x), and dx is its slope.
+// One unit with a weight of one puts out f(x), and dx is its derivative.
 TEST(Activations, StayAccurateAtHugeArguments) {
   Example example;
   example.data[kParams] = {1, 0, 0, 0};

@@ -23,7 +23,7 @@ TEST_P(Combinations, KeepEveryPromiseAtSmallSizes) { expect_correct({6, 9, 12, 2
 
 TEST_P(Combinations, KeepEveryPromiseOverSeveralPanels) { expect_correct({3, 7, 40, 75, 2}, 12); }
 
-TEST_P(Combinations, KeepEveryPromiseOverSeveralChunksAndSpans) {
+TEST_P(Combinations, KeepEveryPromiseOverSeveralChunksAndSegments) {
   expect_correct({70, 45, 4, 5, 3}, 8);
 }
 

@@ -10,7 +10,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 mkdir source
-cp -R "$root"/{CMakeLists.txt,CMakePresets.json,LICENSE,cmake,include,tests,examples,bench} source
+cp -R "$root"/{CMakeLists.txt,CMakePresets.json,LICENSE,cmake,include,bindings,tests,examples,bench} source
 cp -R "$root/tests/packaging/consumer" .
 
 need() {

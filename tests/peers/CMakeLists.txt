@@ -1,11 +1,11 @@
 rnnkit_require_json()
 
-add_executable(rnnkit_peers_test peers_test.cpp)
+add_executable(rnnkit_peers_test peers_test.cpp shipped_cells.cpp)
 target_compile_options(rnnkit_peers_test PRIVATE -O0)
 target_compile_definitions(rnnkit_peers_test PRIVATE
   "RNNKIT_PEER_FIXTURES=\"${CMAKE_CURRENT_SOURCE_DIR}/fixtures\"")
 target_link_libraries(rnnkit_peers_test PRIVATE
-  rnnkit_compiled rnnkit_warnings nlohmann_json::nlohmann_json GTest::gtest_main)
+  rnnkit_custom_define rnnkit_compiled rnnkit_warnings nlohmann_json::nlohmann_json GTest::gtest_main)
 gtest_discover_tests(rnnkit_peers_test NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
 
 # A path, not find_package, which would also take the environment's other libraries.

@@ -16,7 +16,7 @@ import numpy as np
 Case = dict[str, Any]
 
 CELLS = ("relu", "tanh", "lstm", "gru")
-GATES = {"relu": 1, "tanh": 1, "lstm": 4, "gru": 3}
+GATES = {"relu": 1, "tanh": 1, "lstm": 4, "gru": 3, "augru": 3}
 STEPS = 5
 LENGTHS = [2, 5, 1, 3]
 SEQUENCES = len(LENGTHS)
@@ -49,19 +49,22 @@ def directions(config: Case) -> int:
 
 
 def make_config(sizes: Sizes, cell: str, **options: Any) -> Case:
-    """The keys are the members of rnnkit::Config."""
+    """The keys are the members of rnnkit::Config. The cell may also be one of cells.hpp."""
     return {"cell": cell, "input_size": sizes.inputs, "hidden_size": sizes.hidden, **options}
 
 
 def random_inputs(config: Case, names: tuple[str, str, str] = ("x", "hx", "cx")) -> Case:
     """A time-major sequence and the states: the inputs, or with other names the output gradients."""
     sequence, h, c = names
-    lanes = config.get("num_layers", 1) * directions(config)
+    layer_directions = config.get("num_layers", 1) * directions(config)
     width = config.get("projection_size") or config["hidden_size"]
     features = config["input_size"] if sequence == "x" else directions(config) * width
-    inputs = {sequence: random(STEPS, SEQUENCES, features), h: random(lanes, SEQUENCES, width)}
+    inputs = {
+        sequence: random(STEPS, SEQUENCES, features),
+        h: random(layer_directions, SEQUENCES, width),
+    }
     if config["cell"] == "lstm":
-        inputs[c] = random(lanes, SEQUENCES, config["hidden_size"])
+        inputs[c] = random(layer_directions, SEQUENCES, config["hidden_size"])
     return inputs
 
 

@@ -11,6 +11,12 @@ source "$here/../../cmake/peers.sh"
 peers_environment "$build_dir"
 export KERAS_BACKEND=torch ONEDNN_LAYER=$build_dir/tests/peers/onednn_layer
 
+# The authors' own sLSTM and SRU. They would otherwise bring in a second PyTorch or GPU libraries.
+"$PEERS_PREFIX/bin/python" -m pip install --quiet --root-user-action ignore --no-deps \
+  flashrnn==1.0.8 sru==2.6.0 einops ninja packaging setuptools
+# sru compiles an extension when it is imported, and needs ninja for that.
+export PATH=$PATH:$PEERS_PREFIX/bin TORCH_EXTENSIONS_DIR=$build_dir/torch-extensions
+
 # MXNet 1.9 needs an old NumPy, so it has an environment of its own.
 mxnet=${MXNET_PREFIX:-$build_dir/peers-mxnet}
 if ! conda_environment "$mxnet" python=3.9 pip 'numpy<1.24' ||
@@ -21,7 +27,7 @@ fi
 # Takes the directory to write, then flags for the scripts.
 record() {
   local peer
-  for peer in pytorch onnxruntime keras onednn; do
+  for peer in pytorch onnxruntime keras onednn flashrnn sru; do
     "$PEERS_PREFIX/bin/python" "$here/record_$peer.py" "$@"
   done
   [[ -z $mxnet ]] || "$mxnet/bin/python" "$here/record_mxnet.py" "$@"

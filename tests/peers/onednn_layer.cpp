@@ -26,6 +26,7 @@ constexpr Role kRoles[] = {
     {"src_layer", DNNL_ARG_SRC_LAYER, Tag::tnc},
     {"src_iter", DNNL_ARG_SRC_ITER, Tag::ldnc},
     {"src_iter_c", DNNL_ARG_SRC_ITER_C, Tag::ldnc},
+    {"attention", DNNL_ARG_AUGRU_ATTENTION, Tag::tnc},
     {"weights_layer", DNNL_ARG_WEIGHTS_LAYER, Tag::ldigo},
     {"weights_iter", DNNL_ARG_WEIGHTS_ITER, Tag::ldigo},
     {"weights_peephole", DNNL_ARG_WEIGHTS_PEEPHOLE, Tag::ldgo},
@@ -51,8 +52,14 @@ dnnl::primitive make_primitive(const dnnl::engine& engine, const json& config,
         descs["weights_projection"], descs["bias"], descs["dst_layer"], descs["dst_iter"],
         descs["dst_iter_c"]));
   }
-  const auto make = [&](auto primitive, auto... activation) -> dnnl::primitive {
-    using Primitive = decltype(primitive);
+  if (cell == "augru") {  // It runs only from left to right.
+    return dnnl::augru_forward(dnnl::augru_forward::primitive_desc(
+        engine, kInference, dnnl::rnn_direction::unidirectional_left2right, descs["src_layer"],
+        descs["src_iter"], descs["attention"], descs["weights_layer"], descs["weights_iter"],
+        descs["bias"], descs["dst_layer"], descs["dst_iter"]));
+  }
+  const auto make = [&](const auto& primitive, auto... activation) -> dnnl::primitive {
+    using Primitive = std::decay_t<decltype(primitive)>;
     return Primitive(typename Primitive::primitive_desc(
         engine, kInference, activation..., direction, descs["src_layer"], descs["src_iter"],
         descs["weights_layer"], descs["weights_iter"], descs["bias"], descs["dst_layer"],

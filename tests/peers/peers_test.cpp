@@ -1,5 +1,6 @@
 // Replays what other frameworks computed, in float and double, with weights that go through
-// import_params. cases.py writes the files; RNNKIT_PEER_CASES names a directory of fresh ones.
+// import_params, or for a cell of cells.hpp through shipped_cells.hpp.
+// cases.py writes the files; RNNKIT_PEER_CASES names a directory of fresh ones.
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
@@ -19,6 +20,7 @@
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
+#include "peers/shipped_cells.hpp"
 #include "rnnkit/api.hpp"
 
 namespace rnnkit::test {
@@ -50,8 +52,11 @@ Activation parse_activation(const json& given) {
 }
 
 Config parse_config(const json& given) {
-  Config config{parse<Cell>(given.at("cell"), {"", "relu", "tanh", "lstm", "gru"}),
-                given.at("input_size"), given.at("hidden_size"), given.value("num_layers", 1)};
+  const Cell cell = is_shipped_cell(given.at("cell"))
+                        ? Cell::kCustom
+                        : parse<Cell>(given.at("cell"), {"", "relu", "tanh", "lstm", "gru"});
+  Config config{cell, given.at("input_size"), given.at("hidden_size"),
+                given.value("num_layers", 1)};
   config.direction = parse<Direction>(given.value("direction", "forward"),
                                       {"forward", "reverse", "bidirectional"});
   config.bias = parse<Bias>(given.value("bias", "both"), {"none", "input", "both"});
@@ -79,49 +84,76 @@ class Replay {
   Replay(const json& recorded, Isa isa)
       : recorded_(recorded),
         config_(parse_config(recorded.at("config"))),
-        format_(parse<Format>(recorded.at("format"),
-                              {"pytorch", "cudnn", "mxnet", "onnx", "keras", "onednn", "miopen"})),
         lengths_(recorded.value("lengths", std::vector<std::int32_t>())),
         batch_{recorded.at("seq_length"), recorded.at("batch_size"),
                parse<Layout>(recorded.value("layout", "time_major"),
                              {"time_major", "batch_major", "packed"}),
                lengths_.empty() ? nullptr : lengths_.data()},
         runtime_{nullptr, 0, isa},
-        tensors_(recorded.at("inputs").get<decltype(tensors_)>()),
-        params_(param_count(config_)) {}
+        tensors_(recorded.at("inputs").get<decltype(tensors_)>()) {
+    if (is_custom()) {
+      require(define_shipped_cell(cell_, config_, recorded.at("config")));
+      places_ = places_of_weights(config_, recorded);
+    }
+    params_.assign(param_count(config_), std::numeric_limits<T>::quiet_NaN());
+    if (data("attention")) {
+      attention_ = tensors_.at("attention");
+      batch_.side_inputs = {&attention_, 1};
+    }
+  }
 
   /// Returns the largest error.
   double run() {
-    import_weights();
+    is_custom() ? place_weights() : import_weights();
     clear_results();
     require(forward_inference<T>(config_, batch_, params_, inputs(), outputs(),
                                  workspace(Pass::kInference), runtime_));
-    compare_results({"y", "hy", "cy"});
+    compare_results({"y", "hy", "cy", "ny", "my"});
     if (recorded_.contains("weight_grads")) train();
     return largest_error_;
   }
 
  private:
+  bool is_custom() const { return config_.cell == Cell::kCustom; }
+
+  Format format() const {
+    return parse<Format>(recorded_.at("format"),
+                         {"pytorch", "cudnn", "mxnet", "onnx", "keras", "onednn", "miopen"});
+  }
+
+  void place_weights() {
+    for (std::size_t tensor = 0; tensor < places_.size(); ++tensor) {
+      const json& values = recorded_.at("weights").at(tensor).at("values");
+      for (std::size_t index = 0; index < values.size(); ++index)
+        params_.at(places_[tensor].at(index)) = values[index];
+    }
+  }
+
   void import_weights() {
     std::vector<std::vector<T>> weights;
     for (const json& theirs : recorded_.at("weights")) {
-      const TensorInfo info = format_tensor(config_, format_, weights.size());
+      const TensorInfo info = format_tensor(config_, format(), weights.size());
       EXPECT_EQ(theirs.at("name"), info.name);
       EXPECT_EQ(theirs.at("shape"), json(std::vector(info.shape, info.shape + info.rank)));
       weights.push_back(theirs.at("values").get<std::vector<T>>());
     }
     const std::vector<Span<const T>> spans(weights.begin(), weights.end());
-    require(import_params<T>(config_, format_, spans, params_));
+    require(import_params<T>(config_, format(), spans, params_));
     EXPECT_EQ(exported(params_), weights);
   }
 
   std::vector<std::vector<T>> exported(const std::vector<T>& flat) const {
     std::vector<std::vector<T>> tensors;
-    while (tensors.size() < format_tensor_count(config_, format_)) {
-      tensors.emplace_back(format_tensor(config_, format_, tensors.size()).count);
+    for (const std::vector<std::size_t>& places : places_) {
+      tensors.emplace_back();
+      for (const std::size_t place : places) tensors.back().push_back(flat.at(place));
+    }
+    if (is_custom()) return tensors;
+    while (tensors.size() < format_tensor_count(config_, format())) {
+      tensors.emplace_back(format_tensor(config_, format(), tensors.size()).count);
     }
     const std::vector<Span<T>> spans(tensors.begin(), tensors.end());
-    require(export_params<T>(config_, format_, flat, spans));
+    require(export_params<T>(config_, format(), flat, spans));
     return tensors;
   }
 
@@ -131,17 +163,22 @@ class Replay {
     require(forward_training<T>(config_, batch_, params_, inputs(), outputs(), reserve,
                                 workspace(Pass::kForwardTraining), runtime_));
     constexpr GradReq kWrite = GradReq::kWrite;
-    const InputGrads<T> input_grads{{data("dx"), kWrite},
-                                    {data("dhx"), kWrite},
-                                    {data("dcx"), data("dcx") ? kWrite : GradReq::kNull}};
+    const auto grad = [&](const char* name) {
+      return Grad<State<T>>(data(name), data(name) ? kWrite : GradReq::kNull);
+    };
+    const Grad<State<T>> more_asked[] = {grad("dnx"), grad("dmx")};
+    const State<const T> more_given[] = {data("dny"), data("dmy")};
+    const InputGrads<T> input_grads{
+        {data("dx"), kWrite}, grad("dhx"), grad("dcx"), more(more_asked)};
     std::vector<T> grads(params_.size());
-    require(backward<T>(config_, batch_, params_, data("x"), {data("dy"), data("dhy"), data("dcy")},
-                        input_grads, {grads.data(), grads.size(), kWrite}, reserve,
-                        workspace(Pass::kBackward), runtime_));
-    compare_results({"y", "hy", "cy", "dx", "dhx", "dcx"});
+    require(backward<T>(config_, batch_, params_, data("x"),
+                        {data("dy"), data("dhy"), data("dcy"), more(more_given)}, input_grads,
+                        {grads.data(), grads.size(), kWrite}, reserve, workspace(Pass::kBackward),
+                        runtime_));
+    compare_results({"y", "hy", "cy", "dx", "ny", "my", "dhx", "dcx", "dnx", "dmx"});
     const std::vector<std::vector<T>> weight_grads = exported(grads);
     for (std::size_t index = 0; index < weight_grads.size(); ++index) {
-      compare(format_tensor(config_, format_, index).name, weight_grads[index],
+      compare(recorded_.at("weights").at(index).at("name"), weight_grads[index],
               recorded_.at("weight_grads").at(index));
     }
   }
@@ -158,7 +195,7 @@ class Replay {
     }
   }
 
-  void compare(const char* name, const std::vector<T>& ours, const json& theirs) {
+  void compare(const std::string& name, const std::vector<T>& ours, const json& theirs) {
     ASSERT_EQ(ours.size(), theirs.size()) << name;
     const bool is_double = std::is_same_v<T, double> && recorded_.value("is_double", false);
     double scale = 1;
@@ -186,8 +223,22 @@ class Replay {
     return {data("y"), strides.at(0), strides.at(1), strides.at(2)};
   }
 
-  Inputs<T> inputs() { return {data("x"), state("hx"), state("cx")}; }
-  Outputs<T> outputs() { return {y(), state("hy"), state("cy")}; }
+  /// The n and m of an sLSTM.
+  template <class View>
+  Span<const View> more(const View (&views)[2]) {
+    return {views, data("ny") ? std::size_t{2} : 0};
+  }
+
+  Inputs<T> inputs() {
+    more_inputs_[0] = data("nx");
+    more_inputs_[1] = data("mx");
+    return {data("x"), state("hx"), state("cx"), more(more_inputs_)};
+  }
+  Outputs<T> outputs() {
+    more_outputs_[0] = data("ny");
+    more_outputs_[1] = data("my");
+    return {y(), state("hy"), state("cy"), more(more_outputs_)};
+  }
 
   std::vector<std::byte> workspace(Pass pass) const {
     return std::vector<std::byte>(workspace_bytes<T>(config_, batch_, pass));
@@ -195,7 +246,11 @@ class Replay {
 
   const json& recorded_;
   Config config_;
-  Format format_;
+  CustomCell cell_;
+  Places places_;
+  SideInput attention_;
+  State<const T> more_inputs_[2];
+  State<T> more_outputs_[2];
   std::vector<std::int32_t> lengths_;
   Batch batch_;
   Runtime runtime_;
@@ -228,7 +283,7 @@ TEST_P(Peer, AgreesWithEveryInstructionSetInBothScalars) {
   for (std::string line; std::getline(file, line);) {
     const json recorded = json::parse(line);
     SCOPED_TRACE(testing::Message() << "line " << ++count << ": " << recorded.at("config"));
-    for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
+    for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512, Isa::kNeon}) {
       if (!supported(isa)) continue;
       SCOPED_TRACE(name(isa));
       float_error = std::max(float_error, Replay<float>(recorded, isa).run());

@@ -36,8 +36,10 @@ def record(sizes: Sizes, config: Case, **options: Any) -> Case:
     final_states = []
     for index in range(config.get("num_layers", 1)):
         layer = make_layer(config, **options)
-        lanes = range(index * count, (index + 1) * count)
-        initial = [keras.ops.convert_to_tensor(s[n], "float32") for n in lanes for s in states]
+        layer_directions = range(index * count, (index + 1) * count)
+        initial = [
+            keras.ops.convert_to_tensor(s[n], "float32") for n in layer_directions for s in states
+        ]
         layer(y, initial_state=initial)  # Creates the weights.
         for variable in layer.weights:
             name = f"{variable.name}_l{index}" + ("_reverse" if "backward" in variable.path else "")

@@ -21,7 +21,7 @@ def run_program(text: str, *arguments: str) -> str:
 def weight_shapes(config: Case, features: int) -> dict[str, tuple[int, ...]]:
     """Without the leading axes, of the layer and the direction."""
     gates, hidden = cases.GATES[config["cell"]], config["hidden_size"]
-    width = config.get("projection_size", hidden)
+    width: int = config.get("projection_size") or hidden
     shapes: dict[str, tuple[int, ...]] = {
         "weights_layer": (features, gates, hidden),
         "weights_iter": (width, gates, hidden),
@@ -37,6 +37,8 @@ def weight_shapes(config: Case, features: int) -> dict[str, tuple[int, ...]]:
 
 def record(sizes: Sizes, config: Case) -> Case:
     inputs = cases.random_inputs(config)
+    if config["cell"] == "augru":
+        inputs["attention"] = abs(cases.random(cases.STEPS, cases.SEQUENCES, 1))
     count = cases.directions(config)
     states = {k: v for k, v in {"hx": "iter", "cx": "iter_c"}.items() if k in inputs}
     y = inputs["x"]
@@ -47,6 +49,8 @@ def record(sizes: Sizes, config: Case) -> Case:
         tensors = {k: cases.random_weights(sizes, 1, count, *v) for k, v in shapes.items()}
         weights |= {f"{name}_l{layer}": tensor for name, tensor in tensors.items()}
         tensors["src_layer"] = y
+        if "attention" in inputs:
+            tensors["attention"] = inputs["attention"]
         tensors["dst_layer"] = np.zeros((*y.shape[:2], count * inputs["hx"].shape[2]))
         for ours, theirs in states.items():
             state = inputs[ours][None, layer * count : (layer + 1) * count]
@@ -67,6 +71,10 @@ def generate(sizes: Sizes) -> Iterator[Case]:
     for model in models:
         yield record(sizes, model | {"direction": "bidirectional", "num_layers": 2})
         yield record(sizes, model | {"direction": "reverse"})
+    for layers in (1, 2):
+        yield record(
+            sizes, cases.make_config(sizes, "augru", direction="forward", num_layers=layers)
+        )
 
 
 if __name__ == "__main__":

@@ -102,6 +102,17 @@ TEST_P(Int8, GivesNanInTheUnitOfANanOrInfiniteWeight) {
   }
 }
 
+TEST_P(Int8, IsAsAccurateWhenAFeatureAndItsWeightsAreScaledInversely) {
+  const Example plain = example_of({20, 4, 16, 128});
+  const double unscaled = relative_error(run(plain, int8())[kY], plain.expected[kY]);
+  for (const double factor : {1000.0, 0.001}) {
+    const Example scaled =
+        with_scaled_features(plain, [=](Index k) { return k == 3 ? factor : 1; });
+    EXPECT_LE(relative_error(run(scaled, int8())[kY], plain.expected[kY]), 1.1 * unscaled)
+        << factor;
+  }
+}
+
 /// Standard normal, by Box and Muller's method.
 double normal(Dice& dice) {
   const double radius = std::sqrt(-2 * std::log(std::abs(dice.within(1))));

@@ -34,6 +34,15 @@ TEST_P(NarrowBits, AreTheSameOnAnyNumberOfThreads) {
                });
 }
 
+TEST_P(NarrowBits, AreTheSameFromPlainWeightsAndPrepackedOnes) {
+  for_each_run({{3, 2, 530, 35, 2, Direction::kBidirectional}},
+               [](const Example& example, const Options& narrow, const Results& prepacked) {
+                 ThreadExecutor threads(6);
+                 const Options plain = narrow.in(narrow.precision).with(Pass::kInference);
+                 EXPECT_TRUE(same_bits(run(example, plain.with(eager(threads))), prepacked));
+               });
+}
+
 TEST_P(NarrowBits, AreTheSameForASequenceWhateverTheRestOfItsBatch) {
   for_each_run({{12, 13, 5, 19, 2, Direction::kBidirectional}, {2, 13, 1030, 19}},
                [](const Example& example, const Options& narrow, const Results& together) {

@@ -19,7 +19,7 @@ Point scaled_tanh(double x, double a, double b) {
 /// x above the threshold, and `below` elsewhere.
 Point rectified(double x, double threshold, const Point& below) {
   const double distance = std::abs(x - threshold);
-  return x > threshold ? Point{x, 1, distance} : Point{below.value, below.slope, distance};
+  return x > threshold ? Point{x, 1, distance} : Point{below.value, below.derivative, distance};
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ Point activate(const Activation& activation, double x) {
     case ActivationKind::kHardSigmoid: {
       const double a = given_or(alpha, 0.2);
       const Point line = clip(a * x + given_or(beta, 0.5), 0, 1);
-      return {line.value, line.kink_distance > 0 ? a * line.slope : 0, line.kink_distance};
+      return {line.value, line.kink_distance > 0 ? a * line.derivative : 0, line.kink_distance};
     }
     case ActivationKind::kElu: {
       const double a = given_or(alpha, 1);
@@ -56,7 +56,7 @@ Point activate(const Activation& activation, double x) {
   }
 }
 
-// The slope is 1 on the bounds, as in torch.clamp. A clipped c that is carried on lies there.
+// The derivative is 1 on the bounds, as in torch.clamp. A clipped c that is carried on lies there.
 Point clip(double x, double low, double high) {
   return {std::clamp(x, low, high), low <= x && x <= high ? 1.0 : 0.0,
           std::min(std::abs(x - low), std::abs(x - high))};

@@ -10,8 +10,8 @@ namespace rnnkit::test::reference {
 /// A function at one argument.
 struct Point {
   double value;
-  double slope;
-  /// How far the argument is from the nearest place where the value or the slope jumps.
+  double derivative;
+  /// How far the argument is from the nearest place where the value or the derivative jumps.
   double kink_distance = std::numeric_limits<double>::infinity();
 };
 

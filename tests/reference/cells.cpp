@@ -85,19 +85,19 @@ class Equations {
   template <class Function>
   Var applied(Var x, const Function& function) {
     Array values(x->value.rows(), x->value.cols());
-    Array slopes(values.rows(), values.cols());
+    Array derivatives(values.rows(), values.cols());
     for (Index row = 0; row < values.rows(); ++row) {
       double& least = kink_distances_[static_cast<std::size_t>(row)];
       for (Index unit = 0; unit < values.cols(); ++unit) {
         const Point point = function(x->value(row, unit));
         values(row, unit) = point.value;
-        slopes(row, unit) = point.slope;
+        derivatives(row, unit) = point.derivative;
         // An argument right on a kink was not rounded there: it is a sum of zeros, or a clipped
         // value carried on, and so is the same in any precision.
         if (point.kink_distance > 0) least = std::min(least, point.kink_distance);
       }
     }
-    return pointwise(x, std::move(values), std::move(slopes));
+    return pointwise(x, std::move(values), std::move(derivatives));
   }
 
   const Config& config_;

@@ -90,7 +90,8 @@ class Network {
       const Var given = tape_.record(is_vector ? as_array(data_[kParams], offset, 1, rows)
                                                : as_array(data_[kParams], offset, rows, cols));
       slabs_[kParams].push_back(given);
-      member(weights_[tensor.lane], tensor.param) = is_vector ? repeated(given, sequences_) : given;
+      member(weights_[tensor.layer_direction], tensor.param) =
+          is_vector ? repeated(given, sequences_) : given;
     }
   }
 
@@ -112,10 +113,11 @@ class Network {
 
   /// Every sequence takes every step; one that is in its padding keeps its state and puts out zero.
   Slabs run_direction(Index layer, Index direction, const Slabs& input) {
-    const auto lane = static_cast<std::size_t>(layer * problem_.directions() + direction);
+    const auto layer_direction =
+        static_cast<std::size_t>(layer * problem_.directions() + direction);
     const bool reverse = problem_.config.direction == Direction::kReverse || direction == 1;
     const Index steps = problem_.batch.seq_length;
-    CellState state{slabs_[kHx][lane], slabs_[kCx][lane]};
+    CellState state{slabs_[kHx][layer_direction], slabs_[kCx][layer_direction]};
     Slabs output(input.size());
     for (Index taken = 0; taken < steps; ++taken) {
       const Index time = reverse ? steps - 1 - taken : taken;
@@ -124,7 +126,8 @@ class Network {
       const auto is_live = [&](Index n) { return problem_.is_live(time, n); };
       const auto is_padding = [&](Index n) { return !is_live(n); };
       if (!problem_.resets.empty()) state = {only(carries, state.h), only(carries, state.c)};
-      const Step step = take_step(problem_.config, direction, weights_[lane], input[index], state);
+      const Step step =
+          take_step(problem_.config, direction, weights_[layer_direction], input[index], state);
       for (std::size_t n = 0; n < kink_distances_.size(); ++n) {
         if (is_padding(static_cast<Index>(n))) continue;
         kink_distances_[n] = std::min(kink_distances_[n], step.kink_distances[n]);

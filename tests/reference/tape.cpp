@@ -59,8 +59,8 @@ Var linear(Var x, Var weight) {
   return result;
 }
 
-Var pointwise(Var x, Array values, Array slopes) {
-  return x->tape->record(std::move(values), [x, kept = std::move(slopes)](const Array& grad) {
+Var pointwise(Var x, Array values, Array derivatives) {
+  return x->tape->record(std::move(values), [x, kept = std::move(derivatives)](const Array& grad) {
     x->grad += grad * kept;
   });
 }

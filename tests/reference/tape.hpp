@@ -54,8 +54,8 @@ Var operator+(Var a, Var b);
 Var operator*(Var a, Var b);
 /// x weight'
 Var linear(Var x, Var weight);
-/// A function of each element, given by its values and its slopes at `x`.
-Var pointwise(Var x, Array values, Array slopes);
+/// A function of each element, given by its values and its derivatives at `x`.
+Var pointwise(Var x, Array values, Array derivatives);
 Var scaled(Var x, const Array& factors);
 Var one_minus(Var x);
 Var columns(Var x, Index first, Index count);

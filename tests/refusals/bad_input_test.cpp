@@ -48,6 +48,20 @@ TEST(BadInput, SizesWhoseProductOverflowsAreRefused) {
   expect_batch_refused({kMaxSeqLength, kMaxBatchSize}, Code::kOverflow, "");
 }
 
+TEST(BadInput, MoreRowsThanMaxRowsAreRefused) {
+  constexpr std::int32_t kLengths[] = {3, 2};
+  Batch batch{3, 2};
+  batch.max_rows = -1;
+  expect_batch_refused(batch, kInvalid, "max_rows is -1");
+  // Without lengths it serves for sizes, but a call has six rows.
+  batch.max_rows = 4;
+  EXPECT_GT(reserve_bytes<float>({Cell::kGru, 1, 1}, batch), 0U);
+  expect_refused(with_a_batch(), kInvalid, "max_rows is 4, but the sequences have 6 rows",
+                 [&](Args& args) { args.batch = batch; });
+  batch.lengths = kLengths;
+  expect_batch_refused(batch, kInvalid, "max_rows is 4, but the sequences have 5 rows");
+}
+
 TEST(BadInput, AnUnknownPassIsRefused) {
   const Case problem = make_case(Cell::kGru, kShape);
   const auto pass = static_cast<Pass>(99);
@@ -130,9 +144,9 @@ TEST(BadInput, AnUnknownInstructionSetIsRefused) {
 }
 
 TEST(BadInput, AnInstructionSetThatTheCpuLacksIsRefused) {
-  if (supported(Isa::kAvx512)) GTEST_SKIP() << "this CPU has them all";
-  expect_refused(with_a_batch(), Code::kUnsupported, "isa",
-                 [](Args& args) { args.runtime.isa = Isa::kAvx512; });
+  expect_refused(with_a_batch(), Code::kUnsupported, "isa", [](Args& args) {
+    args.runtime.isa = supported(Isa::kAvx512) ? Isa::kNeon : Isa::kAvx512;
+  });
 }
 
 TEST(BadInput, AnyOneInvalidFieldOfARandomCallIsRefused) {

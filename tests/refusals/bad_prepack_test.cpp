@@ -46,8 +46,8 @@ TEST(NarrowPrepack, AWeightThatWouldRoundToInfinityIsRefusedByName) {
       const LayerParams<const char> names{"w_ih", "w_hh", "", "", "w_hr", ""};
       const testing::Message place = testing::Message()
                                      << member(names, tensor.param) << '[' << row << ", " << column
-                                     << "] of layer " << tensor.lane / 2 << ", direction "
-                                     << tensor.lane % 2;
+                                     << "] of layer " << tensor.layer_direction / 2
+                                     << ", direction " << tensor.layer_direction % 2;
       for (const float value : {too_large_for(half), -too_large_for(half)}) {
         const Example example = with_weight(clean, tensor, row, column, value);
         expect_too_large(example, half, place.GetString());
@@ -112,8 +112,44 @@ TEST(NarrowPrepack, ANarrowPrecisionIsUnsupportedInDouble) {
   }
 }
 
+TEST(NarrowConfig, TrainsOnlyInInt16) {
+  for (const Precision precision : {Precision::kFloat16, Precision::kBFloat16, Precision::kInt8}) {
+    expect_refused(with_a_reserve(), Code::kUnsupported, "training takes full or int16",
+                   [=](Args& args) { args.config.precision = precision; });
+  }
+}
+
+TEST(NarrowConfig, RefusesAReserveOfAnotherPrecision) {
+  expect_refused({Entry::kBackward, Entry::kBackwardData}, Code::kMismatch, "another precision",
+                 [](Args& args) { args.config.precision = Precision::kInt16; });
+}
+
+TEST(NarrowConfig, RefusesPlainWeightsThatAHalfCannotHold) {
+  const Example clean = projected_stack();
+  for (const Precision half : kHalves) {
+    expect_refused(
+        Entry::kInference, kInvalid, "too large", [](Args&) {},
+        with_weight(clean, clean.problem.tensors()[0], 0, 0, too_large_for(half)),
+        Options{}.in(half));
+  }
+}
+
+TEST(NarrowPrepack, TakesTheConfigsPrecisionUnlessGivenOne) {
+  Config config{Cell::kGru, 64, 64};
+  const std::size_t full = prepacked_bytes<float>(config);
+  const std::size_t int8 = prepacked_bytes<float>(config, Precision::kInt8);
+  config.precision = Precision::kInt8;
+  EXPECT_EQ(prepacked_bytes<float>(config), int8);
+  EXPECT_EQ(prepacked_bytes<float>(config, Precision::kFull), full);
+  const std::vector<float> weights(param_count(config));
+  std::vector<std::byte> packed(int8);
+  EXPECT_TRUE(prepack<float>(config, weights, packed).ok());
+  EXPECT_EQ(prepack<float>(config, weights, packed, Precision::kFull).code(),
+            Code::kBufferTooSmall);
+}
+
 TEST(NarrowPrepack, AnUnknownPrecisionIsRefused) {
-  for (const Precision unknown : {Precision{-1}, Precision{4}}) {
+  for (const Precision unknown : {Precision{-1}, Precision{5}}) {
     expect_refused({Entry::kPrepack}, kInvalid, "precision",
                    [=](Args& args) { args.precision = unknown; });
     EXPECT_EQ(prepacked_bytes<float>({Cell::kGru, 5, 7}, unknown), 0U);

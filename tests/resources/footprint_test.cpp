@@ -8,18 +8,19 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
+#include "custom/published.hpp"
 #include "support/allocations.hpp"
 #include "support/executors.hpp"
 #include "support/random_cases.hpp"
 #include "support/refusals.hpp"
+#include "support/stream.hpp"
 
 namespace rnnkit::test {
 namespace {
 
 constexpr std::size_t kStackBound = 32 << 10;
 
-/// Takes a call into the library, and must make it once.
-using Observer = std::function<void(const std::function<void()>&)>;
+using dual::Observer;
 
 /// Each buffer must be filled before it is read, so that the harness makes no call itself.
 template <class T>
@@ -53,7 +54,7 @@ void observe_every_entry(const Example& example, const Options& options, const O
 /// The same model, with checkpoints on a batch of its own.
 Example with_checkpoints(const Case& problem) {
   Dice dice(problem.seed);
-  Case larger = with_several_spans(problem, dice);
+  Case larger = with_several_segments(problem, dice);
   larger.batch.checkpoint_interval = 1;
   return example_without_reference(larger, Scalar::kFloat);
 }
@@ -78,10 +79,41 @@ void observe_random_calls(const Observer& observe) {
         observe_entries<float>({Entry::kPrepack, Entry::kPrepacked}, example,
                                options.prepacked_in(precision), observe);
       }
+      observe_entries<float>({Entry::kInference, Entry::kTraining, Entry::kBackward}, example,
+                             options.in(Precision::kInt16), observe);
       if (count % 4 != 1) continue;
-      const Example spans = with_checkpoints(example.problem);
-      observe_entries<float>({Entry::kTraining, Entry::kBackward}, spans, options, observe);
-      observe_entries<double>({Entry::kTraining, Entry::kBackward}, spans, options, observe);
+      const Example segments = with_checkpoints(example.problem);
+      observe_entries<float>({Entry::kTraining, Entry::kBackward}, segments, options, observe);
+      observe_entries<double>({Entry::kTraining, Entry::kBackward}, segments, options, observe);
+      observe_entries<float>({Entry::kBackward}, segments, options.in(Precision::kInt16), observe);
+    }
+  }
+}
+
+/// Each shipped cell through every call, on every target.
+void observe_custom_calls(const Observer& observe) {
+  Dice dice(2);
+  for (const dual::Published& published : dual::published_cells()) {
+    for (const Isa isa : kIsas) {
+      if (!supported(isa)) continue;
+      const dual::Defined model(
+          published, {Cell::kCustom, 33, 36, 2, static_cast<Direction>(dice.between(0, 2))});
+      dual::Problem problem = model.problem(4, dice.one_in(4) ? 140 : dice.between(1, 5));
+      dual::draw_batch(problem, dice);
+      problem.dropout = {};
+      const dual::Data data = dual::random_data(problem, dice);
+      for (const Pass pass :
+           {Pass::kInference, Pass::kPrepacked, Pass::kBackward, Pass::kBackwardData}) {
+        const bool trains = pass == Pass::kBackward || pass == Pass::kBackwardData;
+        dual::How how{!dice.one_in(3), Precision::kFull, isa, pass, dice.one_in(2) ? 1 : 4};
+        if (how.is_float && dice.one_in(2))
+          how.precision = trains ? Precision::kInt16 : dice.pick(kNarrowPrecisions);
+        how.checkpoint_interval = pass == Pass::kBackward ? dice.between(0, 1) : 0;
+        how.has_separate_params = dice.one_in(2);
+        how.observe = observe;
+        SCOPED_TRACE(testing::Message() << published << ", " << how);
+        dual::run(problem, data, how);
+      }
     }
   }
 }
@@ -97,6 +129,41 @@ TEST(Footprint, NoCallAllocatesFromTheVeryFirst) {
   observe_random_calls([](const auto& call) { EXPECT_EQ(allocations_of(call), 0); });
 }
 
+TEST(Footprint, NoCallWithACustomCellAllocates) {
+  observe_custom_calls([](const auto& call) { EXPECT_EQ(allocations_of(call), 0); });
+}
+
+TEST(Footprint, AnOpenStreamWithACustomCellAllocatesNothing) {
+  for (const dual::Published& published : dual::published_cells()) {
+    const dual::Defined model(published, {Cell::kCustom, 3, 12, 2});
+    Stream<float> stream;
+    ASSERT_TRUE(stream.open(model.config, std::vector<float>(param_count(model.config)), {2}).ok());
+    std::vector<float> x(1000), y(1000);
+    const float* const sides[] = {x.data(), nullptr};
+    const auto use = [&] {
+      for (const Index steps : {1, 30, 2}) stream.process(x.data(), y.data(), steps, sides);
+      stream.reset();
+    };
+    EXPECT_EQ(allocations_of(use), 0) << published;
+  }
+}
+
+TEST(Footprint, AnOpenStreamAllocatesNothing) {
+  for (const Index sequences : {1, 9}) {
+    const Config config{Cell::kLstm, 3, 20, 2};
+    Stream<float> stream;
+    ASSERT_TRUE(stream.open(config, std::vector<float>(param_count(config)), {sequences}).ok());
+    std::vector<float> x(1000), y(10000);
+    const auto use = [&] {
+      for (const Index steps : {1, 30, 2}) stream.process(x.data(), y.data(), steps);
+      stream.reset(0);
+      stream.reset();
+      const Stream<float> moved = std::move(stream);
+    };
+    EXPECT_EQ(allocations_of(use), 0);
+  }
+}
+
 /// Runs `work` on a thread whose stack is little more than the bound and ends at a guard page.
 /// Returns how many bytes of it `work` used.
 std::size_t stack_use_of(const std::function<void()>& work) {
@@ -104,10 +171,10 @@ std::size_t stack_use_of(const std::function<void()>& work) {
   const auto least = static_cast<std::size_t>(PTHREAD_STACK_MIN);
   Memory stack(std::max(kStackBound + kStackBound / 2, least), Guard::kFront);
   const auto start = [](void* erased) {
-    (**static_cast<const std::function<void()>**>(erased))();
+    (*static_cast<std::function<void()>*>(erased))();
     return __builtin_frame_address(0);
   };
-  const std::function<void()>* argument = &work;
+  std::function<void()> argument = work;
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   EXPECT_EQ(pthread_attr_setstack(&attributes, stack.data(), stack.size()), 0);
@@ -140,6 +207,14 @@ TEST(Footprint, NoCallUsesMoreThan32KibOfStack) {
   std::cout << "The most stack that a call used: " << most << " bytes\n";
 }
 
+TEST(Footprint, NoCallWithACustomCellUsesMoreThan32KibOfStack) {
+  std::size_t most = 0;
+  observe_custom_calls([&](const auto& call) { most = std::max(most, stack_use_of(call)); });
+  EXPECT_GT(most, 0U);
+  EXPECT_LE(most, kStackBound);
+  std::cout << "The most stack that a call used: " << most << " bytes\n";
+}
+
 TEST(Footprint, HugeRequestsAreRefusedUnderAMemoryCap) {
   constexpr rlim_t kCap = 256 << 20;
   rlimit usual{};
@@ -157,6 +232,10 @@ TEST(Footprint, HugeRequestsAreRefusedUnderAMemoryCap) {
   expect_refused({Entry::kTraining}, Code::kBufferTooSmall, "reserve", widen);
   expect_refused(with_params(), kInvalid, "param_count",
                  [](Args& args) { args.config.hidden_size = kMaxFeatures; });
+  const Config small{Cell::kLstm, 1, 1};
+  expect_status(
+      Stream<float>().open(small, std::vector<float>(param_count(small)), {kMaxBatchSize}),
+      Code::kOverflow, "not enough memory");
   EXPECT_EQ(setrlimit(RLIMIT_AS, &usual), 0);
 }
 

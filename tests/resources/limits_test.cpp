@@ -4,7 +4,9 @@
 #include <utility>
 #include <vector>
 
+#ifndef _WIN32
 #include <sys/mman.h>
+#endif
 
 #include "support/compare.hpp"
 #include "support/dice.hpp"
@@ -75,6 +77,7 @@ TEST(Limits, SizesCountBeyondTwoToThe31Elements) {
   EXPECT_TRUE(deltas > gates && deltas < 5 * units) << deltas;
 }
 
+#ifndef _WIN32  // It has no pages that are committed only when touched.
 // Of all this address space, only the pages that hold rows are ever touched.
 TEST(Limits, RowsMayLieMoreThanTwoToThe31ElementsApart) {
   constexpr Shape kTwoSteps{2, 1, 5, 7, 2};
@@ -114,6 +117,7 @@ TEST(Limits, RowsMayLieMoreThanTwoToThe31ElementsApart) {
   munmap(pages, kBytes);
   EXPECT_TRUE(same_bits(call.results(), run(example, options)));
 }
+#endif
 
 TEST(Limits, AHundredThousandStepsWithoutYRunInTheWorkspaceOfTenThousand) {
   constexpr Index kPiece = 10'000;

@@ -66,6 +66,22 @@ TYPED_TEST(Sizes, AreNeverZeroForAValidRequest) {
   }
 }
 
+TYPED_TEST(Sizes, OfOnePassServeThePassesThatDoLess) {
+  for (const Case& model : models_with_options(19)) {
+    for (const Batch& batch : {Batch{1, 1}, {5000, 1}, {7, 100}}) {
+      SCOPED_TRACE((Case{model.config, batch}));
+      const auto bytes = [&](Pass pass) {
+        return workspace_bytes<TypeParam>(model.config, batch, pass);
+      };
+      ASSERT_GE(bytes(Pass::kInference), bytes(Pass::kPrepacked));
+      ASSERT_GE(bytes(Pass::kBackward), bytes(Pass::kBackwardData));
+      ASSERT_GE(bytes(Pass::kBackward), bytes(Pass::kBackwardWeights));
+      if (model.config.num_layers > 1) continue;
+      ASSERT_GE(bytes(Pass::kForwardTraining), bytes(Pass::kInference));
+    }
+  }
+}
+
 TYPED_TEST(Sizes, NeverShrinkAsTheSequencesLengthen) {
   for (const Case& model : models_with_options(19)) {
     for (const Index sequences : {1, 7, 100}) {
@@ -102,7 +118,7 @@ TYPED_TEST(Sizes, InferenceWorkspaceIsBoundedInTimeButForBidirectionalStacks) {
 
 TYPED_TEST(Sizes, ReserveHoldsAtMostSixFiveOrOneValuesAUnit) {
   constexpr Batch kBatch{500, 8};
-  constexpr std::size_t kStampAndPadding = 4096;
+  constexpr std::size_t kHeaderAndPadding = 4096;
   for (const Case& model : models(64)) {
     const Case problem{model.config, kBatch};
     const Cell cell = problem.config.cell;
@@ -110,7 +126,7 @@ TYPED_TEST(Sizes, ReserveHoldsAtMostSixFiveOrOneValuesAUnit) {
     const std::size_t units = problem.size(kHx) * static_cast<std::size_t>(kBatch.seq_length);
     const std::size_t initial_state = problem.size(kHx) + problem.size(kCx);
     EXPECT_LE(reserve_bytes<TypeParam>(problem.config, kBatch),
-              (per_unit * units + initial_state) * sizeof(TypeParam) + kStampAndPadding)
+              (per_unit * units + initial_state) * sizeof(TypeParam) + kHeaderAndPadding)
         << problem;
   }
 }
@@ -140,6 +156,40 @@ TYPED_TEST(Sizes, PrepackedInferenceNeedsNoRoomForWeights) {
   const std::size_t weights = param_count(kWide) * sizeof(TypeParam);
   EXPECT_LT(workspace_bytes<TypeParam>(kWide, {1, 1}, Pass::kPrepacked), weights / 10);
   EXPECT_LT(prepacked_bytes<TypeParam>(kWide), weights + weights / 10);
+}
+
+TYPED_TEST(Sizes, GoAsMaxRowsPlusTheSequencesInEveryLayout) {
+  constexpr Index kSequences = 256;
+  constexpr Index kRows = 5000 + 255 * 10;
+  for (const Case& model : models_with_options(64)) {
+    // As many rows, and a step more, without padding.
+    const auto dense = all_sizes<TypeParam>(model.config, {kRows / kSequences + 2, kSequences});
+    for (const Layout layout : kLayouts) {
+      Batch batch{5000, kSequences, layout};
+      batch.max_rows = kRows;
+      const auto sizes = all_sizes<TypeParam>(model.config, batch);
+      for (std::size_t index = 0; index < sizes.size(); ++index) {
+        EXPECT_GT(sizes[index], 0U);
+        EXPECT_LE(sizes[index], dense[index]) << "size " << index << " of " << model;
+      }
+      batch.checkpoint_interval = 1;
+      EXPECT_LE(reserve_bytes<TypeParam>(model.config, batch), dense[0] * 2) << model;
+    }
+  }
+}
+
+TYPED_TEST(Sizes, NeverShrinkAsMaxRowsOrTheBatchGrowsBesideIt) {
+  for (const Case& model : models(19)) {
+    for (const Index interval : {0, 7}) {
+      Batch batch{100, 30};
+      batch.checkpoint_interval = interval;
+      batch.max_rows = 1;
+      EXPECT_TRUE(never_shrinks<TypeParam>(model.config, batch, &Batch::max_rows, 3100));
+      batch.max_rows = 3100;
+      EXPECT_TRUE(never_shrinks<TypeParam>(model.config, batch, &Batch::batch_size, 300));
+      EXPECT_TRUE(never_shrinks<TypeParam>(model.config, batch, &Batch::seq_length, 200));
+    }
+  }
 }
 
 TEST(NarrowSizes, AreAboutAHalfAndAQuarter) {
@@ -187,8 +237,8 @@ TEST(CheckpointSizes, GrowByAStateForEachIntervalAndInProportionToTheInterval) {
   constexpr Index kSequences = 32;
   for (const Case& model : models_with_options(64)) {
     if (model.directions() == 2) continue;
-    const auto bytes = [&](Index spans, Index interval) {
-      return training_bytes(model.config, checkpointed(spans * interval, kSequences, interval));
+    const auto bytes = [&](Index segments, Index interval) {
+      return training_bytes(model.config, checkpointed(segments * interval, kSequences, interval));
     };
     const Case problem{model.config, {1, kSequences}};
     const std::size_t state = (problem.size(kHx) + problem.size(kCx)) * sizeof(float);

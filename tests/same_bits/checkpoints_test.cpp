@@ -11,7 +11,7 @@ namespace {
 
 constexpr Index kSequences = 65;
 constexpr Index kChunk = chunk_steps(kSequences);
-/// Three spans at an interval of 1, and two at kChunk + 1. The last one is short.
+/// Three segments at an interval of 1, and two at kChunk + 1. The last one is short.
 constexpr Index kSteps = 2 * kChunk + 2;
 
 class Checkpoints : public KernelTest {
@@ -66,7 +66,7 @@ TEST_P(Checkpoints, ChangeNoBitWithEachOption) {
 
 TEST_P(Checkpoints, ChangeNoBitWithAnyLengthInAnyLayout) {
   for (const Layout layout : kLayouts) {
-    // With the shorter of these, the last spans are all padding.
+    // With the shorter of these, the last segments are all padding.
     for (const auto& [direction, longest] :
          {std::pair{Direction::kBidirectional, kSteps}, {Direction::kReverse, kChunk}}) {
       Case problem = stack(direction);
@@ -104,7 +104,8 @@ TEST_P(Checkpoints, ChangeNoBitWithFrozenLayers) {
     for (const Index trained : {1, 2}) {
       Options frozen = options().with_gradients(GradReq::kNull);
       for (const Tensor& tensor : problem.tensors()) {
-        const bool is_trained = static_cast<Index>(tensor.lane) / problem.directions() == trained;
+        const bool is_trained =
+            static_cast<Index>(tensor.layer_direction) / problem.directions() == trained;
         frozen.tensor_requests.push_back(is_trained ? GradReq::kAddTo : GradReq::kNull);
       }
       expect_same(problem, frozen);
@@ -116,7 +117,7 @@ TEST_P(Checkpoints, ChangeNoBitWithRandomOptionsAndRequests) {
   Dice dice(target_number());
   for (int count = 0; count < 6; ++count) {
     const Example example =
-        data_for(with_several_spans(random_case(cell(), {1, 1, 4, 6, 3}, dice), dice));
+        data_for(with_several_segments(random_case(cell(), {1, 1, 4, 6, 3}, dice), dice));
     expect_same_with_checkpoints(example, random_options(example, options().target, dice), {1});
   }
 }

@@ -30,6 +30,7 @@ class UnusualMode {
     const volatile double rounded = 1 + least;
     const volatile bool keeps_subnormals = subnormal * 2 == least;
     std::fesetenv(&usual_);
+    std::fesetround(FE_TONEAREST);  // MinGW's fesetenv leaves the vector unit's mode.
     EXPECT_TRUE(keeps_subnormals);
     EXPECT_TRUE(rounded > 1) << "the thread no longer rounds upward";
   }
@@ -84,19 +85,19 @@ TEST_P(FloatModes, OfTheCallerAndTheWorkersChangeNoBitAndAreKept) {
 
 /// Its state halves at each step, and so does the state's gradient: a gate without input is a half.
 Example decaying_example(Cell cell, Index steps) {
-  constexpr Index kUnits = 3;
+  constexpr Index kWidth = 3;
   Example example;
-  example.problem = make_case(cell, {steps, 2, 1, kUnits});
+  example.problem = make_case(cell, {steps, 2, 1, kWidth});
   example.problem.config.bias = Bias::kNone;
   for (const Input input : {kHx, kCx, kDhy, kDcy}) {
     example.data[input].assign(example.problem.size(input), 0.75);
   }
   example.data[kX].resize(example.problem.size(kX));
   Values& params = example.data[kParams];
-  params.assign(static_cast<std::size_t>(example.problem.gates() * kUnits), 1);
+  params.assign(static_cast<std::size_t>(example.problem.gates() * kWidth), 1);
   params.resize(example.problem.size(kParams));
-  for (std::size_t unit = 0; example.problem.gates() == 1 && unit < kUnits; ++unit) {
-    params[kUnits + unit * (kUnits + 1)] = 0.5;
+  for (std::size_t unit = 0; example.problem.gates() == 1 && unit < kWidth; ++unit) {
+    params[kWidth + unit * (kWidth + 1)] = 0.5;
   }
   return example;
 }

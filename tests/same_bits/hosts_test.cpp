@@ -7,6 +7,10 @@
 #include <utility>
 
 #include <omp.h>
+#ifndef _WIN32
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
 #include <rnnkit/eigen_pool.hpp>
 #include <rnnkit/openmp.hpp>
 
@@ -43,7 +47,7 @@ class Hosts : public CellTest {
   /// One stack is shared out by rows, and the other by units, which waits at every step.
   Hosts() {
     for (const Shape& shape :
-         {Shape{4, 70, 5, 19, 2, Direction::kBidirectional}, Shape{12, 2, 9, 70, 2}}) {
+         {Shape{4, 64, 5, 19, 2, Direction::kBidirectional}, Shape{12, 2, 9, 70, 2}}) {
       Example example = make_example(make_case(GetParam(), shape), Scalar::kFloat);
       example.expected = run(example, {});
       examples_.push_back(std::move(example));
@@ -109,6 +113,45 @@ TEST_P(Hosts, MayCallFromInsideAnOpenMpRegion) {
   }
   omp_set_max_active_levels(usual_levels);
 }
+
+TEST_P(Hosts, KeepTheirThreadsBetweenTheirOwnRegions) {
+  constexpr int kThreads = 8;
+  static thread_local bool is_marked = false;
+  const int usual_threads = omp_get_max_threads();
+  omp_set_num_threads(kThreads);
+#pragma omp parallel
+  is_marked = true;
+  Runtime runtime = eager(*openmp());
+  runtime.max_threads = 2;
+  EXPECT_TRUE(same_bits(run(example(), Options{}.with(runtime)), example().expected));
+  int new_threads = 0;
+#pragma omp parallel reduction(+ : new_threads)
+  new_threads += is_marked ? 0 : 1;
+  EXPECT_EQ(new_threads, 0);
+  omp_set_num_threads(usual_threads);
+}
+
+#ifndef _WIN32
+TEST_P(Hosts, MayForkAfterUsingOpenMp) {
+  constexpr unsigned kSecondsUntilHung = 30;
+  const int usual_threads = omp_get_max_threads();
+  omp_set_num_threads(2);
+  expect_same_bits(*openmp());
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(kSecondsUntilHung);
+    expect_same_bits(*openmp());
+    std::atomic<int> runs{0};
+    run_each(*openmp(), 2, [&](int /*index*/) { ++runs; });
+    _exit(HasFailure() || runs != 2 ? 1 : 0);
+  }
+  int status = -1;
+  EXPECT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(openmp()->concurrency(), 2) << "the parent keeps its threads";
+  omp_set_num_threads(usual_threads);
+}
+#endif
 
 TEST_P(Hosts, MayShareOneSetOfPrepackedWeightsAmongManyCallers) {
   constexpr int kCallers = 8;

@@ -18,6 +18,12 @@ TEST_P(SameBits, ComeFromInferencePrepackedInferenceAndTraining) {
   }
 }
 
+// Inference takes them, and training does not.
+TEST_P(SameBits, ComeFromTheFusedKernelOfEverySize) {
+  for (Index units = 3; units < 100; units += 8)
+    expect_same_in_every_forward_pass(data_for(make_case(cell(), {5, 1, 3, units, 2})), options());
+}
+
 TEST_P(SameBits, ComeFromASequenceWhateverTheRestOfItsBatch) {
   for (const Shape& shape : {Shape{35, 13, 5, 19, 2, Direction::kBidirectional},
                              {2, 13, 530, 140, 1, Direction::kReverse}}) {

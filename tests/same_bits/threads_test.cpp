@@ -7,6 +7,7 @@
 
 #include "support/executors.hpp"
 #include "support/kernel_test.hpp"
+#include "support/random_cases.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -55,6 +56,15 @@ TEST_P(Threads, ChangeNoBitWhateverTheirNumber) {
   }
 }
 
+TEST_P(Threads, ChangeNoBitWhenTheExecutorRunsNoTask) {
+  class Refusing final : public Executor {
+   public:
+    int concurrency() const noexcept override { return 4; }
+    void run(int /*tasks*/, Task /*task*/, void* /*arg*/) noexcept override {}
+  } executor;
+  expect_same_bits_for_every_split(executor);
+}
+
 TEST_P(Threads, ChangeNoBitWhenTheExecutorRunsThemOneAtATime) {
   SerialExecutor executor;
   expect_same_bits_for_every_split(executor);
@@ -68,6 +78,24 @@ TEST_P(Threads, ChangeNoBitUnderOpenMp) {
 TEST_P(Threads, ChangeNoBitWhenTheWeightsOutgrowTheCache) {
   ThreadExecutor executor(3);
   expect_same_bits(example_of({2, 13, 5, cell() == Cell::kLstm ? 300 : 520}), options(), executor);
+}
+
+TEST_P(Threads, ChangeNoBitWhenLayersRunAsAWavefront) {
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    Dice dice(seed);
+    const Direction way = seed % 2 == 0 ? Direction::kForward : Direction::kReverse;
+    Case problem = make_case(cell(), {170, dice.between(1, 2), 3, 7, dice.between(3, 5), way});
+    if (seed % 3 == 0) draw_resets(problem, dice);
+    if (seed % 3 == 1)
+      problem.lengths.assign(static_cast<std::size_t>(problem.batch.batch_size), 150);
+    const Example example = data_for(problem);
+    ThreadExecutor threads(static_cast<int>(dice.between(2, 5)));
+    SerialExecutor serial;
+    for (const Pass pass : {Pass::kInference, Pass::kPrepacked}) {
+      expect_same_bits(example, options().with(pass), threads);
+      expect_same_bits(example, options().with(pass), serial);
+    }
+  }
 }
 
 TEST_P(Threads, ChangeNoBitUnderAnyRequestOrInPlace) {

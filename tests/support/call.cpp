@@ -131,7 +131,9 @@ Call<T>::Call(const Example& example, const Options& options)
     : example_(example),
       options_(options),
       resets_(stored_resets(example.problem)),
+      config_(example.problem.config),
       batch_(example.problem.batch) {
+  config_.precision = options.config_precision;
   if (!example.problem.lengths.empty()) batch_.lengths = example.problem.lengths.data();
   if (!resets_.empty()) batch_.resets = resets_.data();
   Dice dice(options.stride_seed);
@@ -171,16 +173,16 @@ void Call<T>::store_output(Output output, unsigned seed) {
 
 template <class T>
 void Call<T>::point_at_tensors() {
-  const auto lanes = static_cast<std::size_t>(example_.problem.slabs(kHx));
-  layers_.resize(lanes);
-  layer_grads_.resize(lanes);
+  const auto layer_directions = static_cast<std::size_t>(example_.problem.slabs(kHx));
+  layers_.resize(layer_directions);
+  layer_grads_.resize(layer_directions);
   std::size_t index = 0;
   const auto start = [&](Stored& stored) { return stored.at(stored.placement.runs[index].stored); };
   for (const Tensor& given : example_.problem.tensors()) {
-    member(layers_[given.lane], given.param) = start(inputs_[kParams]);
+    member(layers_[given.layer_direction], given.param) = start(inputs_[kParams]);
     if (options_.passes(kDparams)) {
-      member(layer_grads_[given.lane], given.param) = {start(outputs_[kDparams]),
-                                                       options_.tensor_request(index)};
+      member(layer_grads_[given.layer_direction], given.param) = {start(outputs_[kDparams]),
+                                                                  options_.tensor_request(index)};
     }
     ++index;
   }
@@ -201,7 +203,7 @@ Memory& Call<T>::filled_by(Entry maker) {
 
 template <class T>
 void Call<T>::make_buffers(Entry entry) {
-  const Config& config = example_.problem.config;
+  const Config& config = config_;
   const Batch batch = options_.sized_for.value_or(batch_);
   const auto fill = [this](Entry maker) {
     Memory& buffer = filled_by(maker);
@@ -232,7 +234,7 @@ Arguments<T> Call<T>::prepare(Entry entry) {
   make_buffers(entry);
   const Case& problem = example_.problem;
   const auto& requests = options_.requests;
-  Arguments<T> arguments{problem.config, batch_, {data(kParams), problem.size(kParams)}};
+  Arguments<T> arguments{config_, batch_, {data(kParams), problem.size(kParams)}};
   if (options_.separate_params) arguments.params = layers_;
   arguments.inputs = {tensor(kX).sequence(), tensor(kHx).state(), tensor(kCx).state()};
   arguments.outputs = {outputs_[kY].sequence(), outputs_[kHy].state(), outputs_[kCy].state()};

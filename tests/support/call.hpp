@@ -103,6 +103,7 @@ class Call {
   const Example& example_;
   const Options& options_;
   std::vector<std::uint8_t> resets_;
+  Config config_;
   Batch batch_;
   std::array<Stored, kInputCount> inputs_;
   std::array<Stored, kOutputCount> outputs_;

@@ -65,21 +65,23 @@ std::vector<Tensor> Case::tensors() const {
   const Index units = config.hidden_size;
   std::vector<Tensor> all;
   Index offset = 0;
-  const auto add = [&](Index lane, Param param, Index rows, Index cols) {
-    if (rows > 0) all.push_back({static_cast<std::size_t>(lane), param, {offset, rows, cols}});
+  const auto add = [&](Index layer_direction, Param param, Index rows, Index cols) {
+    if (rows > 0)
+      all.push_back({static_cast<std::size_t>(layer_direction), param, {offset, rows, cols}});
     offset += rows * cols;
   };
-  for (Index lane = 0; lane < slabs(kHx); ++lane) {
-    add(lane, Param::kInputWeight, gates() * units, input_width(lane / directions()));
-    add(lane, Param::kRecurrentWeight, gates() * units, width(kHx));
-    add(lane, Param::kProjection, config.projection_size, units);
+  for (Index layer_direction = 0; layer_direction < slabs(kHx); ++layer_direction) {
+    add(layer_direction, Param::kInputWeight, gates() * units,
+        input_width(layer_direction / directions()));
+    add(layer_direction, Param::kRecurrentWeight, gates() * units, width(kHx));
+    add(layer_direction, Param::kProjection, config.projection_size, units);
   }
-  for (Index lane = 0; lane < slabs(kHx); ++lane) {
-    if (config.bias != Bias::kNone) add(lane, Param::kInputBias, gates() * units, 1);
-    if (config.bias == Bias::kBoth) add(lane, Param::kRecurrentBias, gates() * units, 1);
+  for (Index layer_direction = 0; layer_direction < slabs(kHx); ++layer_direction) {
+    if (config.bias != Bias::kNone) add(layer_direction, Param::kInputBias, gates() * units, 1);
+    if (config.bias == Bias::kBoth) add(layer_direction, Param::kRecurrentBias, gates() * units, 1);
   }
-  for (Index lane = 0; lane < slabs(kHx); ++lane) {
-    if (config.peephole) add(lane, Param::kPeephole, 3 * units, 1);
+  for (Index layer_direction = 0; layer_direction < slabs(kHx); ++layer_direction) {
+    if (config.peephole) add(layer_direction, Param::kPeephole, 3 * units, 1);
   }
   return all;
 }
@@ -154,6 +156,7 @@ std::ostream& operator<<(std::ostream& out, const Case& problem) {
   if (const Index interval = problem.batch.checkpoint_interval; interval != 0) {
     out << " checkpoint_interval=" << interval;
   }
+  if (problem.batch.max_rows != 0) out << " max_rows=" << problem.batch.max_rows;
   return out;
 }
 

@@ -22,10 +22,11 @@ inline constexpr std::array kPasses{Pass::kInference, Pass::kPrepacked,    Pass:
 inline constexpr std::array kLayouts{Layout::kTimeMajor, Layout::kBatchMajor, Layout::kPacked};
 inline constexpr std::array kBiases{Bias::kNone, Bias::kInput, Bias::kBoth};
 inline constexpr std::array kRequests{GradReq::kNull, GradReq::kWrite, GradReq::kAddTo};
-inline constexpr std::array kIsas{Isa::kPortable, Isa::kAvx2, Isa::kAvx512};
+inline constexpr std::array kIsas{Isa::kPortable, Isa::kAvx2, Isa::kAvx512, Isa::kNeon,
+                                  Isa::kSimd128};
 inline constexpr std::array kHalves{Precision::kFloat16, Precision::kBFloat16};
 inline constexpr std::array kNarrowPrecisions{Precision::kFloat16, Precision::kBFloat16,
-                                              Precision::kInt8};
+                                              Precision::kInt8, Precision::kInt16};
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
@@ -51,7 +52,7 @@ using Masks = std::vector<Values>;
 
 /// One tensor of the flat array.
 struct Tensor {
-  std::size_t lane;  ///< layer * D + direction
+  std::size_t layer_direction;  ///< layer * D + direction
   Param param;
   Block block;
 

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <cstring>
 
+#include "reference/network.hpp"
 #include "support/call.hpp"
+#include "support/dice.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -97,6 +99,52 @@ AssertionResult matches_reference_in_every_pass(const Example& example, const Op
   for (const Pass pass : {Pass::kInference, Pass::kPrepacked, Pass::kBackward}) {
     AssertionResult verdict = matches_reference(example, options.with(pass));
     if (!verdict) return verdict;
+  }
+  return AssertionSuccess();
+}
+
+double relative_error(const Values& actual, const Values& expected) {
+  double difference = 0;
+  double norm = 0;
+  for (std::size_t index = 0; index < expected.size(); ++index) {
+    difference += std::pow(actual.at(index) - expected[index], 2);
+    norm += std::pow(expected[index], 2);
+  }
+  return difference == 0 ? 0 : std::sqrt(difference / norm);
+}
+
+AssertionResult is_within_its_rounding(const Example& example, const Options& options) {
+  // Int16 has at least 11 bits where int8 has 7.
+  const double size = options.precision == Precision::kInt8 ? 1 : 1.0 / 16;
+  const double step = size / 127;
+  constexpr int kProbes = 2;
+  constexpr double kTimesTheMovement = 4;
+  const Results& expected = example.expected_of_inference();
+  Case undropped = example.problem;
+  undropped.batch.dropout = {};
+  Dice dice(example.problem.seed);
+  double movement = 0;
+  for (int probe = 0; probe < kProbes; ++probe) {
+    Data moved = example.data;
+    for (const Input input : {kParams, kX, kHx}) {
+      const double half_step = largest_magnitude(moved[input]) * step / 2;
+      for (double& value : moved[input]) value += dice.within(half_step);
+    }
+    const Results results = reference::forward(undropped, moved).results;
+    for (const Output output : kForwardOutputs) {
+      for (std::size_t index = 0; index < expected[output].size(); ++index)
+        movement = std::max(movement, std::abs(results[output][index] - expected[output][index]));
+    }
+  }
+  const double bound = allowed_int8_error(example) * size + kTimesTheMovement * movement;
+  const Results actual = run(example, Options{options.target}.prepacked_in(options.precision));
+  for (const Output output : kForwardOutputs) {
+    for (std::size_t index = 0; index < expected[output].size(); ++index) {
+      if (std::abs(actual[output][index] - expected[output][index]) <= bound) continue;
+      return AssertionFailure() << example.problem << ", " << options << ": " << name(output) << '['
+                                << index << "] is " << actual[output][index] << ", not within "
+                                << bound << " of " << expected[output][index];
+    }
   }
   return AssertionSuccess();
 }

@@ -17,6 +17,13 @@ testing::AssertionResult matches_reference(const Example& example, const Options
 testing::AssertionResult matches_reference_in_every_pass(const Example& example,
                                                          const Options& options);
 
+/// The norm of the difference, over that of `expected`. NaN if either holds one.
+double relative_error(const Values& actual, const Values& expected);
+
+/// Runs an example in kInt8 or kInt16. Its outputs may be as far from the reference as rounding of
+/// that size takes the reference itself, so this is fair to any model that does not jump.
+testing::AssertionResult is_within_its_rounding(const Example& example, const Options& options);
+
 testing::AssertionResult same_bits(const Values& actual, const Values& expected);
 
 /// Compares every tensor of `actual` that was computed.

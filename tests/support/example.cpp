@@ -57,7 +57,7 @@ bool is_smooth(const Config& config) {
          std::isinf(config.cell_clip_min) && std::isinf(config.cell_clip_max);
 }
 
-/// A slope jumps at a kink, so an argument that is within the tolerance of one has two right
+/// A derivative jumps at a kink, so an argument that is within the tolerance of one has two right
 /// gradients. Redraws x for the sequences that have such an argument, until none does.
 bool avoid_kinks(Example& example, Scalar scalar, Generator& generator, int rounds) {
   const Case& problem = example.problem;
@@ -201,7 +201,7 @@ double allowed_error(const Results& expected, Output output, Scalar scalar) {
 // A rounding error is uniform within half a step, which is 1/254 of its row's largest for a weight
 // and at most 1/126 for what it multiplies. With weights uniform within 1/sqrt(H), factors uniform
 // within 1 and 3H terms, a gate's sum then has a standard error of
-// sqrt(3 * (1/254^2 + 1/126^2) / 9) = 0.005. Five of those are allowed, for slopes of about 1.
+// sqrt(3 * (1/254^2 + 1/126^2) / 9) = 0.005. Five of those are allowed, for derivatives of about 1.
 double allowed_int8_error(const Example& example) {
   constexpr double kPerUnitOfOutput = 0.025;
   for (const auto& of_direction : example.problem.config.activations) {
@@ -214,6 +214,23 @@ double allowed_int8_error(const Example& example) {
     largest = std::max(largest, largest_magnitude(example.expected_of_inference()[output]));
   }
   return kPerUnitOfOutput * largest;
+}
+
+Example with_scaled_features(Example example, const std::function<double(Index)>& factor) {
+  const Index width = example.problem.config.input_size;
+  Index index = 0;
+  for (double& value : example.data[kX])
+    value = static_cast<float>(value * factor(index++ % width));
+  for (const Tensor& tensor : example.problem.tensors()) {
+    const bool is_first_layer =
+        static_cast<Index>(tensor.layer_direction) < example.problem.directions();
+    if (tensor.param != Param::kInputWeight || !is_first_layer) continue;
+    for (index = 0; index < tensor.size(); ++index) {
+      double& weight = example.data[kParams][static_cast<std::size_t>(tensor.block.offset + index)];
+      weight = static_cast<float>(weight / factor(index % width));
+    }
+  }
+  return example;
 }
 
 float rounded_to(Precision half, float value) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -62,9 +63,13 @@ double allowed_int8_error(const Example& example);
 /// Replaces each value of one parameter tensor with change(value).
 template <class Change>
 void change_tensor(Example& example, const Tensor& tensor, const Change& change) {
-  const auto first = example.data[kParams].begin() + tensor.block.offset;
+  const auto first = example.data[kParams].data() + tensor.block.offset;
   std::transform(first, first + tensor.size(), first, change);
 }
+
+/// The same function: feature k of x is multiplied by factor(k), and its weights are divided by it.
+/// What is expected stays as it was.
+Example with_scaled_features(Example example, const std::function<double(Index)>& factor);
 
 /// To nearest even, by Eigen.
 float rounded_to(Precision half, float value);

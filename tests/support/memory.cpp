@@ -4,11 +4,16 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <system_error>
 #include <utility>
 
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 namespace rnnkit::test {
 namespace {
@@ -23,6 +28,35 @@ bool all_poison(const unsigned char* first, const unsigned char* last) {
          (*first == kPoison &&
           std::memcmp(first, first + 1, static_cast<std::size_t>(last - first - 1)) == 0);
 }
+
+// Pages start out inaccessible.
+#ifdef _WIN32
+std::size_t page_bytes() {
+  SYSTEM_INFO system;
+  GetSystemInfo(&system);
+  return system.dwPageSize;
+}
+void* map_pages(std::size_t bytes) {
+  return VirtualAlloc(nullptr, bytes, MEM_RESERVE | MEM_COMMIT, PAGE_NOACCESS);
+}
+void unmap_pages(void* pages, std::size_t /*bytes*/) { VirtualFree(pages, 0, MEM_RELEASE); }
+bool allow_access(void* pages, std::size_t bytes, bool read_only) {
+  DWORD before = 0;
+  return VirtualProtect(pages, bytes, read_only ? PAGE_READONLY : PAGE_READWRITE, &before) != 0;
+}
+int last_error() { return static_cast<int>(GetLastError()); }
+#else
+std::size_t page_bytes() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
+void* map_pages(std::size_t bytes) {
+  void* const pages = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return pages == MAP_FAILED ? nullptr : pages;
+}
+void unmap_pages(void* pages, std::size_t bytes) { munmap(pages, bytes); }
+bool allow_access(void* pages, std::size_t bytes, bool read_only) {
+  return mprotect(pages, bytes, read_only ? PROT_READ : PROT_READ | PROT_WRITE) == 0;
+}
+int last_error() { return errno; }
+#endif
 
 }  // namespace
 
@@ -40,21 +74,27 @@ Memory::Memory(std::size_t bytes, Guard guard, std::size_t offset_in_line)
 }
 
 void Memory::map_between_guard_pages() {
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t page = page_bytes();
   capacity_ = (bytes_ + page - 1) / page * page;
   start_ = guard_ == Guard::kFront ? 0 : capacity_ - bytes_;
   const std::size_t length = capacity_ + 2 * page;
-  void* const pages = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
-  storage_ = Storage(static_cast<unsigned char*>(pages) + page,
-                     [pages, length](unsigned char* /*first*/) { munmap(pages, length); });
+  // Mapping and first touching pages would take most of a small case's time.
+  thread_local std::map<std::size_t, std::vector<void*>> spare;
+  constexpr std::size_t kLongestKept = 1 << 16;
+  std::vector<void*>& kept = spare[std::min(length, kLongestKept)];
+  void* const pages = kept.empty() ? map_pages(length) : kept.back();
+  if (!kept.empty()) kept.pop_back();
+  if (!pages) throw std::system_error(last_error(), std::system_category(), "mapping pages");
+  storage_ = Storage(static_cast<unsigned char*>(pages) + page, [pages, length](void* /*first*/) {
+    length < kLongestKept ? spare[length].push_back(pages) : unmap_pages(pages, length);
+  });
   set_read_only(false);
 }
 
 void Memory::set_read_only(bool read_only) {
   if (guard_ == Guard::kNone) return;
-  if (mprotect(storage_.get(), capacity_, read_only ? PROT_READ : PROT_READ | PROT_WRITE) != 0) {
-    throw std::system_error(errno, std::generic_category(), "mprotect");
+  if (!allow_access(storage_.get(), capacity_, read_only)) {
+    throw std::system_error(last_error(), std::system_category(), "protecting pages");
   }
 }
 

@@ -34,6 +34,12 @@ Options Options::prepacked_in(Precision other) const {
   return changed;
 }
 
+Options Options::in(Precision other) const {
+  Options changed = *this;
+  changed.precision = changed.config_precision = other;
+  return changed;
+}
+
 GradReq Options::tensor_request(std::size_t index) const {
   return tensor_requests.empty() ? requests[kDparams] : tensor_requests.at(index);
 }

@@ -46,6 +46,8 @@ struct Options {
   Guard guard = Guard::kNone;
   /// What prepack is given.
   Precision precision = Precision::kFull;
+  /// What the config says.
+  Precision config_precision = Precision::kFull;
 
   /// Copies with one thing changed.
   Options with(Pass other) const;
@@ -54,6 +56,8 @@ struct Options {
   Options with_gradients(GradReq request) const;
   /// A copy that runs kPrepacked in this precision.
   Options prepacked_in(Precision other) const;
+  /// A copy that runs every pass in this precision.
+  Options in(Precision other) const;
 
   /// The request for the parameter tensor at `index`.
   GradReq tensor_request(std::size_t index) const;

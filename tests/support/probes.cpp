@@ -106,7 +106,7 @@ Values probe_dropout(const Batch& batch, Index layer, Index width) {
   probe.problem.batch.dropout = batch.dropout;
   for (const Input input : {kParams, kX}) probe.data[input].resize(probe.problem.size(input));
   for (const Tensor& tensor : probe.problem.tensors()) {
-    const bool is_last = static_cast<Index>(tensor.lane) > layer;
+    const bool is_last = static_cast<Index>(tensor.layer_direction) > layer;
     if (tensor.param != (is_last ? Param::kInputWeight : Param::kInputBias)) continue;
     double* const first = probe.data[kParams].data() + tensor.block.offset;
     for (Index unit = 0; unit < width; ++unit) first[is_last ? unit * (width + 1) : unit] = 1;

@@ -17,22 +17,34 @@ namespace {
 
 // A signal handler can reach nothing but globals.
 std::string crash_message;
+#ifdef _WIN32
+void (*usual_handler)(int);
+void restore() { std::signal(SIGSEGV, usual_handler); }
+#else
 struct sigaction usual_action;
+void restore() { sigaction(SIGSEGV, &usual_action, nullptr); }
+#endif
+
+void print(int /*signal*/) {
+  [[maybe_unused]] const auto written =
+      write(STDERR_FILENO, crash_message.data(), static_cast<unsigned>(crash_message.size()));
+  restore();
+}
 
 /// While it lives, a segmentation fault prints the note before it takes its course.
 class CrashNote {
  public:
   explicit CrashNote(const std::string& note) {
     crash_message = "Segmentation fault in " + note + '\n';
+#ifdef _WIN32
+    usual_handler = std::signal(SIGSEGV, print);
+#else
     struct sigaction action = {};
-    action.sa_handler = [](int /*signal*/) {
-      [[maybe_unused]] const auto written =
-          write(STDERR_FILENO, crash_message.data(), crash_message.size());
-      sigaction(SIGSEGV, &usual_action, nullptr);
-    };
+    action.sa_handler = print;
     sigaction(SIGSEGV, &action, &usual_action);
+#endif
   }
-  ~CrashNote() { sigaction(SIGSEGV, &usual_action, nullptr); }
+  ~CrashNote() { restore(); }
   CrashNote(const CrashNote&) = delete;
   CrashNote& operator=(const CrashNote&) = delete;
 };
@@ -86,7 +98,11 @@ void expect_properties_of_a_precision(const Example& example, const Options& dra
   SCOPED_TRACE(rnnkit::name(narrow.precision));
   const Results results = run(example, narrow);
   narrow.guard = Guard::kNone;
-  if (narrow.precision != Precision::kInt8) expect_same_as_on_rounded_weights(example, narrow);
+  if (narrow.precision >= Precision::kInt8) {
+    EXPECT_TRUE(is_within_its_rounding(example, narrow));
+  } else {
+    expect_same_as_on_rounded_weights(example, narrow);
+  }
   expect_same_on_threads(example, narrow, results, dice);
 
   const Options plain = Options{drawn.target}.prepacked_in(narrow.precision);
@@ -95,19 +111,30 @@ void expect_properties_of_a_precision(const Example& example, const Options& dra
   expect_same_when_cut(example, plain, plain_results, dice);
 }
 
-/// Few examples have rows enough for a second span, so now and then the model gets a larger batch.
+/// Few examples have rows enough for a second segment, so now and then the model gets a larger
+/// batch.
 void expect_properties_of_checkpoints(const Example& example, const Options& drawn, Dice& dice) {
   ThreadExecutor threads(static_cast<int>(dice.between(2, 4)));
   const Options options = dice.one_in(4) ? drawn.with(eager(threads)) : drawn;
   const Batch& batch = example.problem.batch;
-  const bool has_spans = batch.seq_length > chunk_steps(batch.batch_size);
-  if (has_spans || dice.one_in(8)) {
+  const bool has_segments = batch.seq_length > chunk_steps(batch.batch_size);
+  if (has_segments || dice.one_in(8)) {
     expect_same_with_checkpoints(example, options, {dice.between(1, batch.seq_length / 2 + 1)});
   } else if (dice.one_in(10)) {
-    const Case larger = with_several_spans(example.problem, dice);
+    const Case larger = with_several_segments(example.problem, dice);
     expect_same_with_checkpoints(example_without_reference(larger, drawn.target.scalar), options,
                                  {dice.between(1, larger.batch.seq_length / 2)});
   }
+}
+
+/// In buffers that have room for the live rows, and now and then a few more.
+void expect_properties_of_max_rows(Example example, const Options& drawn, Dice& dice) {
+  example.problem.batch.max_rows =
+      example.problem.live_rows() + dice.between(0, 1) * dice.between(0, 9);
+  ThreadExecutor threads(static_cast<int>(dice.between(1, 4)));
+  const Options options = drawn.with(eager(threads));
+  EXPECT_TRUE(matches_reference(
+      example, options.with(dice.pick(std::array{Pass::kInference, Pass::kBackward}))));
 }
 
 }  // namespace
@@ -140,6 +167,8 @@ void expect_properties(const Example& example, const Target& target, unsigned se
 
   expect_properties_of_checkpoints(example, drawn, dice);
   if (target.scalar == Scalar::kFloat) expect_properties_of_a_precision(example, drawn, dice);
+  if (!example.problem.lengths.empty() && dice.one_in(3))
+    expect_properties_of_max_rows(example, drawn, dice);
 }
 
 }  // namespace rnnkit::test

@@ -104,7 +104,7 @@ Case random_case(Cell cell, const Shape& largest, Dice& dice) {
   return problem;
 }
 
-Case with_several_spans(Case problem, Dice& dice) {
+Case with_several_segments(Case problem, Dice& dice) {
   const Index sequences = problem.batch.batch_size = dice.between(20, 140);
   const Index chunk = chunk_steps(sequences);
   problem.batch.seq_length = 2 * chunk + dice.between(1, chunk + 1);

@@ -46,8 +46,8 @@ void draw_resets(Case& problem, Dice& dice);
 Case random_case(Cell cell, const Shape& largest, Dice& dice);
 
 /// The same model and kinds of option, on a batch that a short checkpoint interval cuts into three
-/// spans or more.
-Case with_several_spans(Case problem, Dice& dice);
+/// segments or more.
+Case with_several_segments(Case problem, Dice& dice);
 
 /// The first well conditioned example among the random cases of `seed`.
 Example random_example(Cell cell, const Shape& largest, Scalar scalar, unsigned seed);

@@ -42,6 +42,7 @@ void add_config_faults(Faults& faults) {
   add("cell", &Config::cell, Cell{kUnknown});
   add("direction", &Config::direction, Direction{kUnknown});
   add("bias", &Config::bias, Bias{kUnknown});
+  add("precision", &Config::precision, Precision{kUnknown});
   add("gate_clip", &Config::gate_clip, -1.0);
   for (const auto& [cause, field] : {std::pair{"input_size", &Config::input_size},
                                      {"hidden_size", &Config::hidden_size},
@@ -117,7 +118,7 @@ Faults precision_and_checkpoint_faults(Precision precision) {
       {prepack, kInvalid, "precision", [](Args& args) { args.precision = Precision{kUnknown}; }},
       {with_a_batch(), kInvalid, "checkpoint_interval", interval(-1)},
       {split, Code::kUnsupported, "checkpoint_interval", interval(1)}};
-  if (precision == Precision::kInt8) return faults;
+  if (precision >= Precision::kInt8) return faults;
   faults.push_back({prepack, kInvalid, "w_ih[0, 0]", [](Args& args) {
                       const Params<float>& params = args.params;
                       const float* first =

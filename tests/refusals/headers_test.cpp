@@ -1,5 +1,6 @@
 // A buffer that one call fills is refused by any call that it was not filled for.
 #include <cstring>
+#include <string>
 #include <vector>
 
 #include "support/random_cases.hpp"
@@ -60,20 +61,20 @@ void expect_told_apart(const std::vector<Case>& cases, const std::vector<Handove
   }
 }
 
-TEST(Stamps, RefuseABufferThatWasNeverFilled) {
+TEST(BufferHeaders, RefuseABufferThatWasNeverFilled) {
   for (const Handover& handover : kHandovers) {
     expect_bytes_refused({0x00}, handover);
     expect_bytes_refused({0xFF}, handover);
   }
 }
 
-TEST(Stamps, RefuseABufferOfAnotherScalar) {
+TEST(BufferHeaders, RefuseABufferOfAnotherScalar) {
   for (const Handover& handover : kHandovers) {
     expect_bytes_refused(filled<double>(usual(), handover.maker), handover);
   }
 }
 
-TEST(Stamps, RefuseABufferOfAnotherKind) {
+TEST(BufferHeaders, RefuseABufferOfAnotherKind) {
   for (const Handover& handover : kHandovers) {
     for (const Entry maker : {Entry::kPrepack, Entry::kTraining, Entry::kBackwardData}) {
       if (maker != handover.maker) expect_bytes_refused(filled(usual(), maker), handover);
@@ -81,7 +82,7 @@ TEST(Stamps, RefuseABufferOfAnotherKind) {
   }
 }
 
-TEST(Stamps, RefuseABufferOfAnotherModel) {
+TEST(BufferHeaders, RefuseABufferOfAnotherModel) {
   std::vector<Case> cases{usual()};
   for (const Config& config : {Config{Cell::kGru, 5, 7, 2},
                                {Cell::kLstm, 6, 7, 2},
@@ -94,7 +95,7 @@ TEST(Stamps, RefuseABufferOfAnotherModel) {
   expect_told_apart(cases, {kHandovers.begin(), kHandovers.end()});
 }
 
-TEST(Stamps, RefuseABufferOfOtherCellOptions) {
+TEST(BufferHeaders, RefuseABufferOfOtherCellOptions) {
   for (const Cell cell : kCells) {
     std::vector<Case> cases = with_each_option(make_case(cell, kShape));
     cases.push_back(make_case(cell, kShape));
@@ -102,7 +103,7 @@ TEST(Stamps, RefuseABufferOfOtherCellOptions) {
   }
 }
 
-TEST(Stamps, RefuseABufferOfOtherActivations) {
+TEST(BufferHeaders, RefuseABufferOfOtherActivations) {
   std::vector<Case> cases(6, make_case(Cell::kGru, {1, 1, 1, 1, 1, Direction::kBidirectional}));
   cases[1].config.activations[0][0] = {ActivationKind::kHardSigmoid};
   cases[2].config.activations[0][0] = {ActivationKind::kHardSigmoid, 0.25};
@@ -112,7 +113,7 @@ TEST(Stamps, RefuseABufferOfOtherActivations) {
   expect_told_apart(cases, {kReserve, kPrepacked, kDeltas});
 }
 
-TEST(Stamps, RefuseABufferOfAnotherBatch) {
+TEST(BufferHeaders, RefuseABufferOfAnotherBatch) {
   using Flags = std::vector<std::uint8_t>;
   const Case plain = usual();
   std::vector<Case> cases;
@@ -134,7 +135,52 @@ TEST(Stamps, RefuseABufferOfAnotherBatch) {
   expect_told_apart(cases, {kReserve, kDeltas});
 }
 
-TEST(Stamps, RefuseAReserveOfAnotherCheckpointInterval) {
+TEST(BufferHeaders, NameTheFieldThatDiffers) {
+  Case plain = usual();
+  plain.batch.dropout = {0.5, 1};
+  const auto expect = [](const std::vector<unsigned char>& bytes, const Case& problem,
+                         const std::string& field) {
+    const std::string cause = "reserve was made for another " + field;
+    expect_bytes_refused(bytes, {cause.c_str(), kReserve.maker, kReserve.user}, problem);
+  };
+  const auto differ = [&](const char* field, void (*change)(Case&)) {
+    Case other = plain;
+    change(other);
+    expect(filled(other, kReserve.maker), plain, field);
+  };
+#define DIFFER(field, value) differ(#field, [](Case& other) { other.field = value; })
+  DIFFER(config.cell, Cell::kGru);
+  DIFFER(config.input_size, 6);
+  DIFFER(config.hidden_size, 6);
+  DIFFER(config.num_layers, 3);
+  DIFFER(config.direction, Direction::kReverse);
+  DIFFER(config.bias, Bias::kNone);
+  DIFFER(config.projection_size, 3);
+  DIFFER(config.peephole, true);
+  DIFFER(config.coupled_gates, true);
+  DIFFER(config.gate_clip, 2);
+  DIFFER(config.cell_clip_min, -2);
+  DIFFER(config.cell_clip_max, 2);
+  DIFFER(batch.seq_length, 4);
+  DIFFER(batch.batch_size, 3);
+  DIFFER(batch.layout, Layout::kBatchMajor);
+  DIFFER(batch.dropout.rate, 0.25);
+  DIFFER(batch.dropout.seed, 2);
+  DIFFER(batch.dropout.first_sequence, 1);
+  DIFFER(batch.dropout.first_step, 1);
+  DIFFER(batch.checkpoint_interval, 1);
+  DIFFER(batch.max_rows, 6);
+  differ("config.activations",
+         [](Case& other) { other.config.activations[0][0] = {ActivationKind::kElu}; });
+  differ("batch.lengths", [](Case& other) { other.lengths = {3, 2}; });
+  differ("batch.resets", [](Case& other) { other.resets = {0, 0, 1, 0, 0, 0}; });
+  expect(filled<double>(plain, kReserve.maker), plain, "scalar type");
+  plain.config.cell = Cell::kGru;
+  DIFFER(config.gru_reset_before, true);
+#undef DIFFER
+}
+
+TEST(BufferHeaders, RefuseAReserveOfAnotherCheckpointInterval) {
   std::vector<Case> cases;
   for (const Index interval : {0, 1, 2, 3, 4}) {
     cases.push_back(make_case(Cell::kRnnTanh, {3, 256, 1, 1}));

@@ -1,0 +1,189 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# The variants for other platforms and package managers. variant.sh sources this, and lends it helpers.
+
+# shellcheck source=cmake/emscripten.sh
+source "$root/cmake/emscripten.sh"
+
+# Builds the project's own test programs into ./build. Takes the prefix of a cross compiler's name,
+# its suffix, and then options for CMake.
+cross_build_suites() {
+  apt_install googletest libcli11-dev nlohmann-json3-dev ninja-build || true
+  link_headers
+  cmake -S "$root" -B build -G Ninja --log-level=NOTICE \
+    -DCMAKE_CXX_COMPILER="$1-g++$2" -DCMAKE_C_COMPILER="$1-gcc$2" \
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" -DCMAKE_CROSSCOMPILING_EMULATOR="${emulator[0]}" \
+    -DCMAKE_EXE_LINKER_FLAGS=-static -DRNNKIT_{WERROR=ON,BUILD_EXAMPLES=OFF,BUILD_ONNXRUNTIME=OFF} \
+    -DOpenMP_gomp_LIBRARY="$("$1-g++$2" -print-file-name=libgomp.a)" \
+    -DCMAKE_DISABLE_FIND_PACKAGE_{Eigen3,GTest,CLI11,nlohmann_json}=ON \
+    -DFETCHCONTENT_SOURCE_DIR_{GOOGLETEST=/usr/src/googletest,EIGEN="$PWD/eigen"} \
+    -DFETCHCONTENT_SOURCE_DIR_{JSON="$PWD/json",CLI11="$PWD/cli11"} "${@:3}"
+  cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-2}" --target "${programs[@]}"
+}
+
+# A cross compiler must see these libraries, and no other headers of this system.
+link_headers() {
+  mkdir -p json/single_include cli11/include eigen
+  ln -sfn /usr/include/nlohmann json/single_include/nlohmann
+  ln -sfn /usr/include/CLI cli11/include/CLI
+  ln -sfn "$eigen"/{Eigen,unsupported} eigen
+}
+
+# ---- Arm -----------------------------------------------------------------------------------------
+
+set_up_arm() {
+  apt_install g++-aarch64-linux-gnu qemu-user || true
+  need qemu-aarch64
+  emulator=(qemu-aarch64 -cpu max)
+}
+
+# Takes a compiler and its flags.
+replay_on_each_arm() {
+  set_up_arm
+  replay float "$@" -O2 -static
+  qemu-aarch64 -cpu cortex-a53 ./replay <"$recordings"
+  compile "$@" -O2 -static "$here/print_cpu.cpp" -o print_cpu
+  expect_cpu "neon asimddp i8mm" qemu-aarch64 -cpu max
+  expect_cpu "neon asimddp" qemu-aarch64 -cpu neoverse-n1
+  expect_cpu neon qemu-aarch64 -cpu cortex-a53
+}
+
+check_aarch64() { replay_on_each_arm aarch64-linux-gnu-g++; }
+check_aarch64_clang() { replay_on_each_arm clang++ --target=aarch64-linux-gnu -Qunused-arguments; }
+
+check_aarch64_double() {
+  set_up_arm
+  replay double aarch64-linux-gnu-g++ -O2 -static
+}
+
+check_aarch64_suites() {
+  set_up_arm
+  programs=(rnnkit_tests rnnkit_custom_tests)
+  cross_build_suites aarch64-linux-gnu '' -DCMAKE_SYSTEM_{NAME=Linux,PROCESSOR=aarch64}
+  local cpu filter='-*portable*:*FullSize*:Limits.*:*Hosts.*'
+  for cpu in max cortex-a53; do
+    qemu-aarch64 -cpu "$cpu" build/tests/rnnkit_tests --gtest_brief=1 --gtest_filter="$filter"
+  done
+  "${emulator[@]}" build/tests/custom/rnnkit_custom_tests --gtest_brief=1
+}
+
+check_neon_pipelines() {
+  apt_install g++-aarch64-linux-gnu llvm-19 || true
+  compile aarch64-linux-gnu-g++ -O2 -c "$here/neon_tiles.cpp" -o gcc.o
+  compile clang++ --target=aarch64-linux-gnu -O2 -c "$here/neon_tiles.cpp" -o clang.o
+  local object
+  for object in gcc.o clang.o; do python3 "$here/pipelines.py" "$object" -19; done
+}
+
+# ---- WebAssembly ---------------------------------------------------------------------------------
+
+# Takes a scalar, then flags.
+replay_wasm() {
+  set_up_emscripten
+  compile em++ -O2 "${@:2}" -DSCALAR="$1" -c "$kernels" -o kernels.o
+  compile em++ -O2 "${@:2}" -DSCALAR="$1" -c "$here/replay.cpp" -o replay.o
+  em++ "${emscripten_link_flags[@]}" replay.o kernels.o -o replay.js
+  "${node[@]}" replay.js <"$recordings" 2>&1 | tee output
+  [[ ${2:-} != -msimd128 ]] || grep -q '^simd128' output || fail "SIMD128 was not in use"
+}
+
+check_wasm() { replay_wasm float -msimd128; }
+check_wasm_double() { replay_wasm double -msimd128; }
+check_wasm_scalar() { replay_wasm float; }
+
+# ---- 32-bit x86 ----------------------------------------------------------------------------------
+
+check_i386() {
+  apt_install g++-i686-linux-gnu qemu-user || true
+  local i686=(i686-linux-gnu-g++ -O1 -msse2 -mfpmath=sse -static)
+  compile "${i686[@]}" -x c++ - -o probe <<<'int main() {}'
+  ./probe 2>/dev/null || emulator=(qemu-i386)
+  replay float "${i686[@]}"
+  compile "${i686[@]}" "$here/address_space.cpp" kernels.o -o address_space
+  "${emulator[@]}" ./address_space
+}
+
+# ---- Windows -------------------------------------------------------------------------------------
+
+mingw=x86_64-w64-mingw32-g++-posix
+
+set_up_mingw() {
+  apt_install g++-mingw-w64-x86-64-posix nlohmann-json3-dev "$@" || true
+  need "$mingw"
+  link_headers
+}
+
+set_up_wine() {
+  set_up_mingw wine wine64
+  need wine
+  export WINEPREFIX=$work/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe='
+  # Wine takes the encoding of file names from the locale.
+  export LC_ALL=C.UTF-8
+  emulator=(wine)
+  suffix=.exe
+  wineboot --init
+}
+
+# Takes a compiler and its flags. The macros are hidden only once, so each header comes first.
+check_windows_macros() {
+  local header
+  for header in "$root"/include/rnnkit/*.hpp; do
+    grep -q '^#include' "$header" || continue
+    [[ $(grep -m1 '^#include' "$header") == *hide_macros.inc* &&
+      $(tail -1 "$header") == *restore_macros.inc* ]] || fail "$header does not hide the macros"
+  done
+  compile "$@" -isystem json/single_include -fsyntax-only "$here/after_windows_h.cpp"
+}
+
+check_mingw() {
+  set_up_wine
+  check_windows_macros "$mingw" -fopenmp
+  compile "$mingw" -O2 -c "$here/windows_start.cpp" -o windows_start.o
+  linked_first=(windows_start.o)
+  replay float "$mingw" -O2 -static
+}
+
+check_mingw_suites() {
+  set_up_wine
+  programs=(rnnkit_{files_test,tests,custom_tests})
+  cross_build_suites x86_64-w64-mingw32 -posix -DCMAKE_SYSTEM_{NAME=Windows,PROCESSOR=AMD64}
+  local program
+  for program in "${programs[@]}"; do
+    wine "$(find build -name "$program.exe")" --gtest_brief=1
+  done
+}
+
+check_clang_cl() {
+  set_up_mingw clang llvm
+  local library instruction flags=(--target=x86_64-pc-windows-msvc -fno-ms-compatibility
+    -fms-compatibility-version=19.20 -fgnuc-version=7 -fno-delayed-template-parsing)
+  library=$(dirname "$("$mingw" -print-libgcc-file-name)")/include/c++
+  flags+=(-isystem "$library" -isystem "$library/x86_64-w64-mingw32"
+    -idirafter /usr/x86_64-w64-mingw32/include -include "$here/msvc_prelude.hpp")
+  compile clang++ "${flags[@]}" -O1 -DSCALAR=float -c "$kernels" -o kernels.obj
+  llvm-objdump -d kernels.obj >kernels.txt
+  for instruction in cpuid 'vfmadd.*%'{y,z}mm 'vpdpbusd.*%'{y,z}mm prefetch; do
+    grep -q "$instruction" kernels.txt || fail "the object has no $instruction"
+  done
+}
+
+# ---- Packaging -----------------------------------------------------------------------------------
+
+check_conan() {
+  apt_install python3-venv cmake make || true
+  if [[ ! -x venv/bin/conan ]]; then
+    python3 -m venv venv
+    venv/bin/pip install --quiet 'conan>=2.4,<3'
+  fi
+  export CONAN_HOME=$work/home
+  rm -rf "$CONAN_HOME"
+  venv/bin/conan profile detect
+  EIGEN_DIR=$eigen venv/bin/conan create --no-remote "$root/tests/packaging/system_eigen"
+  venv/bin/conan create --no-remote "$root" -s compiler.cppstd=17 -s build_type=Debug \
+    -c tools.cmake.cmake_layout:test_folder="$work/test" -c tools.cmake.cmaketoolchain:user_presets=
+}
+
+check_workflow() {
+  [[ -x environment/bin/actionlint ]] || conda_environment "$work/environment" actionlint ||
+    fail "actionlint could not be installed from conda-forge"
+  environment/bin/actionlint "$root"/.github/workflows/*.yml
+}

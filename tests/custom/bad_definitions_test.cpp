@@ -1,0 +1,206 @@
+// A definition that makes no sense, or is too large, is refused with the reason.
+#include <limits>
+#include <string>
+
+#include <gmock/gmock.h>
+
+#include "custom/define.hpp"
+
+namespace rnnkit::test {
+namespace {
+
+constexpr Config kSizes{Cell::kCustom, 3, 4};
+constexpr Code kInvalid = Code::kInvalidArgument;
+
+void expect_refused(const char* message, const Definition& definition, Code code = kInvalid,
+                    Config config = kSizes) {
+  CustomCell cell;
+  const Status status = define(cell, config, definition);
+  EXPECT_EQ(status.code(), code) << message;
+  EXPECT_THAT(status.message(), testing::HasSubstr(message));
+  EXPECT_EQ(config.custom_cell, nullptr) << message;
+}
+
+using Term = std::function<Value(CellBuilder&, Value)>;
+
+/// A sound cell, but for a term that is made from the builder and h. x has a width of 3, and h
+/// of 4.
+Definition with_term(const Term& term) {
+  return [term](CellBuilder& cell) {
+    const Value h = cell.state("h", 4);
+    const Value input = cell.product("w", cell.x(), 4);
+    cell.update(h, input + sum(term(cell, h)));
+  };
+}
+
+void expect_bad_term(const char* message, const Term& term, Code code = kInvalid) {
+  expect_refused(message, with_term(term), code);
+}
+
+using Builder = CellBuilder&;
+
+TEST(BadDefinitions, WidthsThatDoNotFitAreNamedWithTheOperation) {
+  expect_bad_term("add has operands of widths 4 and 3",
+                  [](Builder c, Value h) { return h + c.x(); });
+  expect_bad_term("subtract has operands of widths 3 and 4",
+                  [](Builder c, Value h) { return c.x() - h; });
+  expect_bad_term("multiply has operands of widths 4 and 3",
+                  [](Builder c, Value h) { return h * c.x(); });
+  expect_bad_term("divide has operands of widths 4 and 3",
+                  [](Builder c, Value h) { return h / c.x(); });
+  expect_bad_term("min has operands of widths 4 and 3",
+                  [](Builder c, Value h) { return min(h, c.x()); });
+  expect_bad_term("max has operands of widths 4 and 3",
+                  [](Builder c, Value h) { return max(h, c.x()); });
+  expect_bad_term("select has operands of widths 4 and 3",
+                  [](Builder c, Value h) { return select(h <= 0, 1, c.x()); });
+  expect_bad_term("split cannot cut a width of 4 into 3",
+                  [](Builder, Value h) { return h.split<3>()[0]; });
+  expect_bad_term("slice of 3 values from 2 is outside a width of 4",
+                  [](Builder, Value h) { return h.slice(2, 3); });
+  expect_bad_term("slice of 1 values from -1", [](Builder, Value h) { return h.slice(-1, 1); });
+  expect_bad_term("slice has a width of 0", [](Builder, Value h) { return h.slice(1, 0); });
+  expect_bad_term("vector v has a width of -2", [](Builder c, Value) { return c.vector("v", -2); });
+  expect_bad_term("product r, from a width of 4 to 6, cannot have 3 equal blocks",
+                  [](Builder c, Value h) { return c.product("r", h, 6, 3); });
+  expect_bad_term("from a width of 4 to 3, cannot have 2",
+                  [](Builder c, Value h) { return c.product("r", h, 3, 2); });
+  expect_bad_term("cannot have 0 equal blocks",
+                  [](Builder c, Value h) { return c.product("r", h, 4, 0); });
+  expect_refused("update has operands of widths 4 and 3",
+                 [](Builder c) { c.update(c.state("h", 4), c.x()); });
+  expect_refused("update has operands of widths 1 and 3",
+                 [](Builder c) { c.update(c.state("h", 1), c.x()); });
+}
+
+TEST(BadDefinitions, NamesMustBePlainAndMeanOneThing) {
+  for (const std::string& name : {std::string(), std::string("a b"), std::string(49, 'a')})
+    expect_bad_term("vector needs a name of 1 to 48",
+                    [&](Builder c, Value) { return c.vector(name, 4); });
+  expect_bad_term("h names both a state and a vector",
+                  [](Builder c, Value) { return c.vector("h", 4); });
+  expect_bad_term("product w is used with two shapes, of widths 3 and 4",
+                  [](Builder c, Value h) { return c.product("w", h, 4); });
+  expect_bad_term("state h is used with two shapes, of widths 4 and 5",
+                  [](Builder c, Value) { return c.state("h", 5); });
+}
+
+TEST(BadDefinitions, ArgumentsMustMakeSense) {
+  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+  expect_bad_term("a constant is NaN", [](Builder, Value h) { return h + kNan; });
+  expect_bad_term("layer_norm has an epsilon of -1",
+                  [](Builder, Value h) { return layer_norm(h, -1); });
+  expect_bad_term("rms_norm has an epsilon of", [](Builder, Value h) { return rms_norm(h, kNan); });
+  expect_bad_term("activate is given no kind", [](Builder, Value h) { return activate(h, {}); });
+  expect_bad_term("activate",
+                  [](Builder, Value h) { return activate(h, {ActivationKind::kAffine}); });
+  expect_bad_term("add is given a Value that is not from this definition",
+                  [](Builder, Value h) { return h + Value(); });
+  expect_bad_term("not from this definition", [](Builder, Value) { return concat({}); });
+
+  Value kept;  // From the first layer's run of the definition.
+  expect_refused("in layer 1, add is given a Value that is not from",
+                 with_term([&](Builder c, Value h) {
+                   if (c.x().width() == 3) kept = h;
+                   return h + kept;
+                 }),
+                 kInvalid, {Cell::kCustom, 3, 4, 2});
+}
+
+TEST(BadDefinitions, ACellMustBeWhole) {
+  expect_refused("the cell has no state", [](Builder) {});
+  expect_refused("no state depends on x", [](Builder c) { c.update(c.state("h", 4), 1); });
+  expect_bad_term("the state c is never updated", [](Builder c, Value) { return c.state("c", 4); });
+  expect_bad_term("the state h is updated twice",
+                  [](Builder c, Value h) { return c.update(h, h), h; });
+  expect_bad_term("update is given a Value that is no state",
+                  [](Builder c, Value h) { return c.update(tanh(h), h), h; });
+  expect_bad_term("no state depends on the parameter v",
+                  [](Builder c, Value h) { return c.vector("v", 4), h; });
+}
+
+TEST(BadDefinitions, TheLayersMustHaveTheSameStatesAndSideInputs) {
+  constexpr Config kStack{Cell::kCustom, 3, 4, 2};
+  expect_refused("step_input s has a width of 3 in the first layer, but step_input s has 4",
+                 with_term([](Builder c, Value) { return c.step_input("s", c.x().width()); }),
+                 kInvalid, kStack);
+  expect_refused("the layers differ in their number", with_term([](Builder c, Value h) {
+                   return c.x().width() == 3 ? h : c.step_input("s", 1);
+                 }),
+                 kInvalid, kStack);
+}
+
+TEST(BadDefinitions, TheConfigMustSuitACustomCell) {
+  const Definition sound = with_term([](Builder, Value h) { return h; });
+  expect_refused("cell is a built-in one", sound, kInvalid, {Cell::kLstm, 3, 4});
+  expect_refused("input_size", sound, kInvalid, {Cell::kCustom, 0, 4});
+  Config config = kSizes;
+  config.skip_input = true;
+  expect_refused("skip_input", sound, Code::kUnsupported, config);
+  config = kSizes;
+  config.peephole = true;
+  expect_refused("peephole", sound, Code::kUnsupported, config);
+}
+
+/// `count` times `more` is the most that a cell may have.
+void expect_limit(const char* message, int count,
+                  const std::function<Value(Builder, Value, const std::string&)>& more) {
+  const auto repeated = [&](int times) {
+    return with_term([&more, times](Builder cell, Value value) {
+      for (int number = 0; number < times; ++number)
+        value = more(cell, value, "n" + std::to_string(number));
+      return value;
+    });
+  };
+  Config config = kSizes;
+  CustomCell cell;
+  EXPECT_STREQ(define(cell, config, repeated(count)).message(), "");
+  expect_refused(message, repeated(count + 1), Code::kOverflow);
+}
+
+TEST(BadDefinitions, EachLimitIsExact) {
+  using Name = const std::string&;
+  // with_term itself has six operations, a state and a product.
+  expect_limit("more than 2048 operations", 2042, [](Builder, Value v, Name) { return tanh(v); });
+  expect_limit("more than 8192 operands", 8, [](Builder, Value v, Name) {
+    return concat(std::vector<Value>(1000, v)).slice(0, 4);
+  });
+  expect_limit("more than 8 states", 7,
+               [](Builder c, Value v, Name name) { return c.update(c.state(name, 4), v), v; });
+  expect_limit("more than 8 side inputs", 8,
+               [](Builder c, Value v, Name name) { return v + c.step_input(name, 1); });
+  expect_limit("more than 256 products", 255,
+               [](Builder c, Value v, Name name) { return c.product(name, v, 4); });
+  expect_limit("counting blocks", 63,
+               [](Builder c, Value v, Name name) { return c.product(name, v, 4, 4); });
+}
+
+TEST(BadDefinitions, HugeWidthsAreRefused) {
+  constexpr Index kWidest = 8 * kMaxFeatures;
+  expect_bad_term(
+      "vector v has a width of 8388609, outside [1, 8388608]",
+      [](Builder c, Value) { return c.vector("v", kWidest + 1); }, Code::kOverflow);
+  expect_bad_term(
+      "concat has a width of 8388612",
+      [](Builder c, Value h) { return concat(c.vector("v", kWidest), h); }, Code::kOverflow);
+  expect_bad_term(
+      "product r has a width of",
+      [](Builder c, Value h) { return c.product("r", h, std::numeric_limits<Index>::max()); },
+      Code::kOverflow);
+  expect_bad_term(
+      "weights", [](Builder c, Value) { return c.product("r", c.vector("v", kWidest), kWidest); },
+      Code::kOverflow);
+}
+
+TEST(BadDefinitions, ARefusalKeepsTheCellThatWasThere) {
+  Config config = kSizes;
+  CustomCell cell;
+  ASSERT_TRUE(define(cell, config, with_term([](Builder, Value h) { return h; })).ok());
+  const auto before = config.custom_cell->weak_from_this();
+  EXPECT_FALSE(define(cell, config, [](Builder) {}).ok());
+  ASSERT_FALSE(before.expired());
+  EXPECT_EQ(config.custom_cell, before.lock().get());
+}
+
+}  // namespace
+}  // namespace rnnkit::test

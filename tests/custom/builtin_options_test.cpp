@@ -1,0 +1,93 @@
+// The built-in cells with skip_input, sum_directions and a mask.
+#include <algorithm>
+
+#include "custom/builtin.hpp"
+#include "custom/verdicts.hpp"
+
+namespace rnnkit::test::dual {
+namespace {
+
+struct Size {
+  Index units, layers, steps, sequences;
+};
+
+/// So few rows that weights are read where they lie; a stack with vector tails; enough units for
+/// int16; and enough rows for several chunks and checkpoints.
+constexpr Size kSizes[] = {
+    {17, 1, 1, 1}, {33, 2, 2, 1}, {19, 3, 5, 3}, {36, 1, 3, 5}, {3, 2, 7, 90}};
+
+/// For each cell and size, in a random direction.
+template <class Adjust, class Draw>
+void check_each(std::uint64_t seed, const Adjust& adjust_config, const Draw& draw) {
+  Dice dice(seed);
+  for (const Size& size : kSizes) {
+    int number = 0;
+    for (Config config : builtin_configs(size.units, size.layers)) {
+      SCOPED_TRACE(testing::Message() << "H = " << size.units << ", config " << number++);
+      config.direction = static_cast<Direction>(dice.between(0, 2));
+      adjust_config(config, dice);
+      Problem problem(config, builtin_reference(config), size.steps, size.sequences);
+      draw(problem, dice);
+      expect_right_in_every_way(problem, dice);
+      if (testing::Test::HasFailure()) return;
+    }
+  }
+}
+
+void draw_options(Config& config, Dice& dice) {
+  config.skip_input = dice.one_in(3);
+  config.sum_directions = config.direction == Direction::kBidirectional && dice.one_in(2);
+}
+
+/// Leaves a single sequence whole.
+void draw_larger_batch(Problem& problem, Dice& dice) {
+  if (problem.sequences > 1) draw_batch(problem, dice);
+}
+
+TEST(BuiltInOptions, SkipInputAddsXToEveryGate) {
+  check_each(
+      1, [](Config& config, Dice&) { config.skip_input = true; }, draw_larger_batch);
+}
+
+TEST(BuiltInOptions, SkipInputHasNoInputWeightsInTheFirstLayer) {
+  Config config{Cell::kLstm, 5, 5, 2, Direction::kBidirectional};
+  const std::size_t usual = param_count(config);
+  config.skip_input = true;
+  EXPECT_EQ(param_count(config), usual - std::size_t{2} * 20 * 5);
+  EXPECT_EQ(param_block(config, 0, 1, Param::kInputWeight).rows, 0);
+  EXPECT_EQ(param_block(config, 1, 1, Param::kInputWeight).rows, 20);
+  EXPECT_EQ(param_names(config), (std::vector<std::string>{"w_hh", "b_ih", "b_hh"}));
+}
+
+TEST(BuiltInOptions, DirectionsAreSummed) {
+  const auto sum = [](Config& config, Dice& dice) {
+    config.direction = Direction::kBidirectional;
+    config.sum_directions = true;
+    config.skip_input = dice.one_in(3);
+  };
+  check_each(2, sum, draw_larger_batch);
+}
+
+TEST(BuiltInOptions, AMaskMayHaveHoles) {
+  check_each(3, draw_options, [](Problem& problem, Dice& dice) {
+    draw_larger_batch(problem, dice);
+    problem.mask.resize(static_cast<std::size_t>(problem.steps * problem.sequences));
+    // Any byte but 0 is a step.
+    for (std::uint8_t& flag : problem.mask)
+      flag = dice.pick(std::array<std::uint8_t, 3>{0, 1, 128});
+  });
+}
+
+TEST(BuiltInOptions, AMaskMayPadOnTheLeft) {
+  check_each(4, draw_options, [](Problem& problem, Dice& dice) {
+    std::vector<Index> starts(static_cast<std::size_t>(problem.sequences));
+    for (Index& start : starts) start = dice.between(0, problem.steps);
+    for (Index time = 0; time < problem.steps; ++time) {
+      for (const Index start : starts) problem.mask.push_back(time >= start);
+    }
+    if (dice.one_in(2)) problem.dropout = {0.5, dice.bits()};
+  });
+}
+
+}  // namespace
+}  // namespace rnnkit::test::dual

@@ -1,0 +1,73 @@
+// Rows of dual numbers, with the operations that a custom cell has. A reference written on these
+// gives values and one directional derivative, and shares nothing with the library.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include <rnnkit/config.hpp>
+
+namespace rnnkit::test::dual {
+
+inline std::size_t size(Index index) { return static_cast<std::size_t>(index); }
+
+struct Number {
+  double value = 0;
+  double slope = 0;
+};
+
+struct Row {
+  Row() = default;
+  Row(double constant) : numbers{{constant, 0}} {}
+
+  Index width() const { return static_cast<Index>(numbers.size()); }
+  /// A row of width 1 stands for one of any.
+  Number at(Index index) const {
+    return numbers.at(width() == 1 ? 0 : static_cast<std::size_t>(index));
+  }
+  Row slice(Index first, Index count) const;
+
+  template <std::size_t Parts>
+  std::array<Row, Parts> split() const {
+    std::array<Row, Parts> parts;
+    const Index each = width() / Index{Parts};
+    for (std::size_t part = 0; part < Parts; ++part)
+      parts[part] = slice(static_cast<Index>(part) * each, each);
+    return parts;
+  }
+
+  std::vector<Number> numbers;
+};
+
+Row operator+(const Row& a, const Row& b);
+Row operator-(const Row& a, const Row& b);
+Row operator*(const Row& a, const Row& b);
+Row operator/(const Row& a, const Row& b);
+Row operator-(const Row& a);
+Row min(const Row& a, const Row& b);
+Row max(const Row& a, const Row& b);
+Row abs(const Row& a);
+
+/// These give 1 or 0.
+Row operator<=(const Row& a, const Row& b);
+Row operator>(const Row& a, const Row& b);
+Row select(const Row& condition, const Row& yes, const Row& no);
+
+Row exp(const Row& a);
+Row log(const Row& a);
+Row sqrt(const Row& a);
+Row sigmoid(const Row& a);
+Row tanh(const Row& a);
+Row relu(const Row& a);
+Row softplus(const Row& a);
+/// Only ELU with its default alpha.
+Row activate(const Row& a, const Activation& activation);
+
+Row concat(const std::vector<Row>& parts);
+Row sum(const Row& a);
+Row layer_norm(const Row& a, double epsilon = 1e-5);
+Row rms_norm(const Row& a, double epsilon = 1e-5);
+Row detach(const Row& a);
+
+}  // namespace rnnkit::test::dual

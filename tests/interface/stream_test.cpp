@@ -1,0 +1,287 @@
+// A Stream gives the bits of one long call, however it is fed, and behaves as a value.
+#include "support/stream.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include "support/executors.hpp"
+#include "support/kernel_test.hpp"
+#include "support/memory.hpp"
+#include "support/random_cases.hpp"
+
+namespace rnnkit::test {
+namespace {
+
+using Floats = std::vector<float>;
+using testing::Each;
+using testing::HasSubstr;
+
+template <class T>
+std::vector<T> converted(const Values& values) {
+  std::vector<T> result;
+  for (const double value : values) result.push_back(static_cast<T>(value));
+  return result;
+}
+
+template <class T>
+Values values_of(Span<T> span) {
+  return Values(span.data, span.data + span.count);
+}
+
+/// Feeds the example in pieces of random length, and compares everything with one call.
+template <class T>
+void expect_one_long_call(const Example& example, const Options& options, Dice& dice) {
+  const Case& problem = example.problem;
+  SCOPED_TRACE(testing::Message() << problem << ", " << options);
+  const Index sequences = problem.batch.batch_size;
+  Config config = problem.config;
+  config.precision = options.precision;
+  Runtime runtime = options.runtime;
+  runtime.isa = options.target.isa;
+  Stream<T> stream;
+  ASSERT_STREQ(
+      stream.open(config, converted<T>(example.data[kParams]), {sequences, runtime}).message(), "");
+
+  const double* hx = example.data[kHx].data();
+  const double* cx = example.data[kCx].data();
+  for (Index row = 0; row < config.num_layers * sequences; ++row) {
+    const Span<T> h = stream.h(row / sequences, row % sequences);
+    const Span<T> c = stream.c(row / sequences, row % sequences);
+    std::generate_n(h.data, h.count, [&] { return static_cast<T>(*hx++); });
+    std::generate_n(c.data, c.count, [&] { return static_cast<T>(*cx++); });
+  }
+
+  const Index x_step = sequences * config.input_size;
+  const Index y_step = sequences * problem.width(kDy);
+  const Index steps = problem.batch.seq_length;
+  std::vector<T> x = converted<T>(example.data[kX]);
+  std::vector<T> apart(static_cast<std::size_t>(steps * y_step));
+  std::vector<T>& y = x_step == y_step ? x : apart;
+  for (Index step = 0, count = 0; step < steps; step += count) {
+    count = std::min(steps - step, dice.between(0, dice.one_in(3) ? steps : 3));
+    stream.process(x.data() + step * x_step, y.data() + step * y_step, count);
+  }
+
+  Values hy, cy;
+  for (Index row = 0; row < config.num_layers * sequences; ++row) {
+    for (const double value : values_of(stream.h(row / sequences, row % sequences)))
+      hy.push_back(value);
+    for (const double value : values_of(stream.c(row / sequences, row % sequences)))
+      cy.push_back(value);
+  }
+  // Training never takes the fused kernels.
+  const bool is_full = options.precision == Precision::kFull;
+  const Results expected = run(example, is_full ? options.with(Pass::kForwardTraining) : options);
+  EXPECT_TRUE(same_bits(Values(y.begin(), y.end()), expected[kY]));
+  EXPECT_TRUE(same_bits(hy, expected[kHy]));
+  if (config.cell == Cell::kLstm) {
+    EXPECT_TRUE(same_bits(cy, expected[kCy]));
+  }
+}
+
+class Streams : public KernelTest {
+ protected:
+  static void expect_same(const Case& problem, const Options& how, Dice& dice) {
+    const Example example = data_for(problem);
+    if (how.target.scalar == Scalar::kFloat) return expect_one_long_call<float>(example, how, dice);
+    expect_one_long_call<double>(example, how, dice);
+  }
+};
+
+RNNKIT_RUN_ON_EVERY_KERNEL(Streams);
+
+TEST_P(Streams, HaveTheBitsOfOneLongCallAtEverySize) {
+  Dice dice(target_number());
+  for (Index units = 1; units <= 100 && !HasFailure(); units += dice.between(1, 7)) {
+    const Index inputs = dice.one_in(2) ? units : dice.between(1, 70);
+    const Index sequences = dice.one_in(2) ? 1 : dice.between(2, 5);
+    const Shape shape{units < 30 ? 37 : 5, sequences, inputs, units, dice.between(1, 3)};
+    expect_same(make_case(cell(), shape), options(), dice);
+  }
+}
+
+/// y, from calls of `piece` steps.
+Values streamed(const Example& example, const StreamOptions& options, Index piece) {
+  const Case& problem = example.problem;
+  Stream<float> stream;
+  EXPECT_STREQ(
+      stream.open(problem.config, converted<float>(example.data[kParams]), options).message(), "");
+  const Floats x = converted<float>(example.data[kX]);
+  Floats y(problem.size(kY));
+  for (Index step = 0; step < problem.batch.seq_length; step += piece) {
+    const Index row = step * options.sequences;
+    stream.process(x.data() + row * problem.width(kX), y.data() + row * problem.width(kDy), piece);
+  }
+  return {y.begin(), y.end()};
+}
+
+TEST_P(Streams, WithFastActivationsAreCloseAndIndifferentToCuts) {
+  if (options().target.scalar != Scalar::kFloat) return;
+  for (const Index units : {5, 24, 100}) {
+    Case problem = make_case(cell(), {8, 2, 3, units, 2});
+    if (units == 100 && cell() == Cell::kLstm) problem.config.projection_size = 7;
+    problem.config.gru_reset_before = units == 100 && cell() == Cell::kGru;
+    const Example example = data_for(problem);
+    const Runtime runtime = {nullptr, 0, options().target.isa};
+    const Values exact = streamed(example, {2, runtime}, 8);
+    const Values fast = streamed(example, {2, runtime, true}, 8);
+    EXPECT_LT(relative_error(fast, exact), 1e-5);
+    EXPECT_EQ(fast == exact, cell() == Cell::kRnnRelu);
+    EXPECT_TRUE(same_bits(streamed(example, {2, runtime, true}, 1), fast));
+  }
+}
+
+TEST(FastActivations, AreWithinTheirBoundAndTheirRange) {
+  // The first cell gives tanh(x). From an h of 1, the GRU gives its z, which is sigmoid(x).
+  const Floats tanh_weights = {1, 0, 0, 0};
+  const Floats sigmoid_weights = {0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+  Stream<float> tanh, sigmoid;
+  ASSERT_TRUE(tanh.open({Cell::kRnnTanh, 1, 1}, tanh_weights, {1, {}, true}).ok());
+  ASSERT_TRUE(sigmoid.open({Cell::kGru, 1, 1}, sigmoid_weights, {1, {}, true}).ok());
+  for (int sample = -100'000; sample <= 100'000 && !HasFailure(); ++sample) {
+    const float x = static_cast<float>(sample) / 5000;
+    float y = 0;
+    tanh.process(&x, &y);
+    EXPECT_NEAR(y, std::tanh(double{x}), 2e-6) << x;
+    EXPECT_LE(std::abs(y), 1) << x;
+    *sigmoid.h().data = 1;
+    sigmoid.process(&x, &y);
+    EXPECT_NEAR(y, 1 / (1 + std::exp(-double{x})), 2e-6) << x;
+    EXPECT_TRUE(0 <= y && y <= 1) << x;
+  }
+}
+
+TEST(FastActivations, AreRefusedWhereThereAreNone) {
+  Config config{Cell::kLstm, 1, 1};
+  const Status in_double = Stream<double>().open(config, Values(16), {1, {}, true});
+  EXPECT_THAT(in_double.message(), HasSubstr("fast_activations is for float"));
+  config.gate_clip = 3;
+  EXPECT_EQ(Stream<float>().open(config, Floats(16), {1, {}, true}).code(), Code::kUnsupported);
+}
+
+TEST_P(Streams, HaveThemWithEachOptionAndOnThreads) {
+  Dice dice(target_number());
+  ThreadExecutor threads(3);
+  for (const Case& problem : with_each_option(make_case(cell(), {6, 2, 3, 18, 2}))) {
+    if (problem.config.direction != Direction::kForward) continue;
+    expect_same(problem, options().with(dice.one_in(2) ? eager(threads) : Runtime{}), dice);
+  }
+  expect_same(make_case(cell(), {2100, 1, 1, 2, 2}), options().with(eager(threads)), dice);
+  expect_same(make_case(cell(), {3, 1, 1030, 2}), options(), dice);
+}
+
+using NarrowStreams = Streams;
+RNNKIT_RUN_ON(NarrowStreams, float_targets(), kCells);
+
+TEST_P(NarrowStreams, HaveThemInEachPrecision) {
+  Dice dice(target_number());
+  for (const Precision precision : kNarrowPrecisions) {
+    for (const Shape& shape : {Shape{5, 1, 3, 9, 2}, Shape{5, 1, 40, 9}, Shape{4, 2, 3, 35, 2}})
+      expect_same(make_case(cell(), shape), options().prepacked_in(precision), dice);
+  }
+}
+
+class OpenStream : public testing::Test {
+ protected:
+  OpenStream() : weights(param_count(kConfig)) {
+    Dice dice(1);
+    for (float& weight : weights) weight = static_cast<float>(dice.within(1));
+    EXPECT_TRUE(stream.open(kConfig, weights).ok());
+  }
+
+  /// One step of ones.
+  static Floats step(Stream<float>& some, std::size_t sequences = 1) {
+    Floats y(sequences * 3, 7);
+    some.process(Floats(sequences * 2, 1).data(), y.data());
+    return y;
+  }
+
+  static constexpr Config kConfig{Cell::kLstm, 2, 3, 2};
+  Floats weights;
+  Stream<float> stream;
+};
+
+TEST_F(OpenStream, StartsAgainAfterAReset) {
+  const Floats first = step(stream);
+  EXPECT_NE(step(stream), first);
+  stream.reset();
+  EXPECT_EQ(step(stream), first);
+}
+
+TEST_F(OpenStream, ResetsOneSequenceAlone) {
+  Stream<float> two;
+  ASSERT_TRUE(two.open(stream, {2}).ok());
+  const Floats first = step(stream);
+  const Floats second = step(stream);
+  step(two, 2);
+  two.reset(1);
+  two.reset(2);
+  two.reset(-1);
+  Floats expected = second;
+  expected.insert(expected.end(), first.begin(), first.end());
+  EXPECT_EQ(step(two, 2), expected);
+}
+
+TEST_F(OpenStream, NeedsNeitherTheWeightsNorY) {
+  Stream<float> other = stream;
+  weights.assign(weights.size(), 0);
+  step(stream);
+  other.process(Floats(2, 1).data(), nullptr);
+  EXPECT_EQ(step(other), step(stream));
+  EXPECT_THAT(step(stream), Each(testing::Ne(0)));
+}
+
+TEST_F(OpenStream, IsCopiedWithItsStateAndOutlivedByTheCopy) {
+  step(stream);
+  Stream<float> copy = stream;
+  const Floats second = step(stream);
+  const Floats third = step(stream);
+  stream = {};
+  EXPECT_EQ(step(copy), second);
+  Stream<float> moved = std::move(copy);
+  static_assert(std::is_nothrow_move_constructible_v<Stream<float>> &&
+                std::is_nothrow_move_assignable_v<Stream<float>>);
+  EXPECT_EQ(step(moved), third);
+}
+
+TEST_F(OpenStream, DoesNothingOnceClosed) {
+  stream = {};
+  EXPECT_FALSE(stream.is_open());
+  EXPECT_THAT(step(stream), Each(7));
+  stream.reset();
+  EXPECT_EQ(stream.h().count, 0);
+  EXPECT_THAT(Stream<float>().open(stream).message(), HasSubstr("not open"));
+}
+
+TEST_F(OpenStream, HasOnlyTheStatesOfItsModel) {
+  EXPECT_EQ(std::as_const(stream).c(1).count, 3);
+  EXPECT_EQ(stream.h(2).count, 0);
+  EXPECT_EQ(stream.h(0, 1).count, 0);
+  EXPECT_EQ(stream.h(-1).count, 0);
+  const Config gru{Cell::kGru, 1, 1};
+  ASSERT_TRUE(stream.open(gru, Floats(param_count(gru))).ok());
+  EXPECT_EQ(stream.c().count, 0);
+}
+
+TEST_F(OpenStream, RefusesByNameAndStaysAsItWas) {
+  Stream<float> twin = stream;
+  Config config = kConfig;
+  config.direction = Direction::kBidirectional;
+  EXPECT_THAT(stream.open(config, Floats(param_count(config))).message(),
+              HasSubstr("kBidirectional"));
+  config.direction = Direction::kReverse;
+  EXPECT_THAT(stream.open(config, weights).message(), HasSubstr("kReverse"));
+  EXPECT_THAT(stream.open({Cell::kLstm, 2, 0}, weights).message(), HasSubstr("hidden_size"));
+  EXPECT_THAT(stream.open(kConfig, Floats(3)).message(), HasSubstr("params"));
+  EXPECT_THAT(stream.open(kConfig, weights, {0}).message(), HasSubstr("sequences is 0"));
+  EXPECT_THAT(stream.open(twin, {1, {nullptr, -1}}).message(), HasSubstr("max_threads"));
+  EXPECT_EQ(step(stream), step(twin));
+}
+
+}  // namespace
+}  // namespace rnnkit::test

@@ -1,0 +1,130 @@
+// Every target with a fused multiply-add gives the same bits. These are hashes of them, recorded on
+// AVX2, for models whose data comes from integers alone.
+#pragma once
+
+#include <cinttypes>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <vector>
+
+#include <rnnkit/api.hpp>
+
+namespace rnnkit::test {
+
+inline bool has_fused_multiply_add(Isa isa) {
+  return isa == Isa::kAvx2 || isa == Isa::kAvx512 || isa == Isa::kNeon;
+}
+
+struct HashedModel {
+  const char* name;
+  Config config;
+  Batch batch;
+  std::uint64_t hashes[3];  ///< In float, double and int16.
+};
+
+/// Between them: every cell and option, the fused kernel, unpacked weights and several blocks of k.
+inline std::vector<HashedModel> hashed_models() {
+  static constexpr std::int32_t kLengths[] = {5, 0, 3, 5, 1, 4, 2};
+  Config options{Cell::kLstm, 33, 41, 1, Direction::kReverse, Bias::kBoth, 35, true};
+  options.gate_clip = 1.5;
+  options.cell_clip_max = 0.25;
+  options.activations[0][0] = {ActivationKind::kHardSigmoid};
+  options.activations[0][1] = {ActivationKind::kElu};
+  options.activations[0][2] = {ActivationKind::kSoftplus};
+  Config reset_before{Cell::kGru, 40, 34};
+  reset_before.gru_reset_before = true;
+  reset_before.activations[0][1] = {ActivationKind::kSoftsign};
+  const Batch ragged{5, 7, Layout::kTimeMajor, kLengths, nullptr, {0.25, 3}};
+  // clang-format off
+  return {
+    {"stacked LSTM", {Cell::kLstm, 35, 37, 2, Direction::kBidirectional}, ragged,
+     {0xAE66F75B15B97AE2, 0x86E27E84CDB1116B, 0xE1A7643C3200ADAF}},
+    {"small LSTM", {Cell::kLstm, 3, 20}, {9, 1},
+     {0xA5911B75556E2663, 0x84C6E1A432213DED, 0xA5911B75556E2663}},
+    {"LSTM with options", options, {4, 3},
+     {0x5CAB2A48C308D078, 0xCCEA6C1EF4A4064C, 0x80CCFDA411AF6629}},
+    {"GRU of one step", {Cell::kGru, 50, 52}, {1, 2},
+     {0xA501F424385EAE84, 0xC5E015E7479FA8D7, 0xDF42D0799B83D302}},
+    {"reset-before GRU", reset_before, {3, 6},
+     {0x564E8693055928EC, 0x8568B0C5F1FB29B8, 0xE9D24160F7C41AEA}},
+    {"wide tanh RNN", {Cell::kRnnTanh, 1100, 33}, {2, 5},
+     {0x7D3C2C1CB8476D91, 0x7293FD8C5866D268, 0x399F2D2589D12F6A}},
+    {"ReLU RNN of many rows", {Cell::kRnnRelu, 32, 32}, {30, 10},
+     {0xB6726F0DA9E5EB6C, 0xC7BC8E5A52BDD419, 0xEAA765B202969925}}};
+  // clang-format on
+}
+
+/// Of y in inference, then y, the last states and every gradient in training.
+template <class T>
+std::uint64_t hash_of_results(const Config& config, const Batch& batch, const Runtime& runtime) {
+  std::uint32_t state = 1;
+  const auto random = [&](Index count, T scale) {
+    std::vector<T> values(static_cast<std::size_t>(count));
+    for (T& value : values) {
+      state = state * 1664525U + 1013904223U;
+      value = static_cast<T>(static_cast<std::int32_t>(state >> 8) - (1 << 23)) * scale;
+    }
+    return values;
+  };
+  std::uint64_t hash = 0xCBF29CE484222325;
+  const auto add = [&](const Status& status, const auto&... tensors) {
+    if (!status.ok()) hash = 0;
+    for (const std::vector<T>* tensor : {&tensors...}) {
+      const auto* const bytes = reinterpret_cast<const unsigned char*>(tensor->data());
+      for (std::size_t index = 0; index < tensor->size() * sizeof(T); ++index)
+        hash = (hash ^ bytes[index]) * 0x100000001B3;
+    }
+  };
+  const auto scratch = [&](Pass pass) {
+    return std::vector<std::byte>(workspace_bytes<T>(config, batch, pass));
+  };
+
+  constexpr T kUnit = 0x1p-23F;
+  const Index rows = batch.seq_length * batch.batch_size;
+  const Index directions = config.direction == Direction::kBidirectional ? 2 : 1;
+  const Index states = config.num_layers * directions * batch.batch_size * config.hidden_size;
+  const std::vector<T> params = random(static_cast<Index>(param_count(config)), kUnit / 4);
+  const std::vector<T> x = random(rows * config.input_size, kUnit);
+  const std::vector<T> dy = random(rows * output_width(config), kUnit);
+  const std::vector<T> first = random(states, kUnit);
+  std::vector<T> y = dy, h = first, c = first, dx = x, dw = params;
+  const Inputs<T> inputs{x.data(), first.data(), first.data()};
+  const Outputs<T> outputs{y.data(), h.data(), c.data()};
+
+  Batch plain = batch;
+  plain.dropout = {};
+  add(forward_inference<T>(config, plain, params, inputs, outputs, scratch(Pass::kInference),
+                           runtime),
+      y);
+  std::vector<std::byte> reserve(reserve_bytes<T>(config, batch));
+  add(forward_training<T>(config, batch, params, inputs, outputs, reserve,
+                          scratch(Pass::kForwardTraining), runtime),
+      y, h, c);
+  constexpr GradReq kWrite = GradReq::kWrite;
+  add(backward<T>(config, batch, params, inputs.x, {dy.data(), first.data(), first.data()},
+                  {{dx.data(), kWrite}, {h.data(), kWrite}, {c.data(), kWrite}},
+                  {dw.data(), dw.size(), kWrite}, reserve, scratch(Pass::kBackward), runtime),
+      dx, h, c, dw);
+  return hash;
+}
+
+/// The name of a model, or null. It prints each hash that differs.
+template <class T>
+const char* first_difference_from_recorded_hashes(const Runtime& runtime) {
+  const char* first = nullptr;
+  for (HashedModel& model : hashed_models()) {
+    for (const int column : {0, 1, 2}) {
+      if ((column == 1) != (sizeof(T) == sizeof(double))) continue;
+      model.config.precision = column == 2 ? Precision::kInt16 : Precision::kFull;
+      const std::uint64_t hash = hash_of_results<T>(model.config, model.batch, runtime);
+      if (hash == model.hashes[column]) continue;
+      std::fprintf(stderr, "%s, column %d: 0x%016" PRIX64 "\n", model.name, column, hash);
+      first = first ? first : model.name;
+    }
+  }
+  return first;
+}
+
+}  // namespace rnnkit::test

@@ -1,0 +1,4 @@
+#include "support/stream.hpp"
+
+template class rnnkit::detail::OpenStream<float>;
+template class rnnkit::detail::OpenStream<double>;
