@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The script behind ./run pytorch. Takes the build directory, then test or speed, then arguments for
-# pytest or training_speed.py. It installs into the build directory, not into PEERS_PREFIX.
+# pytest or torch_speed.py. It installs into the build directory, not into PEERS_PREFIX.
 set -euo pipefail
 examples=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 build_dir=$(realpath -m "$1") action=$2
@@ -16,7 +16,8 @@ pip_install() {
 
 echo "Building the PyTorch extension; the first time takes a minute or two." >&2
 pip_install --no-build-isolation --no-deps "$examples/pytorch"
-[[ $action == test ]] || exec "$python" "$examples/pytorch/training_speed.py" "$@"
+[[ $action == test ]] ||
+  exec "$python" "$examples/../bench/python/torch_speed.py" training --package rnnkit_torch "$@"
 
 export VAD_PROGRAM=$build_dir/examples/vad/vad
 export VAD_WEIGHTS=$packages/silero_vad/data/silero_vad_16k.safetensors

@@ -9,6 +9,7 @@
 #include <iterator>
 #include <set>
 #include <stdexcept>
+#include <utility>
 
 namespace char_lm {
 namespace {
@@ -47,7 +48,7 @@ std::string read_library_text() {
   return text;
 }
 
-Corpus::Corpus(const std::string& text) {
+Corpus::Corpus(const std::string& text, std::string alphabet) : alphabet_(std::move(alphabet)) {
   if (text.size() < kMinBytes) {
     throw std::runtime_error("the text is too short: it has " + std::to_string(text.size()) +
                              " bytes, and training needs at least " + std::to_string(kMinBytes));
@@ -56,11 +57,18 @@ Corpus::Corpus(const std::string& text) {
   std::vector<Token> tokens(text.begin(), text.end());
   std::array<std::size_t, kByteValues> counts = {};
   for (const Token byte : tokens) ++counts[byte];
+  const bool is_alphabet_given = !alphabet_.empty();
   std::array<Token, kByteValues> token_of = {};
   for (std::size_t byte = 0; byte < kByteValues; ++byte) {
     if (counts[byte] == 0) continue;
-    token_of[byte] = static_cast<Token>(alphabet_.size());
-    alphabet_.push_back(static_cast<char>(byte));
+    if (!is_alphabet_given) alphabet_.push_back(static_cast<char>(byte));
+    const std::size_t token = alphabet_.find(static_cast<char>(byte));
+    if (token == std::string::npos) {
+      throw std::runtime_error("the model's alphabet lacks the byte " + std::to_string(byte) +
+                               ", which the text has at offset " +
+                               std::to_string(text.find(static_cast<char>(byte))));
+    }
+    token_of[byte] = static_cast<Token>(token);
     const double share = static_cast<double>(counts[byte]) / static_cast<double>(text.size());
     unigram_entropy_ -= share * std::log2(share);
   }

@@ -31,10 +31,11 @@ class Corpus {
   /// Steps in a window, and so the furthest that a gradient flows back.
   static constexpr Index kWindowSteps = 64;
 
-  /// Takes any bytes. Throws if there are too few to hold some out.
-  explicit Corpus(const std::string& text);
+  /// Takes any bytes. Throws if there are too few to hold some out, or if a trained model's
+  /// alphabet is given and lacks one of them.
+  explicit Corpus(const std::string& text, std::string alphabet = {});
 
-  /// The distinct bytes of the text, in token order.
+  /// Each token's byte: those given, or else the distinct bytes of the text.
   const std::string& alphabet() const { return alphabet_; }
 
   /// Bits a character: the least loss of any model of the whole text that ignores context.

@@ -5,26 +5,39 @@
 
 #include <cstddef>
 #include <random>
-#include <stdexcept>
 #include <vector>
 
 #include <rnnkit/api.hpp>
 
+#include "cell_kinds.hpp"
 #include "corpus.hpp"
+#include "errors.hpp"
+#include "masks.hpp"
 
 namespace char_lm {
 
-inline void throw_if_failed(const rnnkit::Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.message());
+/// A view that knows its size, so that a call checks it: a file may hold a cell of any width.
+template <class View>
+View sized(Eigen::MatrixXf& matrix) {
+  View result(matrix.data());
+  result.size = static_cast<std::size_t>(matrix.size());
+  return result;
+}
+
+template <class Vector>
+auto view(Vector& flat, const rnnkit::Block& block) {
+  return Eigen::MatrixXf::Map(flat.data() + block.offset, block.rows, block.cols);
 }
 
 /// All parameters lie in one flat vector, and their gradient in another like it, so an optimiser or
 /// a reduction between processes need not know the model. Activations have a column a character.
 class Model {
  public:
-  /// config.input_size is the width of the embedding.
-  Model(const rnnkit::Config& config, Index alphabet_size, rnnkit::Runtime runtime,
-        std::mt19937& random);
+  /// The layers' input size is the width of the embedding. The parameters are zero.
+  Model(const Layers& layers, Index alphabet_size, rnnkit::Runtime runtime);
+
+  /// With random parameters.
+  Model(const Layers& layers, Index alphabet_size, rnnkit::Runtime runtime, std::mt19937& random);
 
   /// The mean cross-entropy in bits a character, with each window starting from a zero state.
   double loss(const Windows& windows);
@@ -35,7 +48,16 @@ class Model {
   Eigen::VectorXf& params() { return params_; }
   Eigen::VectorXf& gradient() { return gradient_; }
 
-  const rnnkit::Config& config() const { return config_; }
+  // Parts of params(). The embedding has a column a token, and the others a row.
+  auto embedding() { return view(params_, embedding_); }
+  auto embedding() const { return view(params_, embedding_); }
+  auto output_weight() { return view(params_, output_weight_); }
+  auto output_weight() const { return view(params_, output_weight_); }
+  auto output_bias() { return view(params_, output_bias_); }
+  auto output_bias() const { return view(params_, output_bias_); }
+
+  const Layers& layers() const { return layers_; }
+  const rnnkit::Config& config() const { return layers_.config; }
   rnnkit::Runtime runtime() const { return runtime_; }
   rnnkit::Params<float> rnn_params() const { return {params_.data(), rnn_count_}; }
 
@@ -54,7 +76,7 @@ class Model {
   double score(const Windows& windows);
   rnnkit::Workspace workspace_for(const rnnkit::Batch& batch, rnnkit::Pass pass);
 
-  rnnkit::Config config_;
+  Layers layers_;
   rnnkit::Runtime runtime_;
   std::size_t rnn_count_;  ///< rnnkit's parameters come first, then these column-major blocks.
   rnnkit::Block embedding_;
@@ -63,6 +85,7 @@ class Model {
   Eigen::VectorXf params_;
   Eigen::VectorXf gradient_;
 
+  MaskSource masks_;
   Eigen::MatrixXf x_, y_, probabilities_, dx_, dy_;
   std::vector<std::byte> workspace_;
   std::vector<std::byte> reserve_;

@@ -7,7 +7,6 @@ namespace char_lm {
 namespace {
 
 constexpr float kTemperature = 0.7F;
-constexpr rnnkit::Batch kOneStep{1, 1};
 
 Token draw(const Eigen::MatrixXf& probabilities, std::mt19937& random) {
   const float* first = probabilities.data();
@@ -22,18 +21,28 @@ std::string sample(const Model& model, const std::string& alphabet, const Window
   const rnnkit::Config& config = model.config();
   std::vector<std::byte> weights(rnnkit::prepacked_bytes<float>(config));
   throw_if_failed(rnnkit::prepack<float>(config, model.rnn_params(), weights));
+  rnnkit::Batch one_step{1, 1};
+  MaskSource masks;
+  masks.expect(model.layers(), one_step);
   std::vector<std::byte> workspace(
-      rnnkit::workspace_bytes<float>(config, kOneStep, rnnkit::Pass::kPrepacked));
+      rnnkit::workspace_bytes<float>(config, one_step, rnnkit::Pass::kPrepacked));
 
-  Eigen::MatrixXf h = Eigen::MatrixXf::Zero(config.hidden_size, config.num_layers);
-  Eigen::MatrixXf c = h;
-  Eigen::MatrixXf x, y(config.hidden_size, 1), probabilities;
-  // The state is updated in place: hy may be hx, and cy may be cx.
+  // Each state is updated in place. A cell that has no c ignores it.
+  std::vector<Eigen::MatrixXf> states(static_cast<std::size_t>(model.layers().kind->states),
+                                      Eigen::MatrixXf::Zero(config.hidden_size, config.num_layers));
+  std::vector<rnnkit::State<float>> next;
+  next.reserve(states.size());
+  for (Eigen::MatrixXf& state : states) next.push_back(sized<rnnkit::State<float>>(state));
+  const std::vector<rnnkit::State<const float>> last(next.begin(), next.end());
+  const std::size_t more = states.size() - 2;
+
+  Eigen::MatrixXf x, y = Eigen::MatrixXf::Zero(config.hidden_size, 1), probabilities;
   const auto feed = [&](Token token) {
     model.embed(Eigen::Map<const Windows>(&token, 1, 1), x);
     throw_if_failed(rnnkit::forward_prepacked<float>(
-        config, kOneStep, weights, {x.data(), h.data(), c.data()}, {y.data(), h.data(), c.data()},
-        workspace, model.runtime()));
+        config, one_step, weights, {x.data(), last[0], last[1], {last.data() + 2, more}},
+        {sized<rnnkit::Sequence<float>>(y), next[0], next[1], {next.data() + 2, more}}, workspace,
+        model.runtime()));
   };
 
   for (const Token token : prompt.reshaped()) feed(token);

@@ -20,12 +20,12 @@ if(RNNKIT_BUILD_TESTS)
   add_test(NAME char_lm_mpi.two_ranks_match_one
     COMMAND ${two_ranks} $<TARGET_FILE:data_parallel_test>)
   add_test(NAME char_lm_mpi.trains
-    COMMAND ${two_ranks} $<TARGET_FILE:char_lm_mpi> "${PROJECT_SOURCE_DIR}/LICENSE" 8)
+    COMMAND ${two_ranks} $<TARGET_FILE:char_lm_mpi> "${PROJECT_SOURCE_DIR}/LICENSE" 16)
   add_test(NAME char_lm_mpi.missing_file
     COMMAND ${two_ranks} $<TARGET_FILE:char_lm_mpi> missing.txt)
   # An untrained model of that text loses more than 5 bits a character.
   set_tests_properties(char_lm_mpi.trains PROPERTIES
-    PASS_REGULAR_EXPRESSION "ranks: 2.*step 8: training loss [0-4][.]")
+    PASS_REGULAR_EXPRESSION "ranks: 2.*step 16: training loss [0-4][.]")
   set_tests_properties(char_lm_mpi.missing_file PROPERTIES
     PASS_REGULAR_EXPRESSION "cannot read missing.txt: No such file")
 

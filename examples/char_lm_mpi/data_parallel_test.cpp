@@ -14,8 +14,8 @@ TEST(DataParallel, GivesTheGradientOfOneProcess) {
   ASSERT_GT(rank_count, 1);
   const Corpus corpus(read_library_text());
   std::mt19937 random;
-  Model model({rnnkit::Cell::kLstm, 8, 16, 3}, static_cast<Index>(corpus.alphabet().size()), {},
-              random);
+  Model model(rnnkit::Config{rnnkit::Cell::kLstm, 8, 16, 3},
+              static_cast<Index>(corpus.alphabet().size()), {}, random);
 
   // Equal shares, unequal shares, and a rank with nothing to do.
   for (const Index batch_size : {8, 5, 1}) {

@@ -70,12 +70,11 @@ class Call : public torch::CustomClassHolder {
  public:
   Call(const std::string& mode, Index input_size, Index hidden_size, Index num_layers,
        bool bidirectional, bool bias, Index proj_size) {
-    static const std::map<std::string, rnnkit::Cell> kCells = {
-        {"LSTM", rnnkit::Cell::kLstm},
-        {"GRU", rnnkit::Cell::kGru},
-        {"RNN_TANH", rnnkit::Cell::kRnnTanh},
-        {"RNN_RELU", rnnkit::Cell::kRnnRelu}};
-    config_ = {kCells.at(mode), input_size, hidden_size, num_layers};
+    static const std::map<std::string, rnnkit::Cell> cells = {{"LSTM", rnnkit::Cell::kLstm},
+                                                              {"GRU", rnnkit::Cell::kGru},
+                                                              {"RNN_TANH", rnnkit::Cell::kRnnTanh},
+                                                              {"RNN_RELU", rnnkit::Cell::kRnnRelu}};
+    config_ = {cells.at(mode), input_size, hidden_size, num_layers};
     if (bidirectional) config_.direction = rnnkit::Direction::kBidirectional;
     if (!bias) config_.bias = rnnkit::Bias::kNone;
     config_.projection_size = proj_size;
@@ -114,7 +113,7 @@ class Call : public torch::CustomClassHolder {
                                              lend<rnnkit::Workspace>(scratch), {&executor_}));
         return std::nullopt;
       }
-      const at::Tensor reserve = new_bytes(x, rnnkit::reserve_bytes<T>(config_, batch_));
+      at::Tensor reserve = new_bytes(x, rnnkit::reserve_bytes<T>(config_, batch_));
       require(rnnkit::forward_training<T>(config_, batch_, params, in, out,
                                           lend<rnnkit::Reserve>(reserve),
                                           lend<rnnkit::Workspace>(scratch), {&executor_}));

@@ -1,5 +1,8 @@
 """The modules against torch.nn and against finite differences."""
 
+import re
+from pathlib import Path
+
 import pytest
 import rnnkit_torch
 import torch
@@ -87,6 +90,42 @@ def test_gradcheck_with_dropout(cell, options, layout):
     assert torch.autograd.gradcheck(function, (x, *state, *ours.parameters()))
 
 
+def test_a_gradient_penalty_raises():
+    rnn = rnnkit_torch.RNN(1, 1, bias=False)
+    for weight in rnn.parameters():
+        nn.init.ones_(weight)
+    x = torch.ones(1, 1, requires_grad=True)
+    y = rnn(x)[0]
+    (g,) = torch.autograd.grad(y, x, create_graph=True)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        (y + g * g).backward()
+
+
+@each_cell
+def test_create_graph_raises_only_for_a_second_derivative(cell, options):
+    ours, theirs = pair(cell, **options)
+    x, state = random_inputs(theirs)
+
+    def first(module):
+        loss = run(module, "padded", x, state)[0].sum()
+        return torch.autograd.grad(loss, [x, *state, *module.parameters()], create_graph=True)
+
+    grads = first(ours)
+    torch.testing.assert_close(grads, first(theirs))
+    for grad in grads:
+        with pytest.raises(RuntimeError, match="no second derivative"):
+            torch.autograd.grad(grad.sum(), ours.weight_hh_l0, allow_unused=True)
+
+
+def test_hessians_and_jvps_raise():
+    ours, _ = pair("GRU")
+    x = torch.randn(STEPS, FEATURES)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.functional.hessian(lambda x: ours(x)[0].sum(), x)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.autograd.functional.jvp(lambda x: ours(x)[0], x, x)
+
+
 def test_dropout_follows_the_seed_and_the_mode():
     ours, theirs = pair("GRU", dropout=0.5, **DEEP)
     x, _ = random_inputs(theirs)
@@ -158,3 +197,17 @@ def test_refuses_bad_tensors():
         ours(x)
     with pytest.raises(RuntimeError, match="not implemented for 'BFloat16'"):
         ours.bfloat16()(x.bfloat16())
+
+
+def test_batch_sizes_that_rise_are_refused():
+    packed = torch.nn.utils.rnn.PackedSequence(torch.randn(6, 4), torch.tensor([3, 1, 2]))
+    with pytest.raises(ValueError, match="batch_sizes"):
+        rnnkit_torch.GRU(4, 6)(packed)
+
+
+def test_the_manuals_code_runs():
+    page = (Path(__file__).parents[2] / "docs" / "examples.md").read_text("utf-8")
+    [block] = re.findall(r"(?s)```python\n(.*?)```", page)
+    names = {}
+    exec(block, names)  # noqa: S102
+    assert names["lstm"].weight_ih_l0.grad.any()

@@ -9,14 +9,17 @@ int main() {
   const rnnkit::Batch batch{kSteps, kSequences};
 
   // All the memory is yours. The weights are one array, in cuDNN's layout.
-  std::vector<float> weights(rnnkit::param_count(config), 0.01F);
+  std::vector<float> weights(rnnkit::param_count(config));
   std::vector<float> x(kSteps * kSequences * kInputSize, 1.0F);
   std::vector<float> y(kSteps * kSequences * kHiddenSize);
   std::vector<std::byte> workspace(
       rnnkit::workspace_bytes<float>(config, batch, rnnkit::Pass::kInference));
 
-  const rnnkit::Status status =
-      rnnkit::forward_inference<float>(config, batch, weights, {x.data()}, {y.data()}, workspace);
+  rnnkit::Status status = rnnkit::init_params<float>(config, weights, /*seed=*/1);
+  if (status.ok()) {
+    status =
+        rnnkit::forward_inference<float>(config, batch, weights, {x.data()}, {y.data()}, workspace);
+  }
   if (!status.ok()) {
     std::fprintf(stderr, "%s\n", status.message());
     return 1;

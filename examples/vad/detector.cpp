@@ -32,7 +32,7 @@ void require(const rnnkit::Status& status) {
   if (!status.ok()) throw std::runtime_error(status.message());
 }
 
-Convolution load_convolution(const Safetensors& file, const std::string& name,
+Convolution load_convolution(const Weights& file, const std::string& name,
                              const Convolution::Shape& shape, bool has_bias = true) {
   const auto weight = file.read(name + ".weight", {shape.outputs, shape.inputs, shape.width});
   return {shape, weight,
@@ -40,22 +40,16 @@ Convolution load_convolution(const Safetensors& file, const std::string& name,
                    : std::vector<float>(static_cast<std::size_t>(shape.outputs))};
 }
 
-/// PyTorch's tensors are already in rnnkit's gate order.
-std::vector<std::byte> prepack_lstm(const Safetensors& file, rnnkit::Precision precision) {
-  constexpr Index kRows = 4 * kHiddenSize;
-  const auto w_ih = file.read("lstm_cell.weight_ih", {kRows, kHiddenSize});
-  const auto w_hh = file.read("lstm_cell.weight_hh", {kRows, kHiddenSize});
-  const auto b_ih = file.read("lstm_cell.bias_ih", {kRows});
-  const auto b_hh = file.read("lstm_cell.bias_hh", {kRows});
-  const rnnkit::LayerParams<const float> layer{w_ih.data(), w_hh.data(), b_ih.data(), b_hh.data()};
+std::vector<std::byte> prepack_lstm(const Weights& file, rnnkit::Precision precision) {
+  const std::vector<float> flat = file.read_lstm("lstm_cell", kLstm);
   std::vector<std::byte> prepacked(rnnkit::prepacked_bytes<float>(kLstm, precision));
-  require(rnnkit::prepack<float>(kLstm, {&layer, 1}, prepacked, precision));
+  require(rnnkit::prepack<float>(kLstm, flat, prepacked, precision));
   return prepacked;
 }
 
 }  // namespace
 
-Detector::Detector(const Safetensors& weights, rnnkit::Precision precision)
+Detector::Detector(const Weights& weights, rnnkit::Precision precision)
     : fourier_(load_convolution(weights, "stft_conv", kFourier, /*has_bias=*/false)),
       decoder_(load_convolution(weights, "final_conv", kDecoder)),
       prepacked_(prepack_lstm(weights, precision)),

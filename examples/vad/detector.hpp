@@ -8,7 +8,7 @@
 
 #include "audio.hpp"
 #include "convolution.hpp"
-#include "safetensors.hpp"
+#include "weights.hpp"
 
 namespace vad {
 
@@ -19,8 +19,7 @@ constexpr rnnkit::Precision kPrecisions[] = {rnnkit::Precision::kFull, rnnkit::P
 class Detector {
  public:
   /// `precision` is that of the LSTM's weights. The convolutions stay in float.
-  explicit Detector(const Safetensors& weights,
-                    rnnkit::Precision precision = rnnkit::Precision::kFull);
+  explicit Detector(const Weights& weights, rnnkit::Precision precision = rnnkit::Precision::kFull);
 
   /// The probability that the stream's next chunk is speech. Allocates nothing.
   float step(const Chunk& chunk);

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include <chrono>
+#include <cstdint>
 #include <cstdio>
 #include <exception>
 #include <optional>
@@ -10,8 +11,8 @@
 
 #include "audio.hpp"
 #include "detector.hpp"
-#include "safetensors.hpp"
 #include "segmenter.hpp"
+#include "weights.hpp"
 
 namespace vad {
 namespace {
@@ -35,35 +36,41 @@ Precision parse_precision(const std::string& name) {
   throw std::runtime_error("--precision is '" + name + "', not one of:" + names);
 }
 
+double seconds(std::int64_t samples) { return static_cast<double>(samples) / kSampleRate; }
+
 void print(const std::optional<Segment>& speech) {
-  if (speech) std::printf("speech from %.3f s to %.3f s\n", speech->start, speech->end);
+  if (!speech) return;
+  std::printf("speech from %.3f s to %.3f s\n", seconds(speech->start), seconds(speech->end));
 }
 
 void run(const Options& options) {
   const Precision precision = parse_precision(options.precision);
-  Detector detector{Safetensors(options.weights_path), precision};
+  Detector detector{Weights(options.weights_path), precision};
   AudioReader audio(options.audio_path);
   Segmenter segmenter;
   Chunk chunk;
-  Segment span{};
+  std::int64_t length = 0;
   std::size_t steps = 0;
   std::chrono::duration<double, std::micro> busy{};
 
-  for (; const std::size_t samples = audio.read(chunk); ++steps) {
+  for (; const auto samples = static_cast<std::int64_t>(audio.read(chunk)); ++steps) {
     const Clock::time_point start = Clock::now();
     const float probability = detector.step(chunk);
     busy += Clock::now() - start;
-    span = {span.end, span.end + static_cast<double>(samples) / kSampleRate};
     if (options.probabilities) {
-      std::printf("%.3f %.7f\n", span.start, probability);
+      std::printf("%.3f %.7f\n", seconds(length), probability);
     } else {
-      print(segmenter.push(probability, span));
+      print(segmenter.push(probability, samples));
     }
+    length += samples;
   }
   print(segmenter.finish());
+  for (const std::string& warning : audio.warnings()) {
+    std::fprintf(stderr, "vad: warning: %s\n", warning.c_str());
+  }
   if (steps == 0) throw std::runtime_error(options.audio_path + ": the file has no samples");
-  std::fprintf(stderr, "%.3f s of audio in %zu steps, %.1f microseconds a step\n", span.end, steps,
-               busy.count() / static_cast<double>(steps));
+  std::fprintf(stderr, "%.3f s of audio in %zu steps, %.1f microseconds a step\n", seconds(length),
+               steps, busy.count() / static_cast<double>(steps));
 }
 
 }  // namespace
@@ -76,7 +83,8 @@ int main(int argc, char** argv) {
     app.add_option("weights", options.weights_path,
                    "silero_vad_16k.safetensors, from the silero-vad package on PyPI")
         ->required();
-    app.add_option("audio", options.audio_path, "A 16 kHz file, such as WAV or FLAC")->required();
+    app.add_option("audio", options.audio_path, "A file such as WAV or FLAC, at any sample rate")
+        ->required();
     app.add_option("--precision", options.precision,
                    "The LSTM's weights: full, float16, bfloat16 or int8")
         ->capture_default_str();

@@ -1,43 +1,61 @@
-// Turning a stream of speech probabilities into segments.
+// Turning a stream of speech probabilities into the segments that the silero-vad package's
+// get_speech_timestamps finds with its defaults.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <optional>
+
+#include "audio.hpp"
 
 namespace vad {
 
-/// In seconds.
+/// In samples.
 struct Segment {
-  double start;
-  double end;
+  std::int64_t start;
+  std::int64_t end;
 };
 
 class Segmenter {
  public:
-  /// Takes each chunk in turn. Returns a segment once enough silence has followed it.
-  std::optional<Segment> push(float probability, const Segment& chunk) {
-    if (probability >= (in_speech_ ? kStayThreshold : kStartThreshold)) {
-      speech_ = {in_speech_ ? speech_.start : chunk.start, chunk.end};
-      in_speech_ = true;
+  /// Takes each chunk's probability and length in turn. Returns a segment once enough silence has
+  /// followed it.
+  std::optional<Segment> push(double probability, std::int64_t samples) {
+    const std::int64_t chunk_start = length_;
+    length_ += samples;
+    if (probability >= kSpeechThreshold) {
+      if (speech_start_ == kNone) speech_start_ = chunk_start;
+      silence_start_ = kNone;
+    } else if (probability < kSilenceThreshold && speech_start_ != kNone) {
+      if (silence_start_ == kNone) silence_start_ = chunk_start;
+      if (chunk_start - silence_start_ >= kMinSilence) return close(silence_start_);
     }
-    return chunk.end - speech_.end >= kMinSilenceSeconds ? finish() : std::nullopt;
+    return std::nullopt;
   }
 
-  /// Closes the open segment, if any, at the end of the stream.
-  std::optional<Segment> finish() {
-    const bool keep = in_speech_ && speech_.end - speech_.start >= kMinSpeechSeconds;
-    in_speech_ = false;
-    return keep ? std::optional(speech_) : std::nullopt;
-  }
+  /// Ends the open segment, if any, with the stream.
+  std::optional<Segment> finish() { return speech_start_ == kNone ? std::nullopt : close(length_); }
 
  private:
-  // The defaults of the silero-vad package.
-  static constexpr float kStartThreshold = 0.5F;
-  static constexpr float kStayThreshold = 0.35F;
-  static constexpr double kMinSilenceSeconds = 0.1;
-  static constexpr double kMinSpeechSeconds = 0.25;
+  // A probability between the two neither starts nor ends speech or silence.
+  static constexpr double kSpeechThreshold = 0.5;
+  static constexpr double kSilenceThreshold = 0.35;
+  static constexpr int kMinSilence = kSampleRate * 100 / 1000;
+  static constexpr int kMinSpeech = kSampleRate * 250 / 1000;
+  static constexpr int kPadding = kSampleRate * 30 / 1000;
+  static_assert(2 * kPadding <= kMinSilence, "padded segments must not overlap");
+  static constexpr std::int64_t kNone = -1;
 
-  bool in_speech_ = false;
-  Segment speech_{};
+  std::optional<Segment> close(std::int64_t end) {
+    const std::int64_t start = speech_start_;
+    speech_start_ = silence_start_ = kNone;
+    if (end - start <= kMinSpeech) return std::nullopt;
+    return Segment{std::max<std::int64_t>(start - kPadding, 0), std::min(end + kPadding, length_)};
+  }
+
+  std::int64_t length_ = 0;
+  std::int64_t speech_start_ = kNone;
+  std::int64_t silence_start_ = kNone;
 };
 
 }  // namespace vad

@@ -1,4 +1,4 @@
-"""The program against PyTorch, on the published weights and on speech from espeak-ng.
+"""The program against PyTorch and silero-vad, on the published weights and on speech from espeak-ng.
 
 VAD_PROGRAM names the program and VAD_WEIGHTS the safetensors file.
 """
@@ -9,6 +9,7 @@ import subprocess
 
 import numpy as np
 import pytest
+import silero_vad
 import soundfile
 import torch
 from safetensors.torch import load_file
@@ -25,6 +26,10 @@ def run_vad(*arguments):
 
 def probabilities(path, *options):
     return np.loadtxt(run_vad(path, "--probabilities", *options).stdout.splitlines())[:, 1]
+
+
+def segments(result):
+    return np.array(re.findall(r"speech from (\S+) s to (\S+) s", result.stdout), dtype=float)
 
 
 def pytorch_probabilities(path):
@@ -77,9 +82,55 @@ def test_probabilities_match_pytorch(speech, tmp_path, subtype, gains):
 
 def test_finds_the_sentences(speech, wav):
     result = run_vad(wav)
-    found = re.findall(r"speech from (\S+) s to (\S+) s", result.stdout)
-    np.testing.assert_allclose(np.array(found, dtype=float), speech[1], rtol=0, atol=0.2)
-    assert "microseconds a step" in result.stderr
+    np.testing.assert_allclose(segments(result), speech[1], rtol=0, atol=0.2)
+    assert "microseconds a step" in result.stderr and "warning" not in result.stderr
+
+
+def test_matches_get_speech_timestamps_on_the_packages_own_model(wav):
+    audio = torch.from_numpy(soundfile.read(wav, dtype="float32")[0])
+    theirs = silero_vad.get_speech_timestamps(audio, silero_vad.load_silero_vad())
+    edges = [[each["start"], each["end"]] for each in theirs]
+    assert len(edges) == len(SENTENCES)
+    assert np.rint(segments(run_vad(wav)) * RATE).tolist() == edges
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_segments_are_sileros(speech, tmp_path, seed):
+    """Scraps of speech and pauses, of about the lengths at which the rules change."""
+    random = np.random.default_rng(seed)
+    scraps = []
+    for _ in range(500):
+        start = int(random.uniform(*speech[1][0]) * RATE)
+        scraps.append(random.normal(0, 1e-3, random.integers(RATE // 2)))
+        scraps.append(speech[0][start : start + random.integers(RATE // 2)] * random.random() ** 2)
+    audio = np.concatenate(scraps[seed % 2 :])
+    path = tmp_path / "scraps.wav"
+    soundfile.write(path, audio, RATE)
+    theirs = silero_vad.get_speech_timestamps_from_probs(
+        probabilities(path).tolist(), audio_length_samples=len(audio)
+    )
+    assert len(theirs) > 20
+    assert run_vad(path).stdout.splitlines() == [
+        f"speech from {each['start'] / RATE:.3f} s to {each['end'] / RATE:.3f} s" for each in theirs
+    ]
+
+
+@pytest.mark.parametrize("rate", [8000, 44100, 48000])
+def test_other_rates_give_the_same_sentences(speech, wav, tmp_path, rate):
+    length = len(speech[0]) * rate // RATE
+    path = tmp_path / "other.wav"
+    soundfile.write(path, np.fft.irfft(np.fft.rfft(speech[0]), length) * rate / RATE, rate)
+    # 8 kHz lacks the upper half of the spectrum, which may move an edge by a step.
+    limit = 0 if rate > RATE else 1.01 * CHUNK / RATE
+    np.testing.assert_allclose(segments(run_vad(path)), segments(run_vad(wav)), rtol=0, atol=limit)
+
+
+def test_warns_of_doubtful_files(speech, wav):
+    os.truncate(wav, wav.stat().st_size // 2)
+    result = run_vad(wav)
+    assert len(segments(result)) == 1 and re.search("warning: .*cut short", result.stderr)
+    soundfile.write(wav, speech[0] * 32768, RATE, "FLOAT")
+    assert re.search("warning: .*int16 scale", run_vad(wav).stderr)
 
 
 @pytest.mark.parametrize(

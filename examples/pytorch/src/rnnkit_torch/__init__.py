@@ -38,13 +38,31 @@ class _Recurrence(torch.autograd.Function):
         return tuple(outputs)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, *output_grads: Tensor | None) -> Any:
         reserve, *inputs = ctx.saved_tensors
-        wanted = zip(inputs, ctx.needs_input_grad[-len(inputs) :])
-        grads = [torch.empty_like(tensor) if needed else None for tensor, needed in wanted]
-        ctx.call.backward(inputs, reserve, _dense(output_grads), grads)
-        return None, None, None, *grads
+        needed = ctx.needs_input_grad[-len(inputs) :]
+        return None, None, None, *_Gradient.apply(ctx.call, needed, reserve, *inputs, *output_grads)
+
+
+class _Gradient(torch.autograd.Function):
+    """_Recurrence's backward, as a node that depends on its inputs and on its outputs' gradients.
+
+    once_differentiable follows only the latter, and so drops second derivatives without an error.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, call: Any, needed: Any, reserve: Tensor, *tensors: Any) -> Any:
+        inputs, output_grads = list(tensors[: len(needed)]), tensors[len(needed) :]
+        grads = [torch.empty_like(tensor) if need else None for tensor, need in zip(inputs, needed)]
+        call.backward(inputs, reserve, _dense(output_grads), grads)
+        return tuple(grads)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor | None) -> Any:
+        raise RuntimeError(
+            "rnnkit_torch has no second derivative. To differentiate a gradient, use the module of "
+            "the same name in torch.nn, which takes the same state dict."
+        )
 
 
 class _Forward(nn.RNNBase):
@@ -105,6 +123,8 @@ class _Forward(nn.RNNBase):
             steps, lengths = x.shape[1 if self.batch_first else 0], None
         else:
             steps = len(batch_sizes)
+            if (batch_sizes[1:] > batch_sizes[:-1]).any():
+                raise ValueError("batch_sizes must never rise from one step to the next")
             lengths = (batch_sizes[:, None] > torch.arange(sequences)).sum(0, dtype=torch.int32)
             if lengths.sum() != len(x):
                 raise ValueError(f"batch_sizes has {int(lengths.sum())} rows, but data {len(x)}")
