@@ -1,17 +1,26 @@
+find_path(CSV_INCLUDE_DIR csv.h)
+find_library(CSV_LIBRARY csv)
+if(NOT CSV_INCLUDE_DIR OR NOT CSV_LIBRARY)
+  message(NOTICE "rnnkit: skipping the benchmarks, which need libcsv. On Debian and Ubuntu, "
+                 "install libcsv-dev.")
+  return()
+endif()
 rnnkit_require_benchmark()
 rnnkit_require_cli11()
 
 # What every benchmark needs: shapes, inputs, rnnkit as a contender, and the FMA peak.
-add_library(bench_common STATIC peak.cpp rnnkit_workload.cpp shapes.cpp workload.cpp)
+add_library(bench_common STATIC csv_rows.cpp peak.cpp rnnkit_workload.cpp shapes.cpp workload.cpp)
 target_include_directories(bench_common PUBLIC .)
-target_link_libraries(bench_common PUBLIC rnnkit_compiled rnnkit::openmp rnnkit_warnings)
+target_include_directories(bench_common SYSTEM PRIVATE "${CSV_INCLUDE_DIR}")
+target_link_libraries(bench_common
+  PUBLIC rnnkit_compiled rnnkit::openmp rnnkit_warnings PRIVATE "${CSV_LIBRARY}")
 set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
 # A shared library with hidden symbols, so that the linker cannot swap its -march=native copies of
 # Eigen's functions for the plain ones in the rest of the program, or the reverse.
 add_library(bench_baseline SHARED baseline/eigen_workload.cpp baseline/fixed_lstm.cpp)
 set_target_properties(bench_baseline PROPERTIES
-  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD OFF)
 target_include_directories(bench_baseline PUBLIC .)
 target_link_libraries(bench_baseline PRIVATE rnnkit::openmp rnnkit_warnings)
 target_compile_definitions(bench_baseline PRIVATE NDEBUG)
@@ -20,11 +29,21 @@ target_compile_options(bench_baseline PRIVATE -O3 -march=native -ffp-contract=fa
 target_compile_options(bench_baseline PRIVATE
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
 
-add_executable(rnnkit_bench alternate.cpp main.cpp ratios.cpp sweeps.cpp)
+add_executable(rnnkit_bench
+  alternate.cpp custom_cells.cpp main.cpp ratios.cpp streams.cpp sweeps.cpp)
 target_compile_definitions(rnnkit_bench PRIVATE
   RNNKIT_DEFAULT_SHAPES="${CMAKE_CURRENT_SOURCE_DIR}/shapes.csv")
 target_link_libraries(rnnkit_bench PRIVATE
   bench_common bench_baseline benchmark::benchmark CLI11::CLI11)
+
+add_executable(rnnkit_partitions partitions.cpp)
+target_compile_definitions(rnnkit_partitions PRIVATE
+  RNNKIT_DEFAULT_SHAPES="${CMAKE_CURRENT_SOURCE_DIR}/shapes.csv")
+target_link_libraries(rnnkit_partitions PRIVATE bench_common CLI11::CLI11)
+
+# Never built here: this puts the program of targets.sh in the compile database, for linters.
+add_executable(one_model EXCLUDE_FROM_ALL one_model.cpp)
+target_link_libraries(one_model PRIVATE rnnkit::rnnkit rnnkit_warnings)
 
 # The contenders of compare/compare_speed.py that are written in C++.
 add_library(bench_worker STATIC compare/onednn_params.cpp compare/worker.cpp)
@@ -45,8 +64,15 @@ if(dnnl_FOUND)
 endif()
 
 if(RNNKIT_BUILD_TESTS)
+  add_executable(shapes_test shapes_test.cpp)
+  target_link_libraries(shapes_test PRIVATE bench_common GTest::gmock GTest::gtest_main)
+  target_compile_options(shapes_test PRIVATE -O0)  # Quicker to compile.
+  add_test(NAME bench.reads_shapes COMMAND shapes_test)
+  rnnkit_add_program_test(bench.reports_partitions
+    COMMAND rnnkit_partitions --threads 2
+    PRINTS "tts-bilstm . 2 . 2 . 1 x 2 x 1 x 1 . 100% . 1 .")
   rnnkit_add_program_test(bench.ratios_agree
-    COMMAND rnnkit_bench "--benchmark_filter=^ratio/(one-step|fixed-eigen/H:20)"
+    COMMAND rnnkit_bench "--benchmark_filter=^stream/(one-step/H:8|fixed-eigen/H:20)"
     PRINTS "one-step.*ratio=.*fixed-eigen.*ratio=")
   rnnkit_add_program_test(bench.agrees_with_baseline
     COMMAND rnnkit_bench --shapes "${CMAKE_CURRENT_SOURCE_DIR}/test_shapes.csv"

@@ -6,11 +6,12 @@
 #include <utility>
 #include <vector>
 
+#include "measure.hpp"
+
 namespace bench {
 namespace {
 
 constexpr double kTurnSeconds = 0.005;
-constexpr double kGiga = 1e9;
 
 double median(std::vector<double> values) {
   std::sort(values.begin(), values.end());

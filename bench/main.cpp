@@ -11,10 +11,12 @@
 #include <rnnkit/api.hpp>
 
 #include "baseline/eigen_workload.hpp"
+#include "custom_cells.hpp"
 #include "measure.hpp"
 #include "ratios.hpp"
 #include "rnnkit_workload.hpp"
 #include "shapes.hpp"
+#include "streams.hpp"
 #include "sweeps.hpp"
 #include "workload.hpp"
 
@@ -87,9 +89,12 @@ int run(int argc, char** argv) {
       "Other flags go to Google Benchmark. --benchmark_filter chooses among:\n"
       "  rnnkit/, eigen/  each shape of the table (the default)\n"
       "  ratio/           one way of calling against another\n"
-      "  precision/       float16, bfloat16 and int8 weights against float\n"
+      "  custom/          custom cells against the built-in ones\n"
+      "  stream/          a Stream on small models\n"
+      "  precision/       float16, bfloat16, int8 and int16 against float\n"
       "  checkpoint/      training with checkpoints against without; checkpoint/long-lstm\n"
       "                   takes minutes and 7 GB\n"
+      "  scale/           ten times the usual T, N, H and L against the usual\n"
       "  sweep/           each H, N and T against the size before it");
   app.allow_extras();
   CLI11_PARSE(app, argc, argv);
@@ -111,7 +116,10 @@ int run(int argc, char** argv) {
   register_ratios(shapes, thread_counts);
   register_precisions(shapes, thread_counts);
   register_checkpoints(shapes, thread_counts);
+  register_streams();
+  register_custom_cells(thread_counts);
   register_sweeps(thread_counts);
+  register_scales();
   benchmark::AddCustomContext("instruction_set", rnnkit::name(rnnkit::best_isa()));
   const bool ran_any = benchmark::RunSpecifiedBenchmarks() > 0;
   benchmark::Shutdown();

@@ -11,11 +11,12 @@
 
 namespace bench {
 
+inline constexpr double kGiga = 1e9;
+
 /// Runs the timing loop, and reports GFLOP/s by the wall clock, the FMA peak and the share of it.
 /// The peak is the higher of one measured just before the loop and one just after.
 inline void measure(benchmark::State& state, Workload& workload, double flops_per_run,
                     rnnkit::Isa isa, int threads) {
-  constexpr double kGiga = 1e9;
   const double peak_before = measure_peak_flops(isa, threads);
   workload.run();  // Brings the data into the cache, as it is for every later run.
 

@@ -8,19 +8,12 @@
 #include <string>
 
 #include "alternate.hpp"
-#include "baseline/fixed_lstm.hpp"
 
 namespace bench {
 namespace {
 
 /// Shapes with more operations than this take too long to alternate many times.
 constexpr double kMaxFlops = 6e9;
-
-/// The kind of model that processes audio sample by sample.
-Shape small_lstm(Index hidden_size) {
-  constexpr Index kSteps = 64;
-  return lstm_shape(false, kSteps, 1, 1, hidden_size);
-}
 
 constexpr const char* kLongLstm = "long-lstm";
 
@@ -51,20 +44,6 @@ void register_less_work(const std::string& kind, const Shape& shape, const Usage
                         {{"work", work}}});
 }
 
-void register_small_models() {
-  constexpr Index kStreamedSize = 16;
-  Usage step_by_step;
-  step_by_step.step_by_step = true;
-  const Shape streamed = small_lstm(kStreamedSize);
-  register_same_results("one-step/H:" + std::to_string(kStreamedSize), {streamed, step_by_step},
-                        {streamed, Usage{}});
-  for (const Index size : kFixedLstmSizes) {
-    const Shape shape = small_lstm(size);
-    register_same_results("fixed-eigen/H:" + std::to_string(size), {shape, Usage{}},
-                          {shape, make_fixed_lstm_workload});
-  }
-}
-
 /// The lengths are spread evenly and then shuffled, so that no lucky draw shortens the batch.
 void register_ragged(const Shape& shape, int threads) {
   const Index count = shape.batch.batch_size;
@@ -76,6 +55,50 @@ void register_ragged(const Shape& shape, int threads) {
   std::shuffle(usage.lengths.begin(), usage.lengths.end(), std::mt19937());
   const double live_rows = std::accumulate(usage.lengths.begin(), usage.lengths.end(), 0.0);
   register_less_work("ragged", shape, usage, live_rows / static_cast<double>(shape.rows()));
+}
+
+/// Two calls, on tensors of their own.
+class Apart final : public Workload {
+ public:
+  Apart(const Side& first, const Side& second)
+      : first_(first.shape, first.make), second_(second.shape, second.make) {}
+
+  void run() override {
+    first_.workload->run();
+    second_.workload->run();
+  }
+
+ private:
+  Contender first_;
+  Contender second_;
+};
+
+/// One long sequence among many short ones, against a call for each kind.
+void register_long_and_short(bool training, int threads) {
+  constexpr int kLong = 5000, kShort = 10, kSequences = 256, kSize = 256;
+  Shape together = lstm_shape(training, kLong, kSequences, kSize, kSize);
+  together.name = training ? "train" : "infer";
+  together.batch.layout = rnnkit::Layout::kPacked;
+  together.batch.max_rows = kLong + (kSequences - 1) * kShort;
+  Usage usage{threads};
+  usage.lengths.assign(kSequences, kShort);
+  usage.lengths[0] = kLong;
+  const auto apart = [=](const Problem& /*problem*/, Results& /*results*/) {
+    return std::make_unique<Apart>(
+        Side{lstm_shape(training, kLong, 1, kSize, kSize), Usage{threads}},
+        Side{lstm_shape(training, kShort, kSequences - 1, kSize, kSize), Usage{threads}});
+  };
+  register_alternation(
+      {"ratio/long-and-short/" + label(together, threads), {together, usage}, {together, apart}});
+}
+
+/// A narrow stack on two threads, which run its layers as a wavefront, against one.
+void register_wavefront(Index hidden_size) {
+  constexpr Index kSteps = 1000;
+  Shape shape = lstm_shape(false, kSteps, 1, hidden_size, hidden_size);
+  shape.config.num_layers = 2;
+  register_same_results("wavefront/H:" + std::to_string(hidden_size), {shape, Usage{2}},
+                        {shape, Usage{1}});
 }
 
 void register_null_requests(const Shape& shape) {
@@ -111,8 +134,7 @@ void register_checkpoint(const Shape& shape, int threads) {
       "checkpoint/" + label(shape, threads) + "/interval:" + std::to_string(interval),
       {checkpointed, Usage{threads}},
       {shape, Usage{threads}},
-      {{"bytes", static_cast<double>(training_bytes(checkpointed))},
-       {"bytes_without", static_cast<double>(training_bytes(shape))}}};
+      {{"bytes", buffer_bytes(checkpointed)}, {"bytes_without", buffer_bytes(shape)}}};
   alternation.tolerance = kIdentical;
   if (shape.name == kLongLstm) alternation.rounds = kRoundsIfSlow;
   register_alternation(alternation);
@@ -122,9 +144,10 @@ void register_checkpoint(const Shape& shape, int threads) {
 
 void register_precisions(const std::vector<Shape>& shapes, const std::vector<int>& thread_counts) {
   using rnnkit::Precision;
-  for (const Precision precision : {Precision::kFloat16, Precision::kBFloat16, Precision::kInt8}) {
+  for (const Precision precision :
+       {Precision::kFloat16, Precision::kBFloat16, Precision::kInt8, Precision::kInt16}) {
     for (const Shape& shape : shapes) {
-      if (shape.training) continue;
+      if (shape.training && precision != Precision::kInt16) continue;
       for (const int threads : thread_counts) register_precision(precision, shape, threads);
     }
   }
@@ -139,10 +162,13 @@ void register_checkpoints(const std::vector<Shape>& shapes, const std::vector<in
 }
 
 void register_ratios(const std::vector<Shape>& shapes, const std::vector<int>& thread_counts) {
-  register_small_models();
   for (const Shape& shape : shapes) {
     if (flop_count(shape) > kMaxFlops) continue;
     register_same_results("oversubscribed/" + shape.name, {shape, Usage{4}}, {shape, Usage{2}});
+  }
+  for (const Shape& shape : shapes) {
+    if (flop_count(shape) > kMaxFlops) continue;
+    register_same_results("two-threads/" + shape.name, {shape, Usage{2}}, {shape, Usage{1}});
   }
   for (const Shape& shape : shapes) {
     if (shape.training && flop_count(shape) <= kMaxFlops) register_null_requests(shape);
@@ -151,6 +177,10 @@ void register_ratios(const std::vector<Shape>& shapes, const std::vector<int>& t
     if (shape.name != "batch-lstm" && shape.name != "char-lstm") continue;
     for (const int threads : thread_counts) register_ragged(shape, threads);
   }
+  for (const bool training : {false, true}) {
+    for (const int threads : thread_counts) register_long_and_short(training, threads);
+  }
+  for (const Index size : {16, 64, 128}) register_wavefront(size);
 }
 
 }  // namespace bench

@@ -9,8 +9,9 @@ namespace bench {
 
 /// Each reports the first time over the second as `ratio`:
 ///
-///   ratio/one-step        64 calls of one step; one call of 64 steps
-///   ratio/fixed-eigen     rnnkit; an Eigen cell whose size is fixed at compile time
+///   ratio/two-threads     2 threads; 1 thread
+///   ratio/wavefront       likewise, for a narrow stack
+///   ratio/long-and-short  one long sequence among short ones; a call for each kind
 ///   ratio/ragged          lengths uniform in [1, T]; the full batch
 ///   ratio/oversubscribed  4 threads; 2 threads
 ///   ratio/null-weights    kNull for the weights; every gradient

@@ -77,14 +77,15 @@ class RnnkitWorkload final : public Workload {
     // The executor offers no more threads than OpenMP's setting.
     omp_set_num_threads(std::max(usage.threads, omp_get_max_threads()));
     if (!usage.lengths.empty()) shape_.batch.lengths = usage_.lengths.data();
+    shape_.config.precision = usage.precision;
 
     if (shape_.training) {
       workspace_.resize(training_scratch_bytes<T>(shape_));
       reserve_.resize(rnnkit::reserve_bytes<T>(shape_.config, shape_.batch));
     } else if (usage.prepacked) {
       workspace_.resize(scratch_bytes<T>(shape_, Pass::kPrepacked));
-      prepacked_.resize(rnnkit::prepacked_bytes<T>(shape_.config, usage.precision));
-      require(rnnkit::prepack<T>(shape_.config, params_, prepacked_, usage.precision));
+      prepacked_.resize(rnnkit::prepacked_bytes<T>(shape_.config));
+      require(rnnkit::prepack<T>(shape_.config, params_, prepacked_));
     } else {
       workspace_.resize(scratch_bytes<T>(shape_, Pass::kInference));
     }
@@ -93,35 +94,20 @@ class RnnkitWorkload final : public Workload {
   void run() override {
     if (shape_.training) {
       train();
-    } else if (usage_.step_by_step) {
-      infer_step_by_step();
     } else {
-      infer(shape_.batch, inputs_, outputs_);
+      infer();
     }
   }
 
   void collect() override { tensors_.copy_outputs_back(); }
 
  private:
-  void infer(const rnnkit::Batch& batch, const rnnkit::Inputs<T>& inputs,
-             const rnnkit::Outputs<T>& outputs) {
-    require(usage_.prepacked ? rnnkit::forward_prepacked<T>(shape_.config, batch, prepacked_,
-                                                            inputs, outputs, workspace_, runtime_)
-                             : rnnkit::forward_inference<T>(shape_.config, batch, params_, inputs,
-                                                            outputs, workspace_, runtime_));
-  }
-
-  void infer_step_by_step() {
-    const rnnkit::Batch one_step{1, shape_.batch.batch_size};
-    rnnkit::Inputs<T> inputs = inputs_;
-    rnnkit::Outputs<T> outputs = outputs_;
-    for (Index step = 0; step < shape_.batch.seq_length; ++step) {
-      infer(one_step, inputs, outputs);
-      inputs.x.data += one_step.batch_size * shape_.config.input_size;
-      outputs.y.data += one_step.batch_size * shape_.config.hidden_size;
-      inputs.hx.data = outputs.hy.data;
-      inputs.cx.data = outputs.cy.data;
-    }
+  void infer() {
+    require(usage_.prepacked
+                ? rnnkit::forward_prepacked<T>(shape_.config, shape_.batch, prepacked_, inputs_,
+                                               outputs_, workspace_, runtime_)
+                : rnnkit::forward_inference<T>(shape_.config, shape_.batch, params_, inputs_,
+                                               outputs_, workspace_, runtime_));
   }
 
   void train() {
@@ -154,9 +140,10 @@ std::unique_ptr<Workload> make_rnnkit_workload(const Problem& problem, Results& 
   return std::make_unique<RnnkitWorkload<float>>(problem, results, usage);
 }
 
-std::size_t training_bytes(const Shape& shape) {
-  return rnnkit::reserve_bytes<float>(shape.config, shape.batch) +
-         training_scratch_bytes<float>(shape);
+double buffer_bytes(const Shape& shape) {
+  if (!shape.training) return static_cast<double>(scratch_bytes<float>(shape, Pass::kPrepacked));
+  return static_cast<double>(rnnkit::reserve_bytes<float>(shape.config, shape.batch) +
+                             training_scratch_bytes<float>(shape));
 }
 
 }  // namespace bench

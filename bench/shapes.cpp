@@ -1,13 +1,13 @@
 #include "shapes.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
-#include <fstream>
 #include <initializer_list>
-#include <sstream>
 #include <stdexcept>
-#include <string_view>
 #include <utility>
+
+#include "csv_rows.hpp"
 
 namespace bench {
 namespace {
@@ -15,22 +15,43 @@ namespace {
 using rnnkit::Cell;
 using rnnkit::Direction;
 
-constexpr std::string_view kHeader = "name,pass,cell,L,D,T,N,I,H";
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+constexpr const char* kColumns[] = {"name", "pass", "cell", "L", "D", "T", "N", "I", "H"};
 
-/// The fields of one line, taken from left to right.
+bool same_in_any_case(const std::string& a, const std::string& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](unsigned char x, unsigned char y) {
+    return std::tolower(x) == std::tolower(y);
+  });
+}
+
+std::size_t position(const CsvRow& header, const std::string& column) {
+  const auto matches = [&](const std::string& field) { return same_in_any_case(field, column); };
+  const auto& fields = header.fields;
+  if (const auto count = std::count_if(fields.begin(), fields.end(), matches); count != 1) {
+    std::string names;
+    for (const char* name : kColumns) names.append(names.empty() ? "" : ",").append(name);
+    throw std::runtime_error("the header has " + std::to_string(count) + " columns called " +
+                             column + ", and needs one each of " + names + ", between commas");
+  }
+  return static_cast<std::size_t>(std::find_if(fields.begin(), fields.end(), matches) -
+                                  fields.begin());
+}
+
+/// The fields of one row, by the names of their columns.
 class Fields {
  public:
-  explicit Fields(const std::string& line) : stream_(line) {}
-
-  std::string text() {
-    std::string field;
-    std::getline(stream_, field, ',');
-    return field;
+  Fields(const CsvRow& header, const CsvRow& row) : header_(header), row_(row) {
+    if (row.fields.size() != header.fields.size()) {
+      throw std::runtime_error("the row has " + std::to_string(row.fields.size()) +
+                               " fields, but the header " + std::to_string(header.fields.size()));
+    }
   }
 
-  Index size(const std::string& column) {
-    const std::string field = text();
+  const std::string& text(const std::string& column) const {
+    return row_.fields[position(header_, column)];
+  }
+
+  Index size(const std::string& column) const {
+    const std::string& field = text(column);
     const char* end = field.data() + field.size();
     Index value = 0;
     if (std::from_chars(field.data(), end, value).ptr != end || value < 1) {
@@ -40,28 +61,25 @@ class Fields {
   }
 
   template <class T>
-  T choice(const std::string& column, std::initializer_list<std::pair<const char*, T>> choices) {
-    const std::string field = text();
+  T choice(const std::string& column,
+           std::initializer_list<std::pair<const char*, T>> choices) const {
+    const std::string& field = text(column);
     std::string names;
     for (const auto& [name, value] : choices) {
-      if (field == name) return value;
+      if (same_in_any_case(field, name)) return value;
       names.append(" ").append(name);
     }
     throw std::runtime_error(column + " is '" + field + "', not one of:" + names);
   }
 
  private:
-  std::istringstream stream_;
+  const CsvRow& header_;
+  const CsvRow& row_;
 };
 
-Shape parse_shape(const std::string& line) {
-  if (std::count(line.begin(), line.end(), ',') !=
-      std::count(kHeader.begin(), kHeader.end(), ',')) {
-    throw std::runtime_error("expected one field for each of " + std::string(kHeader));
-  }
-  Fields fields(line);
+Shape parse_shape(const Fields& fields) {
   Shape shape;
-  shape.name = fields.text();
+  shape.name = fields.text("name");
   shape.training = fields.choice<bool>("pass", {{"infer", false}, {"train", true}});
   shape.config.cell = fields.choice<Cell>("cell", {{"lstm", Cell::kLstm},
                                                    {"gru", Cell::kGru},
@@ -81,12 +99,6 @@ Shape parse_shape(const std::string& line) {
   return shape;
 }
 
-/// Drops what spreadsheets and editors add around a line.
-void trim(std::string& line) {
-  if (line.rfind(kByteOrderMark, 0) == 0) line.erase(0, kByteOrderMark.size());
-  line.erase(line.find_last_not_of(" \t\r") + 1);
-}
-
 }  // namespace
 
 Shape lstm_shape(bool training, Index steps, Index sequences, Index input_size, Index hidden_size) {
@@ -94,20 +106,17 @@ Shape lstm_shape(bool training, Index steps, Index sequences, Index input_size, 
 }
 
 std::vector<Shape> read_shapes(const std::string& path) {
-  std::ifstream file(path);
-  if (!file) throw std::runtime_error("cannot open " + path);
-
+  const std::vector<CsvRow> rows = read_csv_rows(path);
   std::vector<Shape> shapes;
-  std::string line;
-  for (int number = 1; std::getline(file, line); ++number) {
-    trim(line);
+  for (const CsvRow& row : rows) {
     try {
-      if (number == 1 && line != kHeader) {
-        throw std::runtime_error("the header must be " + std::string(kHeader));
+      if (&row == &rows.front()) {
+        for (const char* column : kColumns) position(row, column);
+      } else {
+        shapes.push_back(parse_shape({rows.front(), row}));
       }
-      if (number > 1 && !line.empty()) shapes.push_back(parse_shape(line));
     } catch (const std::runtime_error& error) {
-      throw std::runtime_error(path + ":" + std::to_string(number) + ": " + error.what());
+      throw std::runtime_error(path + ":" + std::to_string(row.line) + ": " + error.what());
     }
   }
   if (shapes.empty()) throw std::runtime_error(path + " lists no shapes");
@@ -117,9 +126,9 @@ std::vector<Shape> read_shapes(const std::string& path) {
 double flop_count(const Shape& shape) {
   Index weights = 0;
   for (Index layer = 0; layer < shape.config.num_layers; ++layer) {
-    for (const auto param : {rnnkit::Param::kInputWeight, rnnkit::Param::kRecurrentWeight}) {
-      const rnnkit::Block block = rnnkit::param_block(shape.config, layer, 0, param);
-      weights += shape.directions() * block.rows * block.cols;
+    for (const std::string& name : rnnkit::param_names(shape.config, layer)) {
+      const rnnkit::Block block = rnnkit::named_block(shape.config, layer, 0, name.c_str());
+      if (name.rfind("w_", 0) == 0) weights += shape.directions() * block.rows * block.cols;
     }
   }
   // Each weight meets each row in one multiply-add; backward repeats that for data and weights.

@@ -17,13 +17,17 @@ struct Shape {
   rnnkit::Batch batch;
 
   Index directions() const { return config.direction == rnnkit::Direction::kBidirectional ? 2 : 1; }
-  Index rows() const { return batch.seq_length * batch.batch_size; }
+  /// A batch with max_rows is packed, and has just so many.
+  Index rows() const {
+    return batch.max_rows > 0 ? batch.max_rows : batch.seq_length * batch.batch_size;
+  }
 };
 
 /// One LSTM layer in one direction.
 Shape lstm_shape(bool training, Index steps, Index sequences, Index input_size, Index hidden_size);
 
-/// Reads a table with the columns of shapes.csv. Throws, naming the line, if it is malformed.
+/// Reads a table with the columns of shapes.csv, in any order and case; others are ignored. Throws,
+/// naming the line, if it is malformed. compare/shape_table.py must find the same rows.
 std::vector<Shape> read_shapes(const std::string& path);
 
 /// Operations in the matrix products of one run; gate maths is not counted.

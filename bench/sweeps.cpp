@@ -1,9 +1,13 @@
 #include "sweeps.hpp"
 
+#include <array>
 #include <functional>
 #include <string>
 
+#include <rnnkit/cells.hpp>
+
 #include "alternate.hpp"
+#include "custom_cells.hpp"
 
 namespace bench {
 namespace {
@@ -64,7 +68,50 @@ void register_series(const Series& series, int threads) {
   }
 }
 
+struct ScaledModel {
+  const char* name;
+  rnnkit::Precision precision;
+  bool is_custom;
+};
+
+/// The factors are of T, N, H and L.
+Shape scaled_shape(const ScaledModel& model, bool training, const std::array<Index, 4>& factors) {
+  const Index units = 128 * factors[2];
+  Shape shape = lstm_shape(training, 100 * factors[0], 16 * factors[1], units, units);
+  shape.config.num_layers = 2 * factors[3];
+  shape.config.precision = model.precision;
+  return model.is_custom ? with_custom_cell(shape, rnnkit::cells::layer_norm_lstm) : shape;
+}
+
+void register_scale(const ScaledModel& model, bool training, std::size_t axis) {
+  std::array<Index, 4> factors = {1, 1, 1, 1};
+  const Shape usual = scaled_shape(model, training, factors);
+  factors[axis] = 10;
+  const Shape large = scaled_shape(model, training, factors);
+  Usage usage;
+  usage.precision = model.precision;
+  Alternation alternation{
+      std::string("scale/") + model.name + (training ? "/train/" : "/infer/") + "TNHL" [axis],
+      { large, usage },
+      {usual, usage},
+      {{"work", flop_count(large) / flop_count(usual)},
+       {"memory", buffer_bytes(large) / buffer_bytes(usual)}}};
+  alternation.rounds = 3;
+  register_alternation(alternation);
+}
+
 }  // namespace
+
+void register_scales() {
+  constexpr ScaledModel kModels[] = {{"float", rnnkit::Precision::kFull, false},
+                                     {"int16", rnnkit::Precision::kInt16, false},
+                                     {"custom", rnnkit::Precision::kFull, true}};
+  for (const ScaledModel& model : kModels) {
+    for (const bool training : {false, true}) {
+      for (std::size_t axis = 0; axis < 4; ++axis) register_scale(model, training, axis);
+    }
+  }
+}
 
 void register_sweeps(const std::vector<int>& thread_counts) {
   for (const Series& series : all_series()) {

@@ -10,4 +10,8 @@ namespace bench {
 /// has lost exactly its padding.
 void register_sweeps(const std::vector<int>& thread_counts);
 
+/// Registers scale/MODEL/PASS/AXIS, which is ten times the usual T, N, H or L against the usual.
+/// The counters `work` and `memory` are the ratios of the products and of the buffers.
+void register_scales();
+
 }  // namespace bench

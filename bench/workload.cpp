@@ -8,6 +8,8 @@
 #include <sstream>
 #include <stdexcept>
 
+#include <rnnkit/init.hpp>
+
 namespace bench {
 namespace {
 
@@ -15,8 +17,8 @@ namespace {
 /// ReLU's kink they fall. Each one moves the gradients by about a thousandth.
 constexpr double kReluGradientFactor = 100;
 
-std::vector<float> uniform(Index count, float bound, std::mt19937& random) {
-  std::uniform_real_distribution<float> distribution(-bound, bound);
+std::vector<float> uniform(Index count, std::mt19937& random) {
+  std::uniform_real_distribution<float> distribution(-1, 1);
   std::vector<float> values(static_cast<std::size_t>(count));
   std::generate(values.begin(), values.end(), [&] { return distribution(random); });
   return values;
@@ -61,16 +63,17 @@ Problem make_problem(const Shape& shape) {
   const rnnkit::Config& config = shape.config;
   const Index state_count =
       config.num_layers * shape.directions() * shape.batch.batch_size * config.hidden_size;
-  const float weight_bound = 1 / std::sqrt(static_cast<float>(config.hidden_size));
 
   std::mt19937 random;
   Problem problem;
   problem.shape = shape;
-  problem.params = uniform(static_cast<Index>(rnnkit::param_count(config)), weight_bound, random);
-  problem.x = uniform(shape.rows() * config.input_size, 1, random);
-  problem.hx = uniform(state_count, 1, random);
-  if (config.cell == rnnkit::Cell::kLstm) problem.cx = uniform(state_count, 1, random);
-  if (shape.training) problem.dy = uniform(output_count(shape), 1, random);
+  problem.params.resize(rnnkit::param_count(config));
+  const rnnkit::Status status = rnnkit::init_params<float>(config, problem.params, /*seed=*/1);
+  if (!status.ok()) throw std::runtime_error(shape.name + ": " + status.message());
+  problem.x = uniform(shape.rows() * config.input_size, random);
+  problem.hx = uniform(state_count, random);
+  if (rnnkit::state_widths(config).size() > 1) problem.cx = uniform(state_count, random);
+  if (shape.training) problem.dy = uniform(output_count(shape), random);
   return problem;
 }
 
@@ -98,15 +101,20 @@ void require_agreement(const Shape& shape, const Results& first, const Results& 
             << " of its norm, above " << limit;
     throw std::runtime_error(message.str());
   };
-  const double gradient_tolerance =
-      shape.config.cell == rnnkit::Cell::kRnnRelu ? kReluGradientFactor * tolerance : tolerance;
-  compare("y", &Results::y, tolerance);
-  compare("hy", &Results::hy, tolerance);
-  compare("cy", &Results::cy, tolerance);
-  compare("dx", &Results::dx, gradient_tolerance);
-  compare("dhx", &Results::dhx, gradient_tolerance);
-  compare("dcx", &Results::dcx, gradient_tolerance);
-  compare("dparams", &Results::dparams, gradient_tolerance);
+  const double gradient_tolerance = shape.config.cell == rnnkit::Cell::kRnnRelu
+                                        ? std::min(kReluGradientFactor * tolerance, kRoughly)
+                                        : tolerance;
+  for (const auto& [name, tensor] : kOutputs) compare(name, tensor, tolerance);
+  for (const auto& [name, tensor] : kGradients) compare(name, tensor, gradient_tolerance);
+}
+
+RelativeErrors relative_errors(const Results& exact, const Results& results) {
+  RelativeErrors errors{relative_difference(exact.y, results.y), 0};
+  for (const auto& [name, tensor] : kGradients) {
+    errors.worst_gradient =
+        std::max(errors.worst_gradient, relative_difference(exact.*tensor, results.*tensor));
+  }
+  return errors;
 }
 
 double largest_output_error(const Results& first, const Results& second) {

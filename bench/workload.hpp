@@ -1,6 +1,7 @@
 // What a benchmark times: fixed inputs, and a contender that turns them into results.
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "shapes.hpp"
@@ -13,7 +14,7 @@ struct Problem {
   std::vector<float> params;  ///< Drawn as PyTorch draws them.
   std::vector<float> x;
   std::vector<float> hx;
-  std::vector<float> cx;  ///< Empty unless the cell is an LSTM.
+  std::vector<float> cx;  ///< Empty unless the cell has a second state.
   std::vector<float> dy;  ///< Empty for inference.
 };
 
@@ -27,6 +28,16 @@ struct Results {
   std::vector<float> dcx;
   std::vector<float> dparams;
 };
+
+template <class Owner>
+using NamedTensor = std::pair<const char*, std::vector<float> Owner::*>;
+
+constexpr NamedTensor<Results> kOutputs[] = {
+    {"y", &Results::y}, {"hy", &Results::hy}, {"cy", &Results::cy}};
+constexpr NamedTensor<Results> kGradients[] = {{"dx", &Results::dx},
+                                               {"dhx", &Results::dhx},
+                                               {"dcx", &Results::dcx},
+                                               {"dparams", &Results::dparams}};
 
 /// One contender, bound to a Problem and to Results that both outlive it. Whatever a program could
 /// do once, such as allocating, or packing the weights for inference, is done at construction.
@@ -57,6 +68,14 @@ constexpr double kRoughly = 0.5;  ///< For narrow weights. It catches only a wro
 /// Throws, naming the tensor, unless two contenders' results agree.
 void require_agreement(const Shape& shape, const Results& first, const Results& second,
                        double tolerance = kWithinRounding);
+
+/// Norms of differences, each relative to the norm of the exact tensor.
+struct RelativeErrors {
+  double y;
+  double worst_gradient;  ///< Of dx, dhx, dcx and dparams. Zero for inference.
+};
+
+RelativeErrors relative_errors(const Results& exact, const Results& results);
 
 /// The largest absolute difference in y, for results that agree at least roughly.
 double largest_output_error(const Results& first, const Results& second);

@@ -1,4 +1,4 @@
-"""Times rnnkit beside oneDNN, ONNX Runtime and PyTorch, after checking that their results agree."""
+"""Times rnnkit beside oneDNN, ONNX Runtime, OpenVINO and PyTorch, after checking their results."""
 
 import argparse
 import os
@@ -7,202 +7,176 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from contenders import BFLOAT16_PEERS, FLOAT_BITS, HERE, MODES, REFERENCE, Contender
+from measurement import Measurement, matchups
 from shape_table import Shape, read_shapes
-from speed_report import RNNKIT, Measurement, draw_chart, markdown
+from speed_chart import draw_chart
+from speed_report import markdown
 from worker_process import Worker, WorkerError
 
-HERE = Path(__file__).resolve().parent
 MIN_ROUNDS = 3
-
-
-@dataclass(frozen=True)
-class Contender:
-    name: str
-    program: str  # A script in this folder, or a compiled worker.
-    variant: str = "default"
-    runs: Callable[[Shape], bool] = lambda _: True
-
-    @property
-    def in_python(self) -> bool:
-        return self.program.endswith(".py")
-
-    def start(self, options: argparse.Namespace, threads: int) -> Worker:
-        script = [sys.executable, str(HERE / self.program)]
-        program = script if self.in_python else [str(options.workers / self.program)]
-        return Worker(self.name, [*program, self.variant], options.shapes, threads)
-
-
-@dataclass(frozen=True)
-class Mode:
-    description: str
-    rnnkit_variant: str
-    peers: list[Contender]
-    training_peak: float = 1  # The FMA peak of the scalar that training uses, against float's.
-    approximate: bool = False  # Errors against float are reported, and only gross ones fail.
-
-
-def pytorch(runs: Callable[[Shape], bool]) -> list[Contender]:
-    """Its float LSTM goes through oneDNN by default, which is not always the faster way."""
-    return [
-        Contender("PyTorch", "torch_worker.py", "default", runs),
-        Contender(
-            "PyTorch native", "torch_worker.py", "native", lambda s: runs(s) and s.cell == "lstm"
-        ),
-    ]
-
-
-def int8_peers() -> list[Contender]:
-    """Without VNNI, ONNX Runtime's plain int8 saturates; reduce-range and uint8 do not. PyTorch's
-    qnnpack engine is meant for Arm."""
-
-    def infers(*cells: str) -> Callable[[Shape], bool]:
-        return lambda s: not s.training and s.cell in cells
-
-    ort_variants = ["int8", "int8 reduce-range", "int8 per-channel reduce-range", "uint8"]
-    return [
-        *(Contender(f"ONNX Runtime {v}", "ort_worker.py", v, infers("lstm")) for v in ort_variants),
-        *(
-            Contender(
-                f"PyTorch {engine}", "torch_worker.py", f"int8 {engine}", infers("lstm", "gru")
-            )
-            for engine in ["x86", "fbgemm", "onednn"]
-        ),
-    ]
-
-
-MODES = {
-    "float": Mode(
-        "Inference from prepacked weights and training from plain weights, in float",
-        "float",
-        [
-            Contender("oneDNN", "onednn_worker"),
-            Contender("ONNX Runtime", "ort_worker.py", runs=lambda s: not s.training),
-            *pytorch(lambda _: True),
-        ],
-    ),
-    "plain": Mode(
-        "Inference from plain weights in float, and training in double",
-        "plain",
-        [
-            *pytorch(lambda s: not s.training),
-            Contender("PyTorch", "torch_worker.py", "double", lambda s: s.training),
-        ],
-        training_peak=0.5,
-    ),
-    "int8": Mode(
-        "Inference from int8 weights, with activations quantised on the fly",
-        "int8",
-        int8_peers(),
-        approximate=True,
-    ),
-}
+MOST_DISCARDED_SECONDS = 300
 
 Entry = tuple[Contender, Worker]
 
 
-def load_and_check(index: int, entries: list[Entry], exact: Worker | None) -> dict[Worker, float]:
-    """Checks against the first entry, rnnkit's; or, given `exact`, roughly against that, and then
-    returns each worker's largest error."""
-    reference = exact or entries[0][1]
+def load_and_check(
+    index: int, entries: list[Entry], reference: Worker
+) -> dict[Worker, list[float]]:
+    """Returns each worker's errors against the reference."""
     errors = {}
     with TemporaryDirectory() as inputs:
         reference.ask("load", index)
         reference.ask("export", inputs)
         for contender, worker in entries:
-            if worker is reference:
-                continue
+            check = "check" if contender.bits == FLOAT_BITS else "check-roughly"
             if contender.in_python:
                 worker.ask("import", inputs)
             try:
                 with TemporaryDirectory() as results:
                     worker.ask("load", index)
                     worker.ask("save", results)
-                    if exact:
-                        errors[worker] = reference.ask("error", results)
-                    else:
-                        reference.ask("check", results)
+                    errors[worker] = reference.ask(check, results)
             except WorkerError as error:
                 raise WorkerError(f"{worker.name}, threads={worker.threads}: {error}") from error
     return errors
 
 
+class CoreWatch:
+    """Notices when the host withholds a core: the FMA peak then falls well below its usual rate."""
+
+    LEAST_SHARE = 0.8
+    FIRST_SAMPLES = 9
+
+    def __init__(self, entries: list[Entry]) -> None:
+        self.workers = {w.threads: w for contender, w in entries if contender is entries[0][0]}
+        self.samples: dict[int, list[float]] = {threads: [] for threads in self.workers}
+        self.discarded = 0
+
+    def peaks(self) -> dict[int, float] | None:
+        """By thread count, or None if a core is missing."""
+        for threads, seen in self.samples.items():
+            for _ in range(1 if seen else self.FIRST_SAMPLES):
+                seen += self.workers[threads].ask("peak")
+        peaks = {threads: seen[-1] for threads, seen in self.samples.items()}
+        # The upper quartile stays usual even through a long bad spell.
+        usual = {n: sorted(seen)[len(seen) * 3 // 4] for n, seen in self.samples.items()}
+        return peaks if all(peaks[n] >= self.LEAST_SHARE * usual[n] for n in peaks) else None
+
+
 def measure(
-    shape: Shape, workers: list[Worker], errors: dict[Worker, float], options: argparse.Namespace
+    shape: Shape,
+    entries: list[Entry],
+    errors: dict[Worker, list[float]],
+    watch: CoreWatch,
+    options: argparse.Namespace,
 ) -> list[Measurement]:
     """Every round gives each contender a turn at each thread count."""
     measurements = {threads: Measurement(shape, threads) for threads in options.threads}
-    for worker, error in errors.items():
-        measurements[worker.threads].errors[worker.name] = error
+    for contender, worker in entries:
+        measurements[worker.threads].errors[contender] = errors[worker]
+        measurements[worker.threads].times[contender] = []
     relative_peak = MODES[options.mode].training_peak if shape.training else 1
-    flops = workers[0].ask("flops")
+    [flops] = entries[0][1].ask("flops")
+
     deadline = time.monotonic() + options.shape_seconds
-    rounds = 0
+    rounds, discarded, after = 0, 0.0, watch.peaks()
     while rounds < options.rounds or time.monotonic() < deadline:
-        for worker in workers[:: -1 if rounds % 2 else 1]:
-            measurement = measurements[worker.threads]
-            seconds = worker.ask("time", options.seconds)
-            measurement.times.setdefault(worker.name, []).append(seconds)
-            if worker.name == RNNKIT:
-                measurement.times_at_peak.append(flops / (relative_peak * worker.ask("peak")))
+        start = time.monotonic()
+        order = entries[:: -1 if rounds % 2 else 1]
+        times = [worker.ask("time", options.seconds) for _, worker in order]
+        before, after = after, watch.peaks()
+        if not before or not after:
+            watch.discarded += 1
+            discarded += time.monotonic() - start
+            if discarded > MOST_DISCARDED_SECONDS:
+                raise WorkerError(f"the host withheld a core for {discarded:.0f} s of {shape.name}")
+            continue
+        for (contender, worker), seconds in zip(order, times, strict=True):
+            measurements[worker.threads].times[contender] += seconds
+        for threads, measurement in measurements.items():
+            measurement.times_at_peak.append(flops / (relative_peak * after[threads]))
         rounds += 1
-    speedups = ", ".join(f"{m.speedup:.2f}x {m.fastest_peer}" for m in measurements.values())
-    print(f"{shape.name}: {speedups} ({rounds} rounds)", file=sys.stderr)
+
+    first = matchups([contender for contender, _ in entries])[0]
+    speedups = [
+        f"{first.speedup(m):.2f}x {first.fastest_peer(m).name}" for m in measurements.values()
+    ]
+    print(
+        f"{shape.name}: {first.ours.name} {', '.join(speedups)} ({rounds} rounds)", file=sys.stderr
+    )
     return list(measurements.values())
 
 
-def processor() -> str:
+def cpu_info(key: str) -> str:
+    """Empty where the system does not tell."""
     info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
-    return f"{model[1] if model else platform.machine()}, {os.cpu_count()} logical cores"
+    match = re.search(rf"^{key}\s*: (.*)", info.read_text() if info.exists() else "", re.MULTILINE)
+    return match[1] if match else ""
 
 
-def compare(options: argparse.Namespace) -> None:
-    mode = MODES[options.mode]
-    ours = Contender(RNNKIT, "rnnkit_worker", mode.rnnkit_variant)
-    ours.start(options, 1).close()  # It names any fault in the table.
+def choose_contenders(options: argparse.Namespace, notes: list[str]) -> list[Contender]:
+    chosen = [c for c in MODES[options.mode].contenders if options.contenders.search(c.name)]
+    if "avx512_bf16" not in cpu_info("flags").split():
+        if names := [c.name for c in chosen if c in BFLOAT16_PEERS]:
+            notes.append(f"Left out, as this CPU has no bfloat16: {', '.join(names)}.")
+        chosen = [c for c in chosen if c not in BFLOAT16_PEERS]
+    return chosen
+
+
+def choose_shapes(
+    options: argparse.Namespace, contenders: list[Contender], notes: list[str]
+) -> dict[int, Shape]:
+    """By their rows in the table."""
     table = enumerate(read_shapes(options.shapes))
     shapes = {index: shape for index, shape in table if options.filter.search(shape.name)}
     if not shapes:
         sys.exit(f"compare: no name in {options.shapes} matches '{options.filter.pattern}'")
-    left_out = [s for s in shapes.values() if not any(peer.runs(s) for peer in mode.peers)]
-    shapes = {index: shape for index, shape in shapes.items() if shape not in left_out}
-    note = f"Left out, as no peer runs them in this mode: {', '.join(s.name for s in left_out)}."
-    if not shapes:
-        sys.exit(f"compare: no shape remains. {note}")
-    options.output.mkdir(parents=True, exist_ok=True)
+    left_out = [s for s in shapes.values() if not matchups([c for c in contenders if c.runs(s)])]
+    if left_out:
+        names = ", ".join(shape.name for shape in left_out)
+        notes.append(f"Left out, as these contenders give nothing to compare on them: {names}.")
+    if len(left_out) == len(shapes):
+        sys.exit(f"compare: no shape remains. {' '.join(notes)}")
+    return {index: shape for index, shape in shapes.items() if shape not in left_out}
 
+
+def compare(options: argparse.Namespace) -> None:
+    notes: list[str] = []
     measurements = []
     with ExitStack() as stack:
-        entries = [
-            (contender, stack.enter_context(closing(contender.start(options, threads))))
-            for threads in options.threads
-            for contender in [ours, *mode.peers]
-            if any(map(contender.runs, shapes.values()))
-        ]
-        exact = None
-        if mode.approximate:
-            in_float = Contender(RNNKIT, ours.program, "float")
-            exact = stack.enter_context(closing(in_float.start(options, 1)))
-        for index, shape in shapes.items():
-            running = [
-                (contender, worker) for contender, worker in entries if contender.runs(shape)
-            ]
-            errors = load_and_check(index, running, exact)
-            measurements += measure(shape, [worker for _, worker in running], errors, options)
 
+        def start(contender: Contender, threads: int) -> Worker:
+            command = contender.command(options.workers)
+            return stack.enter_context(
+                closing(Worker(contender.name, command, options.shapes, threads))
+            )
+
+        reference = start(REFERENCE, max(options.threads))  # It names any fault in the table.
+        contenders = choose_contenders(options, notes)
+        shapes = choose_shapes(options, contenders, notes)
+        contenders = [c for c in contenders if any(map(c.runs, shapes.values()))]
+        options.output.mkdir(parents=True, exist_ok=True)
+        entries = [(c, start(c, threads)) for threads in options.threads for c in contenders]
+        watch = CoreWatch(entries)
+        for index, shape in shapes.items():
+            running = [(c, worker) for c, worker in entries if c.runs(shape)]
+            errors = load_and_check(index, running, reference)
+            measurements += measure(shape, running, errors, watch, options)
+    notes.append(f"Rounds that were repeated, since a core was withheld: {watch.discarded}.")
+
+    processor = f"{cpu_info('model name') or platform.machine()}, {os.cpu_count()} logical cores"
     versions = ", ".join(dict.fromkeys(f"{w.name} {w.version}" for _, w in entries))
-    introduction = [f"{mode.description}.", f"{processor()}.", f"{versions}."]
-    text = markdown(measurements, "\n".join(introduction + ([note] if left_out else [])))
+    introduction = [f"{MODES[options.mode].description}.", f"{processor}.", f"{versions}.", *notes]
+    text = markdown(measurements, matchups(contenders), "\n".join(introduction))
     stem = options.output / f"compare-{options.mode}"
     stem.with_suffix(".md").write_text(text, encoding="utf-8")
-    draw_chart(measurements, stem.with_suffix(".svg"))
     print(text)
+    draw_chart(measurements, matchups(contenders), stem.with_suffix(".svg"))
     print(f"Wrote {stem}.md and {stem}.svg", file=sys.stderr)
 
 
@@ -229,6 +203,7 @@ def parse_options() -> argparse.Namespace:
     add("--mode", choices=MODES, default="float", help=modes)
     add("--shapes", type=Path, default=HERE.parent / "shapes.csv", help="a table of shapes")
     add("--filter", type=pattern, default=".", help="a regular expression for the shapes' names")
+    add("--contenders", type=pattern, default=".", help="likewise for the contenders' names")
     add("--threads", type=thread_list, default="1,2", help="thread counts")
     add("--rounds", type=int, default=MIN_ROUNDS, help="the fewest rounds for a shape")
     add("--shape-seconds", type=float, default=4, help="add rounds until a shape has had this long")

@@ -27,19 +27,20 @@ struct Placement {
 std::vector<Placement> placements(const Shape& shape, Index first_layer, Index layers) {
   const Cell cell = shape.config.cell;
   std::vector<Placement> all;
-  for (Index lane = 0; lane < layers * shape.directions(); ++lane) {
+  for (Index layer_direction = 0; layer_direction < layers * shape.directions();
+       ++layer_direction) {
     Index position = 0;
     for (const Gate gate : gate_order(cell)) {
       const auto place = [&](Param param, std::vector<float> OnednnParams::*tensor, Index index) {
         const rnnkit::Block block =
-            rnnkit::param_block(shape.config, first_layer + lane / shape.directions(),
-                                lane % shape.directions(), param, gate);
+            rnnkit::param_block(shape.config, first_layer + layer_direction / shape.directions(),
+                                layer_direction % shape.directions(), param, gate);
         const auto count = static_cast<std::size_t>(block.rows * block.cols);
         all.push_back({tensor, static_cast<std::size_t>(index) * count,
                        static_cast<std::size_t>(block.offset), count});
       };
-      const Index matrix = lane * onednn_gates(cell) + position;
-      const Index bias = lane * onednn_bias_blocks(cell) + position;
+      const Index matrix = layer_direction * onednn_gates(cell) + position;
+      const Index bias = layer_direction * onednn_bias_blocks(cell) + position;
       const bool kept_apart = cell == Cell::kGru && gate == Gate::kCandidate;
       place(Param::kInputWeight, &OnednnParams::w_ih, matrix);
       place(Param::kRecurrentWeight, &OnednnParams::w_hh, matrix);

@@ -9,7 +9,7 @@ namespace bench {
 
 /// The tensors of a primitive, or their gradients.
 struct RnnDescs {
-  dnnl::memory::desc x, state, w_ih, w_hh, bias, y;
+  dnnl::memory::desc x, h, c, w_ih, w_hh, bias, y;
 };
 
 class RnnPrimitives {
@@ -31,42 +31,40 @@ class RnnPrimitives {
     return vanilla(kind);
   }
 
-  /// Each gradient has the description of its tensor.
-  dnnl::primitive_desc backward() const {
+  dnnl::primitive_desc backward(const RnnDescs& gradients) const {
     constexpr auto kKind = dnnl::prop_kind::backward;
     constexpr auto kHint = dnnl::prop_kind::forward_training;
-    const auto& [x, state, w_ih, w_hh, bias, y] = descs_;
+    const auto& [x, h, c, w_ih, w_hh, bias, y] = descs_;
+    const auto& [dx, dh, dc, dw_ih, dw_hh, dbias, dy] = gradients;
     if (cell_ == rnnkit::Cell::kLstm) {
-      return dnnl::lstm_backward::primitive_desc(
-          engine_, kKind, direction_, x, state, state, w_ih, w_hh, bias, y, state, state, x, state,
-          state, w_ih, w_hh, bias, y, state, state, lstm(kHint), attributes_);
+      return dnnl::lstm_backward::primitive_desc(engine_, kKind, direction_, x, h, c, w_ih, w_hh,
+                                                 bias, y, h, c, dx, dh, dc, dw_ih, dw_hh, dbias, dy,
+                                                 dh, dc, lstm(kHint), attributes_);
     }
     if (cell_ == rnnkit::Cell::kGru) {
-      return dnnl::lbr_gru_backward::primitive_desc(engine_, kKind, direction_, x, state, w_ih,
-                                                    w_hh, bias, y, state, x, state, w_ih, w_hh,
-                                                    bias, y, state, gru(kHint), attributes_);
+      return dnnl::lbr_gru_backward::primitive_desc(engine_, kKind, direction_, x, h, w_ih, w_hh,
+                                                    bias, y, h, dx, dh, dw_ih, dw_hh, dbias, dy, dh,
+                                                    gru(kHint), attributes_);
     }
-    return dnnl::vanilla_rnn_backward::primitive_desc(
-        engine_, kKind, activation_, direction_, x, state, w_ih, w_hh, bias, y, state, x, state,
-        w_ih, w_hh, bias, y, state, vanilla(kHint), attributes_);
+    return dnnl::vanilla_rnn_backward::primitive_desc(engine_, kKind, activation_, direction_, x, h,
+                                                      w_ih, w_hh, bias, y, h, dx, dh, dw_ih, dw_hh,
+                                                      dbias, dy, dh, vanilla(kHint), attributes_);
   }
 
  private:
   dnnl::lstm_forward::primitive_desc lstm(dnnl::prop_kind kind) const {
-    const auto& [x, state, w_ih, w_hh, bias, y] = descs_;
-    return {engine_, kind, direction_, x,     state, state,      w_ih,
-            w_hh,    bias, y,          state, state, attributes_};
+    const auto& [x, h, c, w_ih, w_hh, bias, y] = descs_;
+    return {engine_, kind, direction_, x, h, c, w_ih, w_hh, bias, y, h, c, attributes_};
   }
 
   dnnl::lbr_gru_forward::primitive_desc gru(dnnl::prop_kind kind) const {
-    const auto& [x, state, w_ih, w_hh, bias, y] = descs_;
-    return {engine_, kind, direction_, x, state, w_ih, w_hh, bias, y, state, attributes_};
+    const auto& [x, h, c, w_ih, w_hh, bias, y] = descs_;
+    return {engine_, kind, direction_, x, h, w_ih, w_hh, bias, y, h, attributes_};
   }
 
   dnnl::vanilla_rnn_forward::primitive_desc vanilla(dnnl::prop_kind kind) const {
-    const auto& [x, state, w_ih, w_hh, bias, y] = descs_;
-    return {engine_, kind, activation_, direction_, x,     state,
-            w_ih,    w_hh, bias,        y,          state, attributes_};
+    const auto& [x, h, c, w_ih, w_hh, bias, y] = descs_;
+    return {engine_, kind, activation_, direction_, x, h, w_ih, w_hh, bias, y, h, attributes_};
   }
 
   const dnnl::engine& engine_;

@@ -4,12 +4,16 @@
 // layouts of the weights. For inference they are reordered once. For training they are kept in the
 // layout of their gradients, where an optimiser would update them, so that a step pays only for
 // the reorders that it cannot avoid, and for clearing the gradients, which oneDNN adds to.
+//
+// Variants: "float"; and "bfloat16", in which x, y, h and the weights are bfloat16, converted
+// outside the clock. The bias, c and every gradient stay float, as oneDNN requires.
 #include <omp.h>
 #include <dnnl.hpp>
 
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <stdexcept>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -25,9 +29,12 @@ namespace {
 using dnnl::memory;
 using Arguments = std::unordered_map<int, memory>;
 using Tag = memory::format_tag;
+using Type = memory::data_type;
 
-memory::desc describe(const memory::dims& dims, Tag tag) {
-  return {dims, memory::data_type::f32, tag};
+/// Whether a matrix is ldigo, as its gradient is, whatever its padding.
+bool is_ldigo(const memory::desc& matrix) {
+  if (matrix.get_format_kind() != memory::format_kind::blocked) return false;
+  return matrix.get_inner_nblks() == 0 && matrix.get_strides().back() == 1;
 }
 
 void clear(const memory& tensor) {
@@ -38,14 +45,6 @@ void clear(const memory& tensor) {
   for (std::size_t first = 0; first < size; first += kChunkBytes) {
     std::memset(bytes + first, 0, std::min(kChunkBytes, size - first));
   }
-}
-
-void fill(const memory& tensor, const float* values) {
-  std::memcpy(tensor.get_data_handle(), values, tensor.get_desc().get_size());
-}
-
-void copy_out(const memory& tensor, float* values) {
-  std::memcpy(values, tensor.get_data_handle(), tensor.get_desc().get_size());
 }
 
 /// A primitive with its arguments laid out for the C call, which spares each run a hash table.
@@ -70,8 +69,8 @@ class Call {
 
 class OnednnWorkload final : public Workload {
  public:
-  OnednnWorkload(const Problem& problem, Results& results)
-      : problem_(problem), results_(results), shape_(problem.shape) {
+  OnednnWorkload(const Problem& problem, Results& results, Type type)
+      : problem_(problem), results_(results), shape_(problem.shape), type_(type) {
     // oneDNN's own stacking keeps the directions apart, and gives every layer the same input size.
     const rnnkit::Config& config = shape_.config;
     const bool stacks = shape_.directions() == 1 && config.input_size == config.hidden_size;
@@ -110,20 +109,22 @@ class OnednnWorkload final : public Workload {
     return layer * shape_.directions() * shape_.batch.batch_size * shape_.config.hidden_size;
   }
 
-  RnnDescs describe_group(Index layer) const {
+  RnnDescs describe_group(Index layer, Type type) const {
     const Index steps = shape_.batch.seq_length;
     const Index sequences = shape_.batch.batch_size;
     const Index directions = shape_.directions();
     const Index units = shape_.config.hidden_size;
     const Index inputs = layer == 0 ? shape_.config.input_size : directions * units;
     const Index gates = onednn_gates(shape_.config.cell);
+    const memory::dims state = {depth_, directions, sequences, units};
     return {
-        describe({steps, sequences, inputs}, Tag::tnc),
-        describe({depth_, directions, sequences, units}, Tag::ldnc),
-        describe({depth_, directions, inputs, gates, units}, Tag::any),
-        describe({depth_, directions, units, gates, units}, Tag::any),
-        describe({depth_, directions, onednn_bias_blocks(shape_.config.cell), units}, Tag::ldgo),
-        describe({steps, sequences, directions * units}, Tag::tnc)};
+        {{steps, sequences, inputs}, type, Tag::tnc},
+        {state, type, Tag::ldnc},
+        {state, Type::f32, Tag::ldnc},
+        {{depth_, directions, inputs, gates, units}, type, Tag::any},
+        {{depth_, directions, units, gates, units}, type, Tag::any},
+        {{depth_, directions, onednn_bias_blocks(shape_.config.cell), units}, Type::f32, Tag::ldgo},
+        {{steps, sequences, directions * units}, type, Tag::tnc}};
   }
 
   /// Gives `arguments` a zeroed tensor for each of these that the primitive takes.
@@ -137,7 +138,7 @@ class OnednnWorkload final : public Workload {
 
   /// Adds the calls for `depth_` layers from `layer` on.
   void add_group(Index layer) {
-    const RnnPrimitives primitives(engine_, shape_, describe_group(layer));
+    const RnnPrimitives primitives(engine_, shape_, describe_group(layer, type_));
     const auto forward = primitives.forward(shape_.training ? dnnl::prop_kind::forward_training
                                                             : dnnl::prop_kind::forward_inference);
     Arguments arguments;
@@ -151,19 +152,23 @@ class OnednnWorkload final : public Workload {
     if (!problem_.cx.empty()) {
       fill(arguments.at(DNNL_ARG_SRC_ITER_C), problem_.cx.data() + state_offset(layer));
     }
-    OnednnParams params = to_onednn(shape_, layer, depth_, problem_.params);
+    const OnednnParams params = to_onednn(shape_, layer, depth_, problem_.params);
     fill(arguments.at(DNNL_ARG_BIAS), params.bias.data());
-    load_matrix(params.w_ih, arguments.at(DNNL_ARG_WEIGHTS_LAYER));
-    load_matrix(params.w_hh, arguments.at(DNNL_ARG_WEIGHTS_ITER));
+    fill(arguments.at(DNNL_ARG_WEIGHTS_LAYER), params.w_ih.data());
+    fill(arguments.at(DNNL_ARG_WEIGHTS_ITER), params.w_hh.data());
 
-    groups_.push_back(shape_.training ? add_backward(primitives.backward(), arguments, params)
-                                      : arguments);
+    if (shape_.training) {
+      const auto backward = primitives.backward(describe_group(layer, Type::f32));
+      groups_.push_back(add_backward(backward, arguments, params));
+    } else {
+      groups_.push_back(arguments);
+    }
     forward_.emplace_back(dnnl::primitive(forward), arguments);
   }
 
   /// Returns the arguments of the backward call, which include those of the forward one.
   Arguments add_backward(const dnnl::primitive_desc& backward, const Arguments& forward_arguments,
-                         OnednnParams& params) {
+                         const OnednnParams& params) {
     Arguments arguments = forward_arguments;
     allocate(backward,
              {DNNL_ARG_WEIGHTS_LAYER, DNNL_ARG_WEIGHTS_ITER, DNNL_ARG_DIFF_SRC_LAYER,
@@ -176,12 +181,13 @@ class OnednnWorkload final : public Workload {
     }
     backward_.emplace(backward_.begin(), dnnl::primitive(backward), arguments);
 
-    const auto add_matrix = [&](int name, int gradient_name, std::vector<float>& values) {
+    const auto add_matrix = [&](int name, int gradient_name, const std::vector<float>& values) {
       const memory& gradient = arguments.at(gradient_name);
       memory kept = forward_arguments.at(name);
-      if (kept.get_desc() != gradient.get_desc()) {
-        kept = memory(gradient.get_desc(), engine_);
-        load_matrix(values, kept);
+      if (!is_ldigo(kept.get_desc())) {
+        const memory::desc layout = gradient.get_desc();
+        kept = memory({layout.get_dims(), type_, layout.get_strides()}, engine_);
+        fill(kept, values.data());
         forward_.push_back(reorder(kept, forward_arguments.at(name)));
       }
       backward_.insert(backward_.begin(), reorder(kept, arguments.at(name)));
@@ -195,11 +201,8 @@ class OnednnWorkload final : public Workload {
 
   void collect_param_grads(const Arguments& group, Index layer) {
     OnednnParams grads = to_onednn(shape_, layer, depth_, problem_.params);  // For its sizes.
-    for (const auto& [name, values] : {std::pair{DNNL_ARG_DIFF_WEIGHTS_LAYER, &grads.w_ih},
-                                       {DNNL_ARG_DIFF_WEIGHTS_ITER, &grads.w_hh}}) {
-      reorder(group.at(name), plain_matrix(*values, group.at(name))).run(stream_);
-    }
-    stream_.wait();
+    copy_out(group.at(DNNL_ARG_DIFF_WEIGHTS_LAYER), grads.w_ih.data());
+    copy_out(group.at(DNNL_ARG_DIFF_WEIGHTS_ITER), grads.w_hh.data());
     copy_out(group.at(DNNL_ARG_DIFF_BIAS), grads.bias.data());
     grads_from_onednn(shape_, layer, depth_, grads, results_.dparams);
   }
@@ -208,18 +211,27 @@ class OnednnWorkload final : public Workload {
     return {dnnl::reorder(from, to), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}};
   }
 
-  memory plain_matrix(std::vector<float>& values, const memory& like) const {
-    return {describe(like.get_desc().get_dims(), Tag::ldgoi), engine_, values.data()};
+  /// Floats with the dimensions of `like`: ldgoi for a matrix, and otherwise row-major.
+  memory view(const float* values, const memory& like) const {
+    constexpr Tag kTagOfRank[] = {Tag::tnc, Tag::ldnc, Tag::ldgoi};
+    const memory::dims dims = like.get_desc().get_dims();
+    return {{dims, Type::f32, kTagOfRank[dims.size() - 3]}, engine_, const_cast<float*>(values)};
   }
 
-  void load_matrix(std::vector<float>& values, const memory& matrix) {
-    reorder(plain_matrix(values, matrix), matrix).run(stream_);
+  void fill(const memory& tensor, const float* values) {
+    reorder(view(values, tensor), tensor).run(stream_);
+    stream_.wait();
+  }
+
+  void copy_out(const memory& tensor, float* values) {
+    reorder(tensor, view(values, tensor)).run(stream_);
     stream_.wait();
   }
 
   const Problem& problem_;
   Results& results_;
   const Shape& shape_;
+  Type type_;
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
   Index depth_;                    ///< The layers in one primitive.
@@ -231,7 +243,11 @@ class OnednnWorkload final : public Workload {
 
 std::unique_ptr<Workload> make(const Problem& problem, Results& results, const WorkerSetup& setup) {
   omp_set_num_threads(setup.threads);
-  return std::make_unique<OnednnWorkload>(problem, results);
+  if (setup.variant != "float" && setup.variant != "bfloat16") {
+    throw std::runtime_error("unknown variant " + setup.variant);
+  }
+  const Type type = setup.variant == "float" ? Type::f32 : Type::bf16;
+  return std::make_unique<OnednnWorkload>(problem, results, type);
 }
 
 }  // namespace

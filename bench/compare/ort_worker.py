@@ -12,7 +12,7 @@ import onnx
 import onnxruntime as ort
 from onnx import helper, numpy_helper
 from ort_int8 import quantise
-from python_worker import Workload, seconds_per_run, serve
+from python_worker import Workload, seconds_beyond_empty_call, serve
 from shape_table import Problem
 
 OPSET = 17
@@ -67,16 +67,9 @@ def add_layer(graph: Graph, problem: Problem, layer: int) -> None:
     shape = problem.shape
     operator, order, activation = CELLS[shape.cell]
     first, end = layer * shape.directions, (layer + 1) * shape.directions
-
-    def stack(tensors: list[np.ndarray]) -> np.ndarray:
-        by_gate = [np.split(tensor, len(order)) for tensor in tensors]
-        return np.stack([np.concatenate([gates[g] for g in order]) for gates in by_gate])
-
-    weights = {
-        f"w{layer}": stack(problem.matrices[2 * first : 2 * end : 2]),
-        f"r{layer}": stack(problem.matrices[2 * first + 1 : 2 * end : 2]),
-        f"b{layer}": stack(problem.biases[2 * first : 2 * end]).reshape(shape.directions, -1),
-    }
+    by_direction = [problem.params(layer_direction, order) for layer_direction in range(first, end)]
+    w_ih, w_hh, *biases = map(np.stack, zip(*by_direction, strict=True))
+    weights = {f"w{layer}": w_ih, f"r{layer}": w_hh, f"b{layer}": np.hstack(biases)}
     states = dict(zip(shape.states, problem.states, strict=True))
     initial = {f"{name}x{layer}": state[first:end] for name, state in states.items()}
     final = {f"{name}y{layer}": np.zeros_like(state[first:end]) for name, state in states.items()}
@@ -138,7 +131,7 @@ class OrtWorkload(Workload):
         return results
 
     def time(self, seconds: float) -> float:
-        return seconds_per_run(self.run, seconds) - seconds_per_run(self.run_empty, seconds / 10)
+        return seconds_beyond_empty_call(self.run, self.run_empty, seconds)
 
 
 if __name__ == "__main__":

@@ -24,6 +24,13 @@ def seconds_per_run(run: Callable[[], object], seconds: float) -> float:
     return (time.perf_counter() - start) / runs
 
 
+def seconds_beyond_empty_call(
+    run: Callable[[], object], run_empty: Callable[[], object], seconds: float
+) -> float:
+    """Credits a runtime what it costs to call it from Python on a model that does nothing."""
+    return seconds_per_run(run, seconds) - seconds_per_run(run_empty, seconds / 10)
+
+
 class Workload(ABC):
     @abstractmethod
     def results(self) -> dict[str, np.ndarray]:

@@ -1,4 +1,7 @@
 // rnnkit in the comparison.
+//
+// Variants: the name of a Precision; "double"; and "plain", which infers from plain weights in
+// float and trains in double.
 #include <stdexcept>
 #include <string>
 
@@ -14,15 +17,24 @@ constexpr const char* kCompiler = __VERSION__;
 constexpr const char* kCompiler = "GCC " __VERSION__;
 #endif
 
+rnnkit::Precision precision_named(const std::string& wanted) {
+  for (int value = 0;; ++value) {
+    const auto precision = static_cast<rnnkit::Precision>(value);
+    const std::string name = rnnkit::name(precision);
+    if (name == "unknown") throw std::runtime_error("unknown variant " + wanted);
+    if (name == wanted) return precision;
+  }
+}
+
 std::unique_ptr<Workload> make(const Problem& problem, Results& results, const WorkerSetup& setup) {
   Usage usage{setup.threads};
   if (setup.variant == "plain") {
     usage.prepacked = false;
     usage.in_double = problem.shape.training;
-  } else if (setup.variant == "int8") {
-    usage.precision = rnnkit::Precision::kInt8;
-  } else if (setup.variant != "float") {
-    throw std::runtime_error("unknown variant " + setup.variant);
+  } else if (setup.variant == "double") {
+    usage.in_double = true;
+  } else {
+    usage.precision = precision_named(setup.variant);
   }
   return make_rnnkit_workload(problem, results, usage);
 }

@@ -49,8 +49,10 @@ class TorchWorkload(Workload):
         self.leaves = [x, *states, *matrices, *biases]
         self.dy = torch.tensor(problem.dy, dtype=dtype) if shape.training else None
         self.operator = OPERATORS[shape.cell]
-        lanes = range(0, len(matrices), 2)
-        params = [tensor for i in lanes for tensor in matrices[i : i + 2] + biases[i : i + 2]]
+        layer_directions = range(0, len(matrices), 2)
+        params = [
+            tensor for i in layer_directions for tensor in matrices[i : i + 2] + biases[i : i + 2]
+        ]
         if variant.startswith("int8 "):
             self.operator = INT8_OPERATORS[shape.cell]
             params = quantise(shape, params, engine=variant.removeprefix("int8 "))

@@ -5,7 +5,6 @@
 #include <iostream>
 #include <optional>
 #include <stdexcept>
-#include <utility>
 #include <vector>
 
 #include "contender.hpp"
@@ -16,21 +15,11 @@ namespace {
 
 using Tensor = std::vector<float>;
 
-template <class Owner>
-using NamedTensor = std::pair<const char*, Tensor Owner::*>;
-
 constexpr NamedTensor<Problem> kInputs[] = {{"params", &Problem::params},
                                             {"x", &Problem::x},
                                             {"hx", &Problem::hx},
                                             {"cx", &Problem::cx},
                                             {"dy", &Problem::dy}};
-constexpr NamedTensor<Results> kResults[] = {{"y", &Results::y},
-                                             {"hy", &Results::hy},
-                                             {"cy", &Results::cy},
-                                             {"dx", &Results::dx},
-                                             {"dhx", &Results::dhx},
-                                             {"dcx", &Results::dcx},
-                                             {"dparams", &Results::dparams}};
 
 std::streamsize byte_count(const Tensor& tensor) {
   return static_cast<std::streamsize>(tensor.size() * sizeof(float));
@@ -50,30 +39,38 @@ void read_tensor(const std::string& path, Tensor& tensor) {
   }
 }
 
+/// Calls `transfer` with the path in `folder` and the tensor, for each output and gradient.
+template <class SomeResults, class Transfer>
+void transfer_results(const std::string& folder, SomeResults& results, Transfer transfer) {
+  for (const auto& [name, tensor] : kOutputs) transfer(folder + name, results.*tensor);
+  for (const auto& [name, tensor] : kGradients) transfer(folder + name, results.*tensor);
+}
+
 /// Carries out a command on the loaded shape.
-double answer(const std::string& command, const std::string& argument, const Contender& contender,
-              int threads) {
+std::vector<double> answer(const std::string& command, const std::string& argument,
+                           const Contender& contender, int threads) {
   const Problem& problem = contender.problem;
-  if (command == "time") return seconds_per_run(*contender.workload, std::stod(argument));
-  if (command == "peak") return measure_peak_flops(rnnkit::Isa::kBest, threads);
-  if (command == "flops") return flop_count(problem.shape);
+  if (command == "time") return {seconds_per_run(*contender.workload, std::stod(argument))};
+  if (command == "peak") return {measure_peak_flops(rnnkit::Isa::kBest, threads)};
+  if (command == "flops") return {flop_count(problem.shape)};
 
   const std::string folder = argument + "/";
   if (command == "export") {
     for (const auto& [name, tensor] : kInputs) write_tensor(folder + name, problem.*tensor);
   } else if (command == "save") {
-    for (const auto& [name, tensor] : kResults)
-      write_tensor(folder + name, contender.results.*tensor);
-  } else if (command == "check" || command == "error") {
+    transfer_results(folder, contender.results, write_tensor);
+  } else if (command == "check" || command == "check-roughly") {
     Results theirs = make_results(problem);
-    for (const auto& [name, tensor] : kResults) read_tensor(folder + name, theirs.*tensor);
+    transfer_results(folder, theirs, read_tensor);
     require_agreement(problem.shape, contender.results, theirs,
                       command == "check" ? kWithinRounding : kRoughly);
-    return largest_output_error(contender.results, theirs);
+    const RelativeErrors errors = relative_errors(contender.results, theirs);
+    if (!problem.shape.training) return {errors.y};
+    return {errors.y, errors.worst_gradient};
   } else {
     throw std::runtime_error("unknown command " + command);
   }
-  return 0;
+  return {0};
 }
 
 }  // namespace
@@ -89,7 +86,7 @@ int serve(int argc, char** argv, const std::string& version, const MakeWorkerWor
     std::string command;
     std::string argument;
     while (std::getline(std::cin, command, ' ') && std::getline(std::cin, argument)) {
-      double reply = 0;
+      std::vector<double> reply = {0};
       if (command == "load") {
         contender.emplace(shapes.at(std::stoul(argument)),
                           [&](const Problem& problem, Results& results) {
@@ -101,7 +98,8 @@ int serve(int argc, char** argv, const std::string& version, const MakeWorkerWor
       } else {
         reply = answer(command, argument, contender.value(), setup.threads);
       }
-      std::cout << reply << std::endl;
+      for (const double number : reply) std::cout << number << ' ';
+      std::cout << std::endl;
     }
     return 0;
   } catch (const std::exception& error) {

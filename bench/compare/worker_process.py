@@ -2,7 +2,7 @@
 
 The process is stopped except while it answers a command, so its idle threads never spin beside
 another contender. It takes the arguments VARIANT SHAPES THREADS and prints its version. Then it
-answers each line with a number, or with "error: ..." before it exits:
+answers each line with numbers, or with "error: ..." before it exits:
 
     load INDEX      set up that row of the table of shapes
     save FOLDER     write the results, as raw floats in rnnkit's layouts
@@ -11,8 +11,9 @@ answers each line with a number, or with "error: ..." before it exits:
 C++ workers make their own inputs, and also answer:
 
     export FOLDER   write the inputs
-    check FOLDER    fail unless the results there agree with its own, and give the largest error in y
-    error FOLDER    the same, but they need agree only roughly
+    check FOLDER    fail unless the results there agree with its own; give the relative error of y
+                    and, in training, that of the worst gradient
+    check-roughly FOLDER    the same, for results from a narrow format
     flops -         the operations in a run's products
     peak -          the operations a second of the FMA peak
 
@@ -50,10 +51,10 @@ class Worker:
         )
         self.version = self._reply()
 
-    def ask(self, command: str, argument: object = "-") -> float:
+    def ask(self, command: str, argument: object = "-") -> list[float]:
         self._process.send_signal(signal.SIGCONT)
         print(command, argument, file=self._process.stdin, flush=True)
-        return float(self._reply())
+        return [float(number) for number in self._reply().split()]
 
     def close(self) -> None:
         self._process.kill()

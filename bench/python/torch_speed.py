@@ -1,0 +1,180 @@
+"""Times rnnkit's PyTorch modules and PyTorch's own in turns, after checking that they agree.
+
+modules   a call of LSTM, GRU and RNN, in inference and with backward
+training  a whole training step of a tagger: embedding, recurrent layers, linear, loss and Adam
+cells     forward and backward of each cell of torchrecurrent, in Recurrent and in a Python loop
+"""
+
+import argparse
+import copy
+import importlib
+import inspect
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from statistics import geometric_mean, median
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
+
+Step = Callable[[], Tensor]
+Contest = tuple[str, list[Step]]  # Its name, and its contenders with PyTorch's first.
+
+CELLS = ("LSTM", "GRU", "RNN")
+CALL_SHAPES = [(1, 1, 16), (1, 1, 128), (1, 1, 512), (1, 1, 1024), (1, 8, 128), (1, 32, 512)]
+CALL_SHAPES += [(4, 1, 512), (100, 1, 128), (50, 16, 64), (50, 32, 256)]  # T, N and H.
+TRAINING_SHAPES = ((50, 8, 64, 1), (100, 32, 256, 2), (35, 64, 512, 1))  # T, N, H and L.
+CELL_SHAPE = (64, 16, 64)
+CLASSES = 64
+LEAST_SECONDS = 0.01  # Of a turn.
+
+
+def call_step(module: nn.Module, x: Tensor, state: Any, is_training: bool) -> Step:
+    module.train(is_training)
+
+    def step() -> Tensor:
+        with torch.set_grad_enabled(is_training):
+            y: Tensor = module(x, state)[0]
+        if is_training:
+            module.zero_grad()
+            y.sum().backward()
+        return y
+
+    return step
+
+
+def module_contests(package: Any, options: dict[str, str], is_training: bool) -> Iterator[Contest]:
+    for cell, (steps, sequences, hidden) in itertools.product(CELLS, CALL_SHAPES):
+        theirs = getattr(nn, cell)(hidden, hidden)
+        ours = getattr(package, cell)(hidden, hidden, **options)
+        ours.load_state_dict(theirs.state_dict())
+        x, h = torch.randn(steps, sequences, hidden), torch.randn(1, sequences, hidden)
+        state = (h, h) if cell == "LSTM" else h
+        yield (
+            f"{cell} T={steps} N={sequences} H={hidden}",
+            [call_step(module, x, state, is_training) for module in (theirs, ours)],
+        )
+
+
+def training_step(kind: Any, shape: tuple[int, ...], options: dict[str, str]) -> Step:
+    """The same seed gives both contenders the same weights and data."""
+    steps, sequences, hidden, layers = shape
+    torch.manual_seed(0)
+    embedding, head = nn.Embedding(CLASSES, hidden), nn.Linear(hidden, CLASSES)
+    rnn = kind(hidden, hidden, layers, **options)
+    optimizer = torch.optim.Adam(nn.ModuleList([embedding, rnn, head]).parameters())
+    tokens, targets = torch.randint(CLASSES, (2, steps, sequences))
+
+    def step() -> Tensor:
+        optimizer.zero_grad()
+        logits = head(rnn(embedding(tokens))[0])
+        loss = nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten())
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    return step
+
+
+def training_contests(package: Any, options: dict[str, str]) -> Iterator[Contest]:
+    for cell, shape in itertools.product(CELLS, TRAINING_SHAPES):
+        theirs = training_step(getattr(nn, cell), shape, {})
+        ours = training_step(getattr(package, cell), shape, options)
+        yield "{} T={} N={} H={} L={}".format(cell, *shape), [theirs, ours]
+
+
+class Loop(nn.Module):
+    def __init__(self, cell: Any) -> None:
+        super().__init__()
+        self.cell, self.has_output = cell, "Decoupled" in type(cell).__mro__[1].__name__
+
+    def forward(self, x: Tensor, state: Any) -> tuple[Tensor, Any]:
+        outputs = []
+        for row in x:
+            result = self.cell(row, state)
+            state = result[1] if self.has_output else result
+            outputs.append(tree_leaves(result)[0])
+        return torch.stack(outputs), state
+
+
+def cell_contests(package: Any, options: dict[str, str], compiled: int) -> Iterator[Contest]:
+    """With `compiled`, that many of the cells, evenly spaced, have a third contender."""
+    members = inspect.getmembers(importlib.import_module("torchrecurrent"))
+    kinds = [(name, kind) for name, kind in members if name.endswith("Cell")]
+    to_compile = {index * len(kinds) // compiled for index in range(compiled)}
+    x = torch.randn(CELL_SHAPE) * 0.3
+    for index, (name, kind) in enumerate(kinds):
+        loop = Loop(kind(CELL_SHAPE[2], CELL_SHAPE[2]))
+        modules = [loop, package.Recurrent(copy.deepcopy(loop.cell), **options)]
+        if index in to_compile:
+            torch.compiler.reset()
+            modules.append(torch.compile(copy.deepcopy(loop)))
+        yield name, [call_step(module, x, None, True) for module in modules]
+
+
+def seconds(step: Step, repeats: int) -> float:
+    start = time.perf_counter()
+    for _ in range(repeats):
+        step()
+    return (time.perf_counter() - start) / repeats
+
+
+def report(title: str, contests: Iterator[Contest], rounds: int) -> None:
+    print(f"\n{title:32}{'PyTorch, µs':>12}{'Speed-up':>10}")
+    all_speed_ups = []
+    for name, steps in contests:
+        for _ in range(2):  # Also the warm-up. A chaotic cell agrees only on the first steps.
+            expected, *results = (torch.atleast_1d(step().detach())[:8] for step in steps)
+            for result in results:
+                if not (result - expected).norm() <= 2e-2 * expected.norm():
+                    raise SystemExit(f"{name}: the contenders disagree")
+        repeats = 1 + int(LEAST_SECONDS / seconds(steps[0], 2))
+        times = [[seconds(step, repeats) for step in steps] for _ in range(rounds)]
+        ratios = [median(turn[0] / turn[i] for turn in times) for i in range(1, len(steps))]
+        all_speed_ups.append(ratios)
+        theirs = median(turn[0] for turn in times) * 1e6
+        print(f"{name:32}{theirs:12.0f}" + "".join(f"{r:10.2f}" for r in ratios), flush=True)
+    ours = [ratios[0] for ratios in all_speed_ups]
+    print(f"Geometric mean {geometric_mean(ours):.2f}, worst {min(ours):.2f}")
+    if both := [ratios for ratios in all_speed_ups if len(ratios) > 1]:
+        means = [geometric_mean(column) for column in zip(*both)]
+        print(f"On the compiled cells: rnnkit {means[0]:.2f}, torch.compile {means[1]:.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("what", choices=["modules", "training", "cells"])
+    parser.add_argument("--precision", help="of rnnkit's modules (default: full)")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--rounds", type=int, default=15, help="turns of each (default: 15)")
+    parser.add_argument(
+        "--compiled",
+        type=int,
+        default=0,
+        help="how many cells also to time under torch.compile, which takes minutes for each",
+    )
+    parser.add_argument("--package", default="rnnkit.torch", help="or rnnkit_torch")
+    arguments = parser.parse_args()
+    if min(arguments.threads, arguments.rounds) < 1:
+        parser.error("--threads and --rounds must be at least 1")
+    torch.set_num_threads(arguments.threads)
+    torch.manual_seed(0)
+    package = importlib.import_module(arguments.package)
+    options = {"precision": arguments.precision} if arguments.precision else {}
+
+    print(f"PyTorch {torch.__version__}, threads: {arguments.threads}")
+    if arguments.what == "modules":
+        report("Inference", module_contests(package, options, False), arguments.rounds)
+        report("Forward and backward", module_contests(package, options, True), arguments.rounds)
+    elif arguments.what == "training":
+        report("Training step", training_contests(package, options), arguments.rounds)
+    else:
+        report("Cell", cell_contests(package, options, arguments.compiled), arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()
