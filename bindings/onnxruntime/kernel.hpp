@@ -1,0 +1,17 @@
+// One LSTM, GRU or RNN node.
+#pragma once
+
+#include <onnxruntime_cxx_api.h>
+
+#include <rnnkit/config.hpp>
+
+#include "attributes.hpp"
+#include "threads.hpp"
+
+namespace provider {
+
+/// `config` is from config_for(). ONNX Runtime releases the kernel, before `threads`.
+OrtKernelImpl* new_kernel(const Ort::ConstKernelInfo& info, const Attributes& attributes,
+                          const rnnkit::Config& config, ThreadCount& threads);
+
+}  // namespace provider
