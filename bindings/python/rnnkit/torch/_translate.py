@@ -1,0 +1,335 @@
+"""From the graph of one step in PyTorch's operations, to a program of the library's.
+
+A tensor that depends on x or a state is followed as a tensor of ids, in its own shape. An id says
+which value of which node an element is, and for which sequence. An operation that only moves values
+is simply run on the ids, so any way of reshaping, cutting and joining comes out right.
+
+Whatever depends only on parameters stays in PyTorch, in a graph that runs once a call and gives the
+program its matrices and vectors. So autograd carries their gradients on to the real parameters.
+"""
+
+from __future__ import annotations
+
+import bisect
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, fx
+from torch.utils._pytree import tree_leaves, tree_map
+
+from . import _rules
+from ._program import Node, Program, Value
+
+aten = torch.ops.aten
+
+SEQUENCES = 3  # In the batch that is traced.
+
+
+class Draw(NamedTuple):
+    """A random step input: function(an empty tensor, *arguments)."""
+
+    function: Callable[..., Tensor]
+    arguments: tuple[Any, ...]
+    width: int
+
+
+class Translation(NamedTuple):
+    nodes: list[Node]
+    weight_names: list[str]
+    weights: Callable[..., list[Tensor]]  # From the cell's parameters and buffers.
+    draws: list[Draw]
+
+
+class _Ids:
+    """Each is a column * SEQUENCES + the sequence. Every node has columns of its own."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor.contiguous()
+
+
+class _Fixed:
+    """A tensor that is the same at every step: its node in the graph of weights, and its value."""
+
+    def __init__(self, node: fx.Node, value: Any) -> None:
+        self.node, self.value = node, value
+
+
+def _mixes_sequences() -> NotImplementedError:
+    return NotImplementedError("it mixes the sequences of a batch")
+
+
+class Translator:
+    def __init__(self, traced: fx.GraphModule) -> None:
+        self._traced = traced
+        self._program = Program()
+        self._values: list[Value] = []
+        self._first_columns = [0]  # Of each of those, and of the next.
+        self._graph = fx.Graph()
+        self._fixed: dict[Any, _Fixed] = {}
+        self._weights: dict[fx.Node, str] = {}
+        self._draws: list[Draw] = []
+
+    def run(self, tensors: Sequence[Tensor], x: Tensor, states: Sequence[Tensor]) -> Translation:
+        """The graph takes the cell's tensors, x and the states, and returns the new states."""
+        old = [
+            self._program.add("state", width=state[0].numel(), name=f"state{index}")
+            for index, state in enumerate(states)
+        ]
+        inputs = iter(
+            [
+                *(_Fixed(self._graph.placeholder(f"tensor{i}"), t) for i, t in enumerate(tensors)),
+                self._by_sequence(self._program.add("x", width=x.shape[1]), x.shape),
+                *(self._by_sequence(value, state.shape) for value, state in zip(old, states)),
+            ]
+        )
+        known: dict[fx.Node, Any] = {}
+        for node in self._traced.graph.nodes:
+            args, kwargs = fx.node.map_arg((node.args, node.kwargs), known.__getitem__)
+            if node.op == "placeholder":
+                known[node] = next(inputs)
+            elif node.op == "get_attr":
+                value = operator.attrgetter(node.target)(self._traced)
+                known[node] = _Fixed(self._graph.get_attr(node.target), value)
+            elif node.op == "call_function":
+                try:
+                    known[node] = self._call(node, args, kwargs)
+                except NotImplementedError as error:
+                    reason = f": {error}" if error.args else ""
+                    raise NotImplementedError(f"Recurrent lacks {node.target}{reason}") from None
+        for state, new in zip(old, tree_leaves(args), strict=True):
+            ids = self._as_ids(new).tensor.reshape(SEQUENCES, -1)
+            self._program.add("update", (state, self._gather(ids, self._sequences_of_rows(ids))))
+
+        nodes = self._program.live_nodes()
+        used = {node.name for node in nodes}
+        weights = {node: name for node, name in self._weights.items() if name in used}
+        self._graph.output(list(weights))
+        self._graph.eliminate_dead_code()
+        module = fx.GraphModule(self._traced, self._graph)
+        return Translation(nodes, list(weights.values()), module.forward, self._draws)
+
+    def _call(self, node: fx.Node, args: Any, kwargs: Any) -> Any:
+        target: Any = node.target
+        op = getattr(target, "overloadpacket", None)
+        example: Any = node.meta.get("val")
+        if target in _rules.DRAWS:
+            return self._draw(_rules.DRAWS[target], tuple(args[1:]), example.shape)
+        if op is aten.copy_ and isinstance(args[0], _Ids):
+            return args[1]  # The cell has overwritten an argument.
+        if op is aten.copy_ or torch.Tag.nondeterministic_seeded in getattr(target, "tags", ()):
+            raise NotImplementedError("it changes a buffer" if op is aten.copy_ else "it is random")
+        if op in _rules.LIKES:
+            like = node.args[0].meta["val"]  # type: ignore[union-attr]
+            args = self._fix(torch.empty, [*like.shape], dtype=like.dtype, device="cpu"), *args[1:]
+        if not any(isinstance(leaf, _Ids) for leaf in tree_leaves((args, kwargs))):
+            return self._fix(target, *args, **kwargs)
+
+        if target is operator.getitem:
+            if args[1] >= len(args[0]):
+                raise NotImplementedError("a layer norm gives no mean or variance")
+            return args[0][args[1]]
+        if isinstance(example, Tensor) and not (
+            example.is_floating_point() or example.dtype == torch.bool
+        ):
+            raise NotImplementedError("it computes with integers")
+        if op is aten._to_copy:
+            if example.dtype.itemsize == 2:
+                raise NotImplementedError(f"it converts to {example.dtype}")
+            is_flag = example.dtype == torch.bool
+            return self._elementwise(aten.ne, (args[0], 0), {}, example) if is_flag else args[0]
+        if op is aten.add and example.dtype == torch.bool:
+            op = aten.bitwise_or
+        if op is aten.pow and isinstance(args[1], _Fixed):
+            args = *args, self._fix(aten.pow.Scalar, -1.0, self._fix(aten.detach.default, args[1]))
+        if op in _rules.ELEMENTWISE:
+            return self._elementwise(op, args, kwargs, example)
+        if op in _rules.MOVES:
+            return self._move(op, target, args, kwargs)
+        if op in _rules.REDUCTIONS:
+            dims = args[1] if len(args) > 1 else None
+            return self._reduce(_rules.REDUCTIONS[op], args[0].tensor, dims, example.shape)
+        if op is aten.native_layer_norm:
+            rows = args[0].tensor.flatten(-len(args[1]))
+            normal = self._map_rows(
+                rows, lambda v: v.program.add("layer_norm", [v], number=args[4])
+            )
+            return [_Ids(normal.view(args[0].tensor.shape))]
+        if op in (aten.mm, aten.bmm):
+            return self._product(*args)
+        raise NotImplementedError
+
+    # ---- Tensors that are the same at every step ---------------------------------------------
+
+    def _fix(self, function: Any, *args: Any, **kwargs: Any) -> _Fixed:
+        def part(name: str) -> Any:
+            pick = operator.attrgetter(name)
+            return tree_map(lambda a: pick(a) if isinstance(a, _Fixed) else a, (args, kwargs))
+
+        nodes = part("node")
+        if function is aten.t.default and nodes[0][0].target is function:
+            source = nodes[0][0].args[0]
+            return _Fixed(source, args[0].value.t())
+        key = function, repr(nodes)
+        if key not in self._fixed:
+            values = part("value")
+            value = function(*values[0], **values[1])
+            self._fixed[key] = _Fixed(self._graph.call_function(function, *nodes), value)
+        return self._fixed[key]
+
+    def _name(self, weight: _Fixed, prefix: str) -> str:
+        return self._weights.setdefault(weight.node, f"{prefix}{len(self._weights)}")
+
+    def _vector(self, fixed: _Fixed, shape: torch.Size, sequences: Tensor) -> Value:
+        """The row that `fixed` is for each sequence, when it is broadcast to `shape`."""
+        values = fixed.value.flatten()
+        everywhere = torch.arange(len(values)).view(fixed.value.shape).expand(shape)
+        places, *others = self._of_each_sequence(everywhere, sequences)
+        if not all(values[places].allclose(values[at], 0, 0, equal_nan=True) for at in others):
+            raise NotImplementedError("a constant differs between the sequences of a batch")
+        if (places == places[0]).all():
+            places = places[:1]
+        if fixed.value.dim() != 1:
+            fixed = self._fix(aten.reshape.default, fixed, [-1])
+        if not torch.equal(places, torch.arange(len(values))):
+            name = f"places{len(self._fixed)}_{len(self._graph.nodes)}"
+            self._traced.register_buffer(name, places)
+            index = _Fixed(self._graph.get_attr(name), places)
+            fixed = self._fix(aten.index_select.default, fixed, 0, index)
+        return self._program.add("vector", width=len(places), name=self._name(fixed, "v"))
+
+    # ---- Ids ---------------------------------------------------------------------------------
+
+    def _ids_of(self, value: Value, sequences: Tensor) -> Tensor:
+        """Lays the value out wherever `sequences` has each one. A width of 1 is repeated."""
+        first = self._first_columns[-1]
+        self._values.append(value)
+        self._first_columns.append(first + value.width)
+        ids = torch.empty(sequences.shape, dtype=torch.int64)
+        for sequence in range(SEQUENCES):
+            ids[sequences == sequence] = (first + torch.arange(value.width)) * SEQUENCES + sequence
+        return ids
+
+    @staticmethod
+    def _sequences_of_rows(like: Tensor) -> Tensor:
+        if like.dim() == 0 or len(like) != SEQUENCES:
+            raise NotImplementedError("the first axis of a constant or random tensor is not N")
+        return torch.arange(SEQUENCES).view(-1, *[1] * (like.dim() - 1)).expand(like.shape)
+
+    def _by_sequence(self, value: Value, shape: torch.Size) -> _Ids:
+        return _Ids(self._ids_of(value, self._sequences_of_rows(torch.empty(shape))))
+
+    def _as_ids(self, item: Any) -> Any:
+        if not isinstance(item, _Fixed):
+            return item
+        shape = item.value.shape
+        return self._by_sequence(
+            self._vector(item, shape, self._sequences_of_rows(item.value)), shape
+        )
+
+    @staticmethod
+    def _of_each_sequence(tensor: Tensor, sequences: Tensor) -> list[Tensor]:
+        parts = [tensor[sequences == sequence] for sequence in range(SEQUENCES)]
+        if any(len(part) != len(parts[0]) for part in parts):
+            raise _mixes_sequences()
+        return parts
+
+    def _gather(self, ids: Tensor, sequences: Tensor, may_shrink: bool = True) -> Value:
+        """The row that the ids are for each sequence. With `may_shrink`, copies become one value."""
+        first, *others = self._of_each_sequence(ids // SEQUENCES, sequences)
+        if not torch.equal(ids % SEQUENCES, sequences):
+            raise _mixes_sequences()
+        if not all(torch.equal(first, other) for other in others):
+            raise _mixes_sequences()
+        columns = first[:1] if may_shrink and (first == first[0]).all() else first
+        runs: list[list[int]] = []  # A value's number, a first column in it, and a width.
+        for column in columns.tolist():
+            number = bisect.bisect(self._first_columns, column) - 1
+            offset = column - self._first_columns[number]
+            if runs and runs[-1][0] == number and runs[-1][1] + runs[-1][2] == offset:
+                runs[-1][2] += 1
+            else:
+                runs.append([number, offset, 1])
+        parts = [self._values[number].slice(offset, width) for number, offset, width in runs]
+        return parts[0] if len(parts) == 1 else self._program.add("concat", parts, len(columns))
+
+    # ---- Operations --------------------------------------------------------------------------
+
+    def _draw(self, function: Any, arguments: tuple[Any, ...], shape: torch.Size) -> _Ids:
+        name, width = f"draw{len(self._draws)}", shape[1:].numel()
+        self._draws.append(Draw(function, arguments, width))
+        return self._by_sequence(self._program.add("step_input", width=width, name=name), shape)
+
+    def _elementwise(self, op: Any, args: Any, kwargs: Any, example: Tensor) -> _Ids:
+        shape = example.shape
+        some = next(leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, _Ids))
+        sequences = some.tensor.expand(shape) % SEQUENCES
+
+        def value_of(item: Any) -> Any:
+            if isinstance(item, _Ids):
+                return self._gather(item.tensor.expand(shape), sequences)
+            return self._vector(item, shape, sequences) if isinstance(item, _Fixed) else item
+
+        value = _rules.ELEMENTWISE[op](*map(value_of, args), **tree_map(value_of, dict(kwargs)))
+        return _Ids(self._ids_of(value, sequences))
+
+    def _move(self, op: Any, target: Any, args: Any, kwargs: Any) -> Any:
+        if op is aten.copy:
+            return _Ids(self._as_ids(args[1]).tensor.expand(self._shape_of(args[0])))
+        if op in (aten.gather, aten.index, aten.index_select):
+            indices = tree_leaves(args[1:])
+            if any(isinstance(index, _Ids) for index in indices):
+                raise NotImplementedError("its indices depend on x or a state")
+            args = args[0], *tree_map(lambda a: a.value if isinstance(a, _Fixed) else a, args[1:])
+        moved = tree_map(self._as_ids, args)
+        result = target(
+            *tree_map(lambda a: a.tensor if isinstance(a, _Ids) else a, moved), **kwargs
+        )
+        return tree_map(_Ids, result)
+
+    @staticmethod
+    def _shape_of(item: _Ids | _Fixed) -> torch.Size:
+        return torch.Size((item.tensor if isinstance(item, _Ids) else item.value).shape)
+
+    def _map_rows(self, ids: Tensor, function: Callable[[Value], Value]) -> Tensor:
+        """Applies a function along the last axis, to each of a sequence's rows."""
+        rows = ids.reshape(-1, ids.shape[-1])
+        owners = rows[:, 0] % SEQUENCES
+        results: dict[int, Tensor] = {}
+        for group in zip(*self._of_each_sequence(torch.arange(len(rows)), owners)):
+            part = rows[torch.stack(group)]
+            value = function(self._gather(part, self._sequences_of_rows(part), may_shrink=False))
+            results.update(
+                zip(
+                    map(int, group),
+                    self._by_sequence(value, torch.Size((SEQUENCES, value.width))).tensor,
+                )
+            )
+        return torch.stack([results[row] for row in range(len(rows))]).view(*ids.shape[:-1], -1)
+
+    def _reduce(self, function: Any, ids: Tensor, dims: Any, shape: torch.Size) -> _Ids:
+        dims = list(dims or range(ids.dim()))
+        rows = ids.movedim(dims, list(range(-len(dims), 0))).flatten(-len(dims))
+        return _Ids(self._map_rows(rows, function).view(shape))
+
+    def _product(self, left: Any, right: Any) -> _Ids:
+        if isinstance(left, _Ids) and isinstance(right, _Ids):
+            factors = left.tensor[..., None, :], right.tensor.mT[..., None, :, :]
+            like = torch.broadcast_tensors(*factors)[0]
+            terms = self._elementwise(aten.mul, [*map(_Ids, factors)], {}, like).tensor
+            return self._reduce(_rules.REDUCTIONS[aten.sum], terms, [-1], like.shape[:-1])
+        if isinstance(left, _Fixed):
+            return _Ids(self._rows_times(right.tensor.mT, left, is_transposed=False).mT)
+        return _Ids(self._rows_times(left.tensor, right, is_transposed=True))
+
+    def _rows_times(self, ids: Tensor, matrix: _Fixed, is_transposed: bool) -> Tensor:
+        if ids.dim() == 3:
+            blocks = (self._fix(aten.select.int, matrix, 0, index) for index in range(len(ids)))
+            parts = zip(ids, blocks)
+            return torch.stack(
+                [self._rows_times(rows, block, is_transposed) for rows, block in parts]
+            )
+        weights = self._fix(aten.t.default, matrix) if is_transposed else matrix
+        name, rows = self._name(weights, "w"), len(weights.value)
+        return self._map_rows(ids, lambda row: row.program.add("product", [row], rows, name=name))

@@ -1,0 +1,14 @@
+#include "native.hpp"
+
+NB_MODULE(_native, module) {
+  // The package's caches hold objects until the interpreter ends.
+  nanobind::set_leak_warnings(false);
+  module.attr("version") =
+      nanobind::make_tuple(RNNKIT_VERSION_MAJOR, RNNKIT_VERSION_MINOR, RNNKIT_VERSION_PATCH);
+  native::bind_threads(module);
+  native::bind_cell(module);
+  native::bind_model(module);
+  native::bind_calls(module);
+  native::bind_stream(module);
+  native::bind_files(module);
+}

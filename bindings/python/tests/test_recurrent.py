@@ -1,0 +1,219 @@
+"""Recurrent as a module: its arguments and states, and when it traces its cell again."""
+
+import collections
+import copy
+import dataclasses
+import pickle
+import time
+import types
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from loops import Cell, NormalisedLstm, cell_of, loop, randn
+from torch import nn
+from torch.nn import functional as F
+from twins import assert_same, loss_of, with_gradients
+
+from rnnkit.torch import Recurrent
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse"])
+def test_lengths_resets_and_direction(direction):
+    cell, x, state = nn.GRUCell(4, 6).double(), randn(5, 2, 4), randn(2, 6)
+    resets = torch.tensor([[0, 0, 1, 0, 0], [0, 0, 0, 0, 1]]).t()
+    options = {"lengths": [5, 3], "resets": resets, "direction": direction}
+
+    def episode(rows, sequence, has_state):
+        flip = [0] if direction == "reverse" else []
+        y, last = loop(cell, x[rows, sequence].flip(flip), state[sequence] * has_state)
+        return y.flip(flip), last
+
+    early = episode(slice(2), 0, direction == "forward")
+    late = episode(slice(2, 5), 0, direction == "reverse")
+    short = episode(slice(3), 1, True)
+    y = torch.stack([torch.cat([early[0], late[0]]), F.pad(short[0], (0, 0, 0, 2))], 1)
+    last = torch.stack([(late if direction == "forward" else early)[1], short[1]])
+    expected = with_gradients(cell, (y, last), x, state)
+    recurrent = Recurrent(cell)
+    assert_same(with_gradients(cell, recurrent(x, state, **options), x, state), expected)
+    # torch.func runs the cell itself.
+    found = torch.func.grad(lambda x: loss_of(recurrent(x, state, **options)))(x)
+    assert_same(found, expected[2])
+
+
+def test_padding_gives_no_gradient_in_a_cell_that_is_undefined_at_zero():
+    cell = Cell(lambda c, x, h: (c.ih(x / x.norm(dim=1, keepdim=True)) + c.hh(h)).tanh())
+    recurrent, x, state = Recurrent(cell), randn(4, 3, 4), randn(3, 6)
+
+    def loss(weights):
+        return loss_of(torch.func.functional_call(recurrent, weights, (x, state), options))
+
+    options, weights = {"lengths": [4, 2, 0]}, dict(recurrent.named_parameters())
+    expected = torch.autograd.grad(loss(weights), [*weights.values()])
+    assert_same(
+        torch.autograd.grad(loss(weights), [*weights.values()], create_graph=True), expected
+    )
+    assert_same([*torch.func.grad(loss)(weights).values()], expected)
+
+
+def test_second_derivatives():
+    cell, x, state = NormalisedLstm(), randn(3, 2, 4), (randn(2, 6), randn(2, 6))
+
+    def penalised(result):
+        return with_gradients(cell, torch.autograd.grad(loss_of(result), x, create_graph=True), x)
+
+    assert_same(penalised(Recurrent(cell)(x, state)), penalised(loop(cell, x, state)))
+
+
+def test_it_is_traced_once_and_follows_changes():
+    calls = []
+    cell = cell_of(lambda c, s, h: calls.append(1) or s.tanh() * c.rate, rate=0.5)
+    recurrent, random = Recurrent(cell).eval(), torch.get_rng_state()
+    x, state = torch.ones(4, 3, 4).double(), torch.ones(3, 6).double()
+    recurrent(x, state)
+    assert torch.equal(torch.get_rng_state(), random)
+    calls.clear()
+    cell.hh.weight.data.mul_(2)
+    with torch.no_grad():
+        found = recurrent(x[:3, :2], state[:2])
+    assert not calls
+    assert_same(found, loop(cell, x[:3, :2], state[:2]))
+    cell.rate = 0.25
+    with torch.inference_mode():
+        assert_same(recurrent(x, state), loop(cell, x, state))
+
+
+def test_it_copies_compiles_and_autocasts():
+    recurrent, x = Recurrent(nn.LSTMCell(40, 48)), torch.randn(5, 3, 40)
+    expected = recurrent(x)
+    for other in (copy.deepcopy(recurrent), pickle.loads(pickle.dumps(recurrent))):
+        assert_same(other(x), expected)
+    assert_same(torch.compile(recurrent, backend="aot_eager")(x), expected)
+    assert_same(
+        torch.export.export(recurrent, (x, expected[1])).module()(x, expected[1]),
+        recurrent(x, expected[1]),
+    )
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(recurrent(x.bfloat16()), expected, atol=0.01, rtol=0)
+    error = (Recurrent(recurrent.cell, precision="int16")(x)[0] - expected[0]).abs().max()
+    assert 0 < error < 1e-3
+
+
+def test_a_state_of_none_is_only_taken_for_zeros():
+    def learned(c, x, h):
+        return (c.ih(x) + c.hh(c.first.expand(len(x), 6) if h is None else h)).tanh()
+
+    cell = Cell(learned, first=nn.Parameter(torch.zeros(6)))
+    with pytest.raises(ValueError, match="does not take None as zeros"):
+        Recurrent(cell)(randn(3, 2, 4))
+    with pytest.raises(ValueError, match="pass a state"):
+        Recurrent(NormalisedLstm())(randn(3, 2, 4))
+
+
+def test_bad_shapes_raise():
+    recurrent = Recurrent(nn.GRUCell(4, 6).double())
+    with pytest.raises(ValueError, match=r"each \[2, ...\]"):
+        recurrent(randn(3, 2, 4), randn(3, 6))
+    with pytest.raises(ValueError, match=r"\[T, N, I\]"):
+        recurrent(randn(3, 4))
+    with pytest.raises(ValueError, match="takes a state of the shapes"):
+        Recurrent(cell_of(lambda c, s, h: s[:, :3]))(randn(3, 2, 4), randn(2, 6))
+
+
+def test_it_follows_changes_inside_an_attribute():
+    options = types.SimpleNamespace(rates={"s": [0.5]}, shifts=np.ones(1))
+    cell = cell_of(lambda c, s, h: s * c.options.rates["s"][0] + c.options.shifts[0] + c.other)
+    cell.options, cell.other = options, 0
+    recurrent, x, state = Recurrent(cell), randn(2, 2, 4), randn(2, 6)
+    for change in (
+        lambda: None,
+        lambda: options.rates["s"].insert(0, 2.0),
+        lambda: options.shifts.fill(3),
+        # A new object often has the address of an old one.
+        *(lambda n=n: setattr(cell, "other", np.float32(n)) for n in range(4)),
+    ):
+        change()
+        assert_same(recurrent(x, state), loop(cell, x, state))
+
+
+@dataclasses.dataclass(slots=True)
+class Slots:
+    rate: float
+
+
+CHANGES = {
+    "tensor": lambda c: setattr(c, "scale", torch.tensor(0.25)),
+    "slots": lambda c: setattr(c.slots, "rate", 0.25),
+    "deque": lambda c: c.queue.appendleft(0.25),
+    "tie": lambda c: setattr(c, "tied", c.second),
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm.*deprecated")
+@pytest.mark.parametrize("name", CHANGES)
+def test_it_follows_changes_beside_a_weight_norm(name):
+    def step(c, s, h):
+        return (s @ c.weight).tanh() * c.scale * c.slots.rate * c.queue[0] + c.tied * c.first
+
+    cell = cell_of(step, weight=nn.Parameter(torch.randn(6, 6)), scale=torch.tensor(0.5))
+    cell.first, cell.second = nn.Parameter(randn(6)), nn.Parameter(randn(6))
+    cell.slots, cell.queue, cell.tied = Slots(0.5), collections.deque([0.5]), cell.first
+    recurrent, x, state = Recurrent(nn.utils.weight_norm(cell)), randn(2, 2, 4), randn(2, 6)
+    recurrent(x, state)
+    CHANGES[name](cell)
+    assert_same(recurrent(x, state), loop(cell, x, state))
+
+
+def test_a_backward_hook_is_refused_after_the_first_call_too():
+    recurrent, x, state = Recurrent(cell_of(lambda c, s, h: s)), randn(2, 2, 4), randn(2, 6)
+    recurrent(x, state)
+    recurrent.cell.hh.register_full_backward_hook(lambda *_: None)
+    with pytest.raises(NotImplementedError, match="BackwardHook"):
+        recurrent(x, state)
+
+
+def test_a_state_that_is_a_dict_is_matched_by_key():
+    cell = Cell(lambda c, x, s: {"b": c.ih(x) + s["a"], "a": c.hh(s["b"])})
+    x, state = randn(3, 2, 4), {"a": randn(2, 6), "b": randn(2, 6)}
+    assert_same(Recurrent(cell)(x, state)[1], loop(cell, x, state)[1])
+
+
+def test_the_last_state_detaches_in_place():
+    y, h = Recurrent(nn.GRUCell(4, 6).double())(randn(3, 2, 4))
+    assert not h.detach_().requires_grad and not y.detach_().requires_grad
+
+
+def test_threads_may_make_the_first_call_together():
+    cell = cell_of(lambda c, s, h: time.sleep(0.01) or s.tanh())
+    recurrent, x, state, weight = Recurrent(cell), randn(3, 2, 4), randn(2, 6), cell.hh.weight
+    expected = torch.autograd.grad(loss_of(loop(cell, x, state)), weight)
+    with ThreadPoolExecutor(4) as pool:
+        for result in list(pool.map(recurrent, [x] * 4, [state] * 4)):
+            assert_same(torch.autograd.grad(loss_of(result), weight), expected)
+    assert cell.hh.weight is weight
+
+
+def test_no_state_under_transforms_and_export():
+    cell, x = nn.LSTMCell(4, 6).double(), randn(3, 2, 4)
+    recurrent, expected = Recurrent(cell), loop(cell, x, None)
+    found = torch.func.grad(lambda x: loss_of(recurrent(x)))(x)
+    assert_same(found, torch.autograd.grad(loss_of(expected), x)[0])
+    assert_same(torch.export.export(recurrent, (x,)).module()(x), expected)
+    with pytest.raises(ValueError, match="pass a state"):
+        torch.func.grad(lambda x: loss_of(recurrent(x, lengths=[1, 2])))(x)
+
+
+def test_the_default_device_does_not_matter():
+    cell, x = nn.GRUCell(4, 6).double(), randn(3, 2, 4)
+    with torch.device("meta"):
+        found = Recurrent(cell)(x, lengths=[3, 3], resets=[[0, 0]] * 3)
+    assert_same(found, loop(cell, x, None))
+
+
+def test_a_mask_for_each_sequence_names_the_cause():
+    with pytest.raises(RuntimeError, match="any N"):
+        Recurrent(cell_of(lambda c, s, h: s * c.mask, mask=torch.ones(2, 6)))(
+            randn(3, 2, 4), randn(2, 6)
+        )
