@@ -9,6 +9,10 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# Most of a file's compile time goes on the headers of GoogleTest, Eigen and JSON.
+option(CMAKE_UNITY_BUILD "Compile a target's sources together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 # Full speed at plain -O2 is a promise of the library, so that is what is tested and measured.
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   add_compile_options(-O2)
@@ -18,9 +22,15 @@ add_library(rnnkit_warnings INTERFACE)
 target_compile_options(rnnkit_warnings INTERFACE
   -Wall -Wextra -Wpedantic -Wconversion -Wshadow $<$<BOOL:${RNNKIT_WERROR}>:-Werror>)
 
-# The kernels, compiled once. Whatever links this includes only <rnnkit/api.hpp>.
-add_library(rnnkit_compiled STATIC "${CMAKE_CURRENT_LIST_DIR}/instantiate.cpp")
-target_link_libraries(rnnkit_compiled PUBLIC rnnkit::rnnkit PRIVATE rnnkit_warnings)
+# The kernels, compiled once: rnnkit_float, rnnkit_double, or both as rnnkit_compiled. Whatever links
+# them includes only <rnnkit/api.hpp>.
+add_library(rnnkit_compiled INTERFACE)
+foreach(scalar IN ITEMS float double)
+  add_library(rnnkit_${scalar} STATIC "${CMAKE_CURRENT_LIST_DIR}/instantiate.cpp")
+  target_compile_definitions(rnnkit_${scalar} PRIVATE SCALAR=${scalar})
+  target_link_libraries(rnnkit_${scalar} PUBLIC rnnkit::rnnkit PRIVATE rnnkit_warnings)
+  target_link_libraries(rnnkit_compiled INTERFACE rnnkit_${scalar})
+endforeach()
 
 # rnnkit_add_program_test(NAME [FAILS] COMMAND TARGET ARGUMENT... PRINTS REGEX)
 # Checks both what a program prints and its exit status: 1 with FAILS, and otherwise 0.

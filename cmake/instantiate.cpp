@@ -1,5 +1,4 @@
-// The one copy of the kernels that the tests, benchmarks and examples link.
+// The kernels for the scalar that the build names, which the tests, benchmarks and examples link.
 #include <rnnkit/rnnkit.hpp>
 
-RNNKIT_INSTANTIATE(float);
-RNNKIT_INSTANTIATE(double);
+RNNKIT_INSTANTIATE(SCALAR);
