@@ -97,8 +97,11 @@ expect_refusal() {
 mkdir -p "$work"
 cd "$work"
 case $variant in
-  # Optimising the instrumented tiles of every precision would take minutes.
-  address) replay_sanitized float address,undefined -O0 -std=c++20 -fno-exceptions -fno-rtti ;;
+  # Optimising the instrumented tiles of every precision, or inlining their checks, takes minutes.
+  address)
+    replay_sanitized float address,undefined -O0 -fsanitize-address-outline-instrumentation \
+      -std=c++20 -fno-exceptions -fno-rtti
+    ;;
   thread) TSAN_OPTIONS=halt_on_error=1 replay_sanitized double thread -O1 ;;
   no_avx) replay_without_avx -O2 ;;
   no_avx_unoptimised) replay_without_avx -O0 ;;
