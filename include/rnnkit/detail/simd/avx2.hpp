@@ -22,9 +22,9 @@
 
 #define RNNKIT_AVX2_FEATURES "avx2,fma,f16c"
 
-RNNKIT_TARGET_BEGIN(RNNKIT_AVX2_FEATURES)
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
+RNNKIT_TARGET_BEGIN(RNNKIT_AVX2_FEATURES)
 namespace avx2 {
 
 inline constexpr int kVectorBytes = 32;
@@ -89,31 +89,40 @@ RNNKIT_INLINE void store_pairs(void* to, Floats first, Floats second) {
                       _mm256_blend_epi16(_mm256_cvtps_epi32(first), high, 0xAA));
 }
 
-// VNNI is written in assembly, so that its tiles need no target region of their own. Older
-// toolchains cannot assemble AVX's form.
-#ifdef __clang__
-inline constexpr bool kCompilesVnni = __clang_major__ >= 14;
-#else
-inline constexpr bool kCompilesVnni = __GNUC__ >= 11;
-#endif
+inline constexpr bool kCompilesVnni = true;
 inline bool has_vnni() { return cpu_has(kCpuAvxVnni); }
+
+// Has the assembler set `name` to the number of an operand's register, up to an .endif and .endr.
+#define RNNKIT_WITH_REGISTER(name, operand)  \
+  ".irp " name                               \
+  ",0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n" \
+  ".ifc " operand ",{%%|}ymm\\" name "\n"
+
+/// An instruction of AVX-VNNI, VEX.256.66.0F38.W0 with this opcode. It is in assembly, so that its
+/// tiles need no target region of their own; and in bytes, because binutils before 2.36 lacks it.
+template <int Opcode>
+RNNKIT_INLINE Int32s vnni(Int32s sum, Int32s a, Int32s b) {
+  // clang-format off
+  asm(RNNKIT_WITH_REGISTER("sum", "%0") RNNKIT_WITH_REGISTER("a", "%1") RNNKIT_WITH_REGISTER("b", "%2")
+      ".byte 0xC4, 0xE2 - (\\sum >> 3 << 7) - (\\b >> 3 << 5), 0x7D - (\\a << 3)\n"
+      ".byte %c3, 0xC0 + ((\\sum & 7) << 3) + (\\b & 7)\n"
+      ".endif\n.endr\n.endif\n.endr\n.endif\n.endr"
+      : "+x"(sum) : "x"(a), "x"(b), "i"(Opcode));
+  // clang-format on
+  return sum;
+}
 
 template <bool Vnni>
 RNNKIT_INLINE Int32s add_pairs(Int32s sum, Int32s a, Int32s b) {
-  if constexpr (Vnni) {
-    asm("%{vex%} vpdpwssd {%2, %1, %0|%0, %1, %2}" : "+x"(sum) : "x"(a), "x"(b));
-    return sum;
-  }
+  constexpr int kVpdpwssd = 0x52;
+  if constexpr (Vnni) return vnni<kVpdpwssd>(sum, a, b);
   return wrapping_add(sum, reinterpret_cast<Int32s>(_mm256_madd_epi16(
                                reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b))));
 }
 
-template <class V>
-RNNKIT_INLINE V add_quads_vnni(V sum, V unsigned_bytes, V signed_bytes) {
-  asm("%{vex%} vpdpbusd {%2, %1, %0|%0, %1, %2}"
-      : "+x"(sum)
-      : "x"(unsigned_bytes), "x"(signed_bytes));
-  return sum;
+RNNKIT_INLINE Int32s add_quads_vnni(Int32s sum, Int32s unsigned_bytes, Int32s signed_bytes) {
+  constexpr int kVpdpbusd = 0x50;
+  return vnni<kVpdpbusd>(sum, unsigned_bytes, signed_bytes);
 }
 
 RNNKIT_INLINE Int32s add_quads(Int32s sum, const void* weights, const LhsQuad* quad) {
@@ -169,6 +178,6 @@ RNNKIT_INLINE void load_transposed(Matrix<const double> from, Doubles (&columns)
 #include "rnnkit/detail/simd/unmasked.inc"
 
 }  // namespace avx2
+RNNKIT_TARGET_END
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit::detail
-RNNKIT_TARGET_END

@@ -11,9 +11,9 @@
 #define RNNKIT_AVX512_FEATURES "avx512f,avx512bw,avx2,fma,f16c"
 #endif
 
-RNNKIT_TARGET_BEGIN(RNNKIT_AVX512_FEATURES)
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
+RNNKIT_TARGET_BEGIN(RNNKIT_AVX512_FEATURES)
 namespace avx512 {
 
 inline constexpr int kVectorBytes = 64;
@@ -204,6 +204,6 @@ using avx2::kSquareSide;
 using avx2::transpose_square;
 
 }  // namespace avx512
+RNNKIT_TARGET_END
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit::detail
-RNNKIT_TARGET_END

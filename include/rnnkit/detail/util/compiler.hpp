@@ -49,6 +49,7 @@
 
 // Functions between the two may use `features`, whatever the caller's flags. Include no standard
 // header there, and write no lambda or OpenMP region: they do not inherit the target everywhere.
+// Open RNNKIT_ABI before: from GCC 14 on, the region defines the macros that it is named from.
 #if defined(__clang__)
 #define RNNKIT_TARGET_BEGIN(features) \
   RNNKIT_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
