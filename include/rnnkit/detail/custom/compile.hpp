@@ -17,6 +17,7 @@
 #include "rnnkit/detail/custom/stages.hpp"
 #include "rnnkit/detail/util/float_mode.hpp"
 #include "rnnkit/detail/util/hash.hpp"
+#include "rnnkit/detail/util/optimisation.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -219,6 +220,7 @@ inline Status check_same_interface(const Graph& first, const Graph& upper) {
 template <class Record>
 Status compile_cell(Config config, const Record& record,
                     std::shared_ptr<const CompiledCell>& cell) {
+  warn_if_unoptimised<Record>();
   if (config.cell != Cell::kUnset && config.cell != Cell::kCustom)
     return fail(kInvalid, "cell is a built-in one, not kCustom");
   config.cell = Cell::kCustom;

@@ -6,6 +6,7 @@
 
 #include "rnnkit/detail/calls/check_tensors.hpp"
 #include "rnnkit/detail/util/errors.hpp"
+#include "rnnkit/detail/util/optimisation.hpp"
 #include "rnnkit/span.hpp"
 
 namespace rnnkit::detail {
@@ -45,6 +46,7 @@ class LayerArguments {
   RNNKIT_NOINLINE Status add(const char* name, const Sequence<T>& view, const Batch& shape) {
     static_assert(std::is_same_v<const T, const float> || std::is_same_v<const T, const double>,
                   "the scalar must be float or double");
+    warn_if_unoptimised<T>();
     if (!view.data && stored_rows(shape) > 0) return fail(kInvalid, "%s is null", name);
     if (view.strided && view.direction_stride != 0)
       return fail(kInvalid, "%s has a direction_stride, which only recurrent calls take", name);

@@ -9,6 +9,7 @@
 #include "rnnkit/detail/gemm/gemm.hpp"
 #include "rnnkit/detail/gemm/halves.hpp"
 #include "rnnkit/detail/simd/targets.hpp"
+#include "rnnkit/detail/util/optimisation.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -41,6 +42,7 @@ namespace neon {
 
 template <class T>
 const Kernels<T>* kernels_for(Isa isa) {
+  warn_if_unoptimised<T>();
   return RNNKIT_FOR_ISA(isa, kKernels<T>);
 }
 
