@@ -104,7 +104,7 @@ class Header {
  private:
   /// Raise it with any change to what a buffer holds, in case the release's number stays. Arm
   /// stores int8 weights in another way, so its buffers have a revision of their own.
-  static constexpr std::uint32_t kRevision = 3 + (128 - kInt8Zero);
+  static constexpr std::uint32_t kRevision = 4 + (128 - kInt8Zero);
 
   static constexpr std::size_t kModelFields = 20;
   // clang-format off

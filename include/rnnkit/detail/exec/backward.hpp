@@ -75,16 +75,21 @@ class BackwardSteps {
       const ChunkRows some = {chunk, slice.of(rows)};
       if (finds_grads_) gather_dy(some);
       if (plan_.interpreter) tensors_.gather_side_inputs(at_, some, matrix(arrays_.side_inputs));
-      gather_operands(chunk, slice);
+      if (functions_read_old_h()) gather_old_h(chunk, slice);
     }
-    const Spaces<T> spaces = spaces_for(chunk, grads);
-    if (weight_grads_.wants_any()) {
-      for (const Slice slice : team.phase()) weight_grads_.pack_operands(spaces, rows, slice);
-    }
+    const Spaces<T> spaces = spaces_for(chunk);
     if (finds_grads_ && rows > 0 && plan_.interpreter) {
-      CustomStages<T>(tensors_, at_, chunk, spaces).backward(team, finds_dx_);
+      CustomStages<T>(tensors_, at_, chunk, with_gradients(spaces, grads))
+          .backward(team, finds_dx_);
     } else if (finds_grads_ && rows > 0) {
       run_builtin(team, chunk, grads);
+    }
+    if (weight_grads_.wants_any()) {
+      for (const Slice slice : team.phase()) {
+        weight_grads_.balance(grads, rows, slice);
+        gather_operands(chunk, slice);
+      }
+      for (const Slice slice : team.phase()) weight_grads_.pack_operands(spaces, rows, slice);
     }
     for (const Slice slice : team.phase()) {
       if (finds_dx_) find_dx(chunk, grads, slice);
@@ -93,7 +98,8 @@ class BackwardSteps {
     }
   }
 
-  Spaces<T> spaces_for(const Chunk& chunk, Matrix<T> grads) const {
+  /// The values of the forward pass.
+  Spaces<T> spaces_for(const Chunk& chunk) const {
     const Index saved_row = schedule_.first_row(chunk.steps.begin) - first_saved_row_;
     Spaces<T> spaces;
     spaces[Space::kX] = matrix(arrays_.x);
@@ -101,7 +107,12 @@ class BackwardSteps {
     spaces[Space::kOldH] = matrix(arrays_.old_h);
     spaces[Space::kSaved] = matrix(plan_.layout.saved).from(saved_row);
     spaces[Space::kH] = matrix(plan_.layout.saved_h).from(saved_row);
-    if (!finds_grads_ || !plan_.interpreter) return spaces;
+    return spaces;
+  }
+
+  /// Those as a custom cell's backward functions see them.
+  Spaces<T> with_gradients(Spaces<T> spaces, Matrix<T> grads) const {
+    spaces[Space::kX] = matrix(arrays_.dx);
     spaces[Space::kDy] = matrix(arrays_.dy);
     spaces[Space::kChunk] = grads;
     spaces[Space::kStates] = d_operand(0);
@@ -198,7 +209,7 @@ class BackwardSteps {
     const auto [rows, columns] =
         share_of<T>(plan_.partition, slice, {schedule_.count(chunk), cell_.x_width});
     if (rows.empty()) return;
-    const Matrix<T> dx = matrix(arrays_.x);
+    const Matrix<T> dx = matrix(arrays_.dx);
     if (!plan_.interpreter && input_.weights != kNone) {
       const Matrix<const T> lhs = input_gemm_.lhs(grads, matrix(arrays_.packed_grads));
       multiply_backward<T>(tensors_, at_, input_, columns,
@@ -266,19 +277,22 @@ class BackwardSteps {
     tensors_.drop(at_.layer, at_.direction, some, units, dy);
   }
 
-  /// Brings a slice of the columns of x and of the old h into dense rows, if anything needs them.
+  /// Brings a slice of the columns of x and of the old h into dense rows, for the weight gradients.
   void gather_operands(const Chunk& chunk, Slice slice) const {
     if (multiplies(plan_.model, tensors_.args.param_grads, at_.index, Space::kX)) {
       tensors_.gather_input(at_, {chunk, {0, schedule_.count(chunk)}},
                             slice.of(cell_.x_width, kLine<T>), matrix(arrays_.x));
     }
-    if ((cell_.reads_old_h && finds_grads_) ||
+    if (!functions_read_old_h() &&
         multiplies(plan_.model, tensors_.args.param_grads, at_.index, Space::kOldH))
-      gather_old_h(chunk, tensors_.units_of(0, slice));
+      gather_old_h(chunk, slice);
   }
 
+  bool functions_read_old_h() const { return cell_.reads_old_h && finds_grads_; }
+
   /// The h from which each step started: that of the step before, or the segment's checkpoint.
-  void gather_old_h(const Chunk& chunk, Range columns) const {
+  void gather_old_h(const Chunk& chunk, Slice slice) const {
+    const Range columns = tensors_.units_of(0, slice);
     const Array& h = plan_.layout.saved_h;
     const Index first_step = at_.segment.steps.begin;
     Matrix<T> to = matrix(arrays_.old_h);

@@ -61,7 +61,7 @@ void balance_features(const Tensors<T>& tensors, const LayerDirection& at, const
   const Index size = block_values(tensors.plan.model.precision);
   const Range own = slice.of(input.k, size);
   for (Index first = own.begin; first < own.end; first += size) {
-    tensors.plan.kernels->balance(
+    tensors.plan.kernels->balance_features(
         {weights.from(0, first), {input.rows(), own.block(first, size).size()}, unused},
         packed.operand_factors() + first, packed.weight_factors() + first);
   }

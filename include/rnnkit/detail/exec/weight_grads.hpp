@@ -43,17 +43,38 @@ class WeightGrads {
 
   bool wants_any() const { return wants_any_; }
 
-  /// Packs a slice of the columns of what each product multiplied in a chunk's rows.
+  /// Finds a slice of the factors that balance a chunk's rows, for each product that rounds them.
+  void balance(Matrix<const T> grads, Index rows, Slice slice) const {
+    const Range own = slice.of(rows, kLine<T>);
+    const Product* last = nullptr;
+    Matrix<T> last_factors = {};
+    for (Index index = 0; index < cell_.stage_count() && !own.empty(); ++index) {
+      const Product& product = cell_.stage(index);
+      if (!wants_weights(product) || !plan_.gemm_for(product).pack_lhs) continue;
+      const Matrix<T> factors = row_factors(index).from(0, own.begin);
+      if (last && have_same_grads(product, *last)) {
+        plan_.kernels->copy(last_factors, factors, {2, whole_lines<T>(own.size())});
+      } else {
+        plan_.kernels->balance_rows(
+            {grads.from(own.begin, product.first_grad), {own.size(), product.rows()}},
+            factors.row(kForOperand), factors.row(kForGrads));
+      }
+      last = &product;
+      last_factors = factors;
+    }
+  }
+
+  /// Then packs a slice of the columns of what each product multiplied in those rows.
   void pack_operands(const Spaces<T>& spaces, Index rows, Slice slice) const {
     for (Index index = 0; index < cell_.stage_count() && rows > 0; ++index) {
       const Product& product = cell_.stage(index);
       const Range columns = slice.of(product.k, kLine<T>);
-      if (columns.empty() ||
-          !wants_param(plan_.model, tensors_.args.param_grads, at_.index, product.weights))
-        continue;
-      plan_.gemm_for(product).pack_rhs(
-          {spaces[product.saved_operand].from(0, columns.begin), {rows, columns.size()}},
-          packed_operand(product, rows, columns.begin));
+      if (columns.empty() || !wants_weights(product)) continue;
+      plan_.gemm_for(product).pack_rhs({spaces[product.saved_operand].from(0, columns.begin),
+                                        {rows, columns.size()},
+                                        {},
+                                        row_factors(index).from(kForOperand).data},
+                                       packed_operand(product, rows, columns.begin));
     }
   }
 
@@ -70,12 +91,12 @@ class WeightGrads {
       const Product& product = cell_.stage(index);
       if (product.rows() == 0) continue;
       if (terms.size() == kMostTerms ||
-          (terms.size() > 0 && (product.first_grad != terms[0].product->first_grad ||
-                                product.rows() != terms[0].product->rows()))) {
+          (terms.size() > 0 && !have_same_grads(product, *terms[0].product))) {
         add(share, terms);
         terms.clear();
       }
-      terms.push_back({&product, request(product.weights), request(product.bias)});
+      terms.push_back({&product, request(product.weights), request(product.bias),
+                       row_factors(index).from(kForGrads).data});
     }
     if (terms.size() > 0) add(share, terms);
 
@@ -88,7 +109,7 @@ class WeightGrads {
       sum.units = param.rows;
       sum.first_grad = param.first_grad;
       terms.clear();
-      terms.push_back({&sum, {}, request(number)});
+      terms.push_back({&sum, {}, request(number), nullptr});
       add(share, terms, spaces[param.grad_factor]);
     }
   }
@@ -109,6 +130,7 @@ class WeightGrads {
     const Product* product;
     Grad<T*> weights;
     Grad<T*> bias;
+    const T* row_factors;  ///< For the gate gradients, if they are rounded.
   };
   /// Products that have the same gate gradients.
   static constexpr Index kMostTerms = 4;
@@ -116,6 +138,20 @@ class WeightGrads {
 
   Grad<T*> request(Index number) const {
     return find_param(plan_.model, tensors_.args.param_grads, at_.index, number);
+  }
+
+  bool wants_weights(const Product& product) const {
+    return wants_param(plan_.model, tensors_.args.param_grads, at_.index, product.weights);
+  }
+
+  static bool have_same_grads(const Product& a, const Product& b) {
+    return a.first_grad == b.first_grad && a.rows() == b.rows();
+  }
+
+  /// A stage's two rows of factors, each with a value for every row of the chunk.
+  enum { kForOperand, kForGrads };
+  Matrix<T> row_factors(Index stage) const {
+    return tensors_.matrix(arrays_.row_factors, at_.index).from(2 * stage);
   }
 
   Matrix<T> packed_operand(const Product& product, Index rows, Index column = 0) const {
@@ -140,14 +176,14 @@ class WeightGrads {
       T sums[kBlockRows];
       // Each of these is made when a term first needs it.
       bool has_sums = false, has_transposed = false, has_packed = false;
-      for (const auto& [of_term, weights, bias] : terms) {
+      for (const auto& [of_term, weights, bias, of_rows] : terms) {
         const Product& product = *of_term;
         if (wants(weights)) {
           const Gemm<T>& gemm = plan_.gemm_for(product);
           if (!std::exchange(has_transposed, true))
             plan_.kernels->transpose(grads, transposed, {share.rows, count});
           if (gemm.pack_lhs && !std::exchange(has_packed, true))
-            gemm.pack_lhs({transposed, {count, share.rows}}, packed);
+            gemm.pack_lhs({transposed, {count, share.rows}, {}, of_rows}, packed);
           const Matrix<T> to = Matrix<T>{weights.data, product.k}.from(product.first_row + row);
           gemm.run({count, product.k, share.rows, gemm.lhs(transposed, packed),
                     packed_operand(product, share.rows),

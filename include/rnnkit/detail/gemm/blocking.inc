@@ -99,7 +99,8 @@ RNNKIT_NOINLINE void multiply_in_blocks(const GemmArgs<T>& args) {
   // The least step along k, and how far it goes in each operand.
   constexpr Index kTerms = kIsInteger ? kBlockLines : 1;
   constexpr Index kLhsStep = kIsInteger ? kLhsBlock<Arithmetic> : 1;
-  constexpr Index kRhsStep = kIsInteger ? kRhsBlock<T> : Arithmetic::kTermBytes / Index{sizeof(T)};
+  constexpr Index kRhsStep =
+      kIsInteger ? kRhsBlock<Arithmetic::kPrecision> : Arithmetic::kTermBytes / Index{sizeof(T)};
   if (args.k == 0) return copy<T>(args.bias, args.result, {args.m, args.n});
 
   const Index terms = even_block(ceil_div(args.k, Arithmetic::kTermValues), kMaxTerms, kTerms);

@@ -11,7 +11,8 @@
 //   int8       c0 [k0 k1 k2 k3]  c1 [k0 k1 k2 k3]  ...  c15 [k0 k1 k2 k3]
 //
 // An integer precision quantises k in blocks of kBlockLines lines. A line with each column's scale
-// comes before each block. A packed lhs row has the same blocks, each after a line with its scale.
+// comes before each block, and in int8 then one with each column's sum. A packed lhs row has the
+// same blocks, each after a line with its scale.
 #pragma once
 
 #include "rnnkit/detail/util/matrix.hpp"
@@ -39,10 +40,15 @@ constexpr Index block_values(Precision precision) {
   return kBlockLines * (precision == Precision::kInt8 ? 4 : 2);
 }
 
+/// The lines of a panel that come before each block.
+constexpr Index header_lines(Precision precision) {
+  return precision == Precision::kInt8 ? 2 : is_integer(precision) ? 1 : 0;
+}
+
 constexpr Index panel_lines(Precision precision, Index k) {
   if (precision == Precision::kFull) return k;
   const Index lines = precision == Precision::kInt8 ? ceil_div(k, 4) : ceil_div(k, 2);
-  return lines + (is_integer(precision) ? ceil_div(lines, kBlockLines) : 0);
+  return lines + header_lines(precision) * ceil_div(lines, kBlockLines);
 }
 
 /// The floats that a packed lhs row takes in any precision: at most two bytes for each value.
@@ -57,7 +63,7 @@ struct Unpacked {
   Matrix<const T> values;
   Extent extent;
   Range zero_rows = {};  ///< For pack_rhs: they may hold anything, and count as zero.
-  /// Of each k, in whole lines, for an integer precision. Not for pack_rhs.
+  /// What an integer precision multiplies each k by before it rounds, in whole lines. May be null.
   const T* factors = nullptr;
 };
 

@@ -4,10 +4,13 @@ inline constexpr float kInt16Max = 32'767;
 
 template <class T>
 struct RoundToInt16 {
-  static constexpr Index kValues = block_values(Precision::kInt16);
-  static constexpr T kMost = kInt16Max;
+  static constexpr Precision kPrecision = Precision::kInt16;
 
-  static RNNKIT_INLINE void round(const RowBlock<T>& block, Vec<T> inverse, T* /*scales*/,
+  static RNNKIT_INLINE void measure(const RowBlocks<T>& blocks, Matrix<T> headers) {
+    find_scales(blocks, kInt16Max, headers);
+  }
+
+  static RNNKIT_INLINE void round(const RowBlock<T>& block, Vec<T> inverse, T* /*header*/,
                                   T* integers) {
     auto* const to = reinterpret_cast<std::int16_t*>(integers);
     Index k = 0;
@@ -36,7 +39,9 @@ struct Int16Arithmetic {
     return add_pairs<Vnni>(sum, load_int32s(panel + term * kLine<T> + vector * kLanes<T>),
                            splat_int32(read<std::int32_t>(lhs + term)));
   }
-  static RNNKIT_INLINE Vec<T> to_real(Sum sum, const T* /*scales*/) { return to_floats(sum); }
+  static RNNKIT_INLINE Vec<T> to_real(Sum sum, const T* /*of_row*/, const T* /*of_columns*/) {
+    return to_floats(sum);
+  }
 };
 
 /// Rounds one block of k in some columns. Its k runs down the rows, so each lane is a column.
@@ -48,6 +53,7 @@ class ColumnRounder {
 
   RNNKIT_INLINE ColumnRounder(const Unpacked<T>& from, Range rows, Range columns)
       : values_(from.values.from(0, columns.begin)),
+        factors_(from.factors),
         rows_(rows),
         zero_rows_(from.zero_rows),
         columns_(columns.size()),
@@ -108,14 +114,17 @@ class ColumnRounder {
   RNNKIT_INLINE Vec<T> at(Index row, Index v) const {
     const Index column = v * kLanes<T>;
     if (row >= rows_.end || column >= columns_ || zero_rows_.contains(row)) return splat(T{0});
-    return load_up_to(values_.row(row) + column, columns_ - column);
+    return scaled(load_up_to(values_.row(row) + column, columns_ - column), row);
+  }
+  RNNKIT_INLINE Vec<T> scaled(Vec<T> value, Index row) const {
+    return factors_ ? value * splat(factors_[row]) : value;
   }
 
   RNNKIT_INLINE void load_rows(Index row, Index v, Vec<T> (&values)[kRowsAtOnce]) const {
     if (row + kRowsAtOnce <= rows_.end && (v + 1) * kLanes<T> <= columns_ && zero_rows_.empty()) {
       RNNKIT_UNROLL
       for (Index i = 0; i < kRowsAtOnce; ++i)
-        values[i] = load(values_.row(row + i) + v * kLanes<T>);
+        values[i] = scaled(load(values_.row(row + i) + v * kLanes<T>), row + i);
     } else {
       RNNKIT_UNROLL
       for (Index i = 0; i < kRowsAtOnce; ++i) values[i] = at(row + i, v);
@@ -132,6 +141,7 @@ class ColumnRounder {
   }
 
   Matrix<const T> values_;
+  const T* factors_;
   Range rows_;
   Range zero_rows_;
   Index columns_;
@@ -140,14 +150,14 @@ class ColumnRounder {
 
 template <class T>
 void quantise_rhs(const Unpacked<T>& from, Matrix<T> to) {
-  constexpr Index kRows = RoundToInt16<T>::kValues;
+  constexpr Index kRows = block_values(Precision::kInt16);
   constexpr Index kColumns = ColumnRounder<T>::kMaxColumns;
   const Range rows = {0, from.extent.rows};
   const Range columns = {0, from.extent.columns};
   for (Index row = 0; row < rows.end; row += kRows) {
     for (Index column = 0; column < columns.end; column += kColumns) {
       ColumnRounder<T>(from, rows.block(row, kRows), columns.block(column, kColumns))
-          .round(to.from(column / kLine<T>, row / kRows * kRhsBlock<T>));
+          .round(to.from(column / kLine<T>, row / kRows * kRhsBlock<Precision::kInt16>));
     }
   }
 }

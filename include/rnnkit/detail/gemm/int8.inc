@@ -1,34 +1,42 @@
 // The GEMM in int8.
 //
-// A weight is stored plus kInt8Zero, and the excess that this adds to every sum of a row is stored
-// after the row's scale.
+// A weight is stored plus kInt8Zero. An lhs block's header has its scale, then the excess that this
+// adds to every sum of the row, and then any offset.
 
 inline constexpr float kInt8Max = 127;
+inline constexpr Index kExcess = 1, kOffset = 2;
 
-/// `total` is the sum of a block's integers, in parts.
+/// `total` is the sum of an lhs block's integers. If a value was not finite, the scale becomes NaN.
 template <class T>
-RNNKIT_INLINE void store_excess(T* scales, Vec<T> total) {
-  const T sum = sum_of_lanes(total);
-  const std::int32_t excess = is_finite(sum) ? static_cast<std::int32_t>(T{kInt8Zero} * sum) : 0;
-  std::memcpy(scales + 1, &excess, sizeof excess);
+RNNKIT_INLINE void store_excess(T* header, T total) {
+  const bool is_valid = is_finite(total);
+  const std::int32_t excess = is_valid ? static_cast<std::int32_t>(T{kInt8Zero} * total) : 0;
+  std::memcpy(header + kExcess, &excess, sizeof excess);
+  if (!is_valid) *header = total;
 }
 
-/// One scale for all of a block: the weights, and the lhs where four products can be added exactly.
-template <class T, bool IsLhs>
-struct RoundToInt8 {
-  static constexpr Index kValues = block_values(Precision::kInt8);
-  static constexpr T kMost = kInt8Max;
+/// Rounds a block, stores each integer plus `zero`, and returns their sum without that.
+template <class T>
+RNNKIT_INLINE T round_to_bytes(const RowBlock<T>& block, Vec<T> inverse, Vec<T> zero, T* to) {
+  Vec<T> total = splat(T{0});
+  for (Index k = 0; k < round_up(block.count, kQuad); k += kLanes<T>) {
+    const Vec<T> integers = nearest(block.at(k) * inverse);
+    store_bytes(reinterpret_cast<std::byte*>(to) + k, integers + zero);
+    total = total + integers;
+  }
+  return sum_of_lanes(total);
+}
 
-  static RNNKIT_INLINE void round(const RowBlock<T>& block, Vec<T> inverse, T* scales,
+template <class T>
+struct RoundWeightsToInt8 {
+  static constexpr Precision kPrecision = Precision::kInt8;
+
+  static RNNKIT_INLINE void measure(const RowBlocks<T>& blocks, Matrix<T> headers) {
+    find_scales(blocks, kInt8Max, headers);
+  }
+  static RNNKIT_INLINE void round(const RowBlock<T>& block, Vec<T> inverse, T* header,
                                   T* integers) {
-    Vec<T> total = splat(T{0});
-    for (Index k = 0; k < round_up(block.count, kQuad); k += kLanes<T>) {
-      const Vec<T> bytes = nearest(block.at(k) * inverse);
-      store_bytes(reinterpret_cast<std::byte*>(integers) + k,
-                  IsLhs ? bytes : bytes + splat(T{kInt8Zero}));
-      total = total + bytes;
-    }
-    if (IsLhs) store_excess(scales, total);
+    header[kLine<T>] = round_to_bytes(block, inverse, splat(T{kInt8Zero}), integers);
   }
 };
 
@@ -40,16 +48,52 @@ struct Int8Arithmetic {
   static constexpr Index kTermValues = kQuad;
   static constexpr Index kTermBytes = kLineBytes;
 
-  static RNNKIT_INLINE Vec<T> to_real(Sum sum, const T* scales) {
-    return to_floats(sum - splat_int32(read<std::int32_t>(scales + 1)));
+  static RNNKIT_INLINE Vec<T> to_real(Sum sum, const T* of_row, const T* /*of_columns*/) {
+    return to_floats(sum - splat_int32(read<std::int32_t>(of_row + kExcess)));
   }
 };
 
+/// Where four products can be added exactly, the bytes span a block from its least value to its
+/// largest, so that one which is never negative has all eight bits:
+///
+///   lhs(k) = scale * (byte(k) + offset)
 template <class T, bool Vnni>
-struct Int8InQuads : Int8Arithmetic<T>, RoundToInt8<T, true> {
+struct Int8InQuads : Int8Arithmetic<T> {
   /// Whole pairs of rows, which Arm's smmla takes.
   static constexpr int kSums = kAccumulators / (2 * kLineVectors<T>)*2 * kLineVectors<T>;
   static constexpr Index kLhsTermBytes = kQuad;
+
+  static RNNKIT_INLINE void measure(const RowBlocks<T>& blocks, Matrix<T> headers) {
+    for (Index row = blocks.rows.begin; row < blocks.rows.end; ++row)
+      measure(blocks[row], headers.row(row));
+  }
+
+  /// Zero is always in the range. The largest value waits in the place of the offset.
+  static RNNKIT_INLINE void measure(const RowBlock<T>& block, T* header) {
+    Vec<T> least = splat(T{0}), largest = least;
+    for (Index k = 0; k < block.count; k += kLanes<T>) {
+      const Vec<T> value = block.at(k);
+      least = min(least, value);
+      largest = max(largest, value);
+    }
+    const T above = header[kOffset] = max_of_lanes(largest), below = max_of_lanes(abs(least));
+    // One step is to spare, since the ends may round apart.
+    *header = first_lane(normal_scale<T>(splat(above / (2 * kInt8Max) + below / (2 * kInt8Max))));
+  }
+
+  static RNNKIT_INLINE void round(const RowBlock<T>& block, Vec<T> inverse, T* header,
+                                  T* integers) {
+    const T offset = header[kOffset] =
+        first_lane(nearest(splat(header[kOffset]) * inverse)) - kInt8Max;
+    const T total = round_to_bytes(block, inverse, splat(-offset), integers);
+    store_excess(header, total - offset * static_cast<T>(round_up(block.count, kQuad)));
+  }
+
+  /// The offset meets each column's sum. Both terms are below 2^24, and so exact.
+  static RNNKIT_INLINE Vec<T> to_real(Int32s sum, const T* of_row, const T* of_columns) {
+    return fma(splat(of_row[kOffset]), load(of_columns + kLine<T>),
+               Int8Arithmetic<T>::to_real(sum, of_row, of_columns));
+  }
 
   static RNNKIT_INLINE Int32s add_term(Int32s sum, const T* lhs, const T* panel, Index term,
                                        int vector) {
@@ -76,7 +120,6 @@ struct Int8InPairs : Int8Arithmetic<T> {
   /// Its terms take more registers than an FMA, and have less latency to hide.
   static constexpr int kSums = std::min(kAccumulators * 2 / 3, 12);
   static constexpr Index kLhsTermBytes = sizeof(LhsQuad);
-  static constexpr Index kValues = block_values(Precision::kInt8);
   /// A pair's reach, in bytes, leaves room for both to round up. It is even, so that the row's
   /// largest value is held exactly, alone or beside its equal.
   static constexpr T kReach = 126;
@@ -89,7 +132,11 @@ struct Int8InPairs : Int8Arithmetic<T> {
                      reinterpret_cast<const LhsQuad*>(lhs) + term);
   }
 
-  static RNNKIT_INLINE void round(const RowBlock<T>& block, Vec<T> inverse, T* scales,
+  static RNNKIT_INLINE void measure(const RowBlocks<T>& blocks, Matrix<T> headers) {
+    find_scales(blocks, kMost, headers);
+  }
+
+  static RNNKIT_INLINE void round(const RowBlock<T>& block, Vec<T> inverse, T* header,
                                   T* integers) {
     // Rounding goes up after adding this, but not for an error in the last bit.
     constexpr T kAlmostHalf = T{63} / 128;
@@ -106,11 +153,11 @@ struct Int8InPairs : Int8Arithmetic<T> {
       store_quads(reinterpret_cast<LhsQuad*>(integers), k, bytes, multipliers);
       total = fma(bytes, multipliers, total);
     }
-    store_excess(scales, total);
+    store_excess(header, sum_of_lanes(total));
   }
 };
 
 template <class Arithmetic, class T = typename Arithmetic::Scalar>
 inline constexpr Gemm<T> kInt8Gemm = {Precision::kInt8, quantise_lhs<Arithmetic, Arithmetic>,
-                                      nullptr, quantise_rhs_transposed<RoundToInt8<T, false>, T>,
+                                      nullptr, quantise_rhs_transposed<RoundWeightsToInt8<T>, T>,
                                       multiply<Arithmetic>};

@@ -22,12 +22,6 @@ struct RowBlock {
   }
 };
 
-template <class T>
-RNNKIT_INLINE RowBlock<T> row_block(const Unpacked<T>& from, Index row, Index first, Index most) {
-  return {from.values.row(row) + first, from.factors ? from.factors + first : nullptr,
-          std::min(from.extent.columns - first, most)};
-}
-
 /// The largest magnitude and the sum of the squares of some values, in each lane.
 template <class T>
 struct Size {
@@ -94,28 +88,65 @@ RNNKIT_INLINE Vec<T> normal_scale(Vec<T> scale) {
 }
 
 template <class T>
-RNNKIT_INLINE Vec<T> scale_of(const RowBlock<T>& block, T most) {
+RNNKIT_INLINE T scale_of(const RowBlock<T>& block, T most) {
   const Size<T> size = size_of<T, false>(block, splat(T{1}));
   const Vec<T> rescaling = size.rescaling();
-  if (first_lane(rescaling) == 1) return normal_scale<T>(size.scale(most));
-  return normal_scale<T>(size_of<T, true>(block, rescaling).scale(most) / rescaling);
+  if (first_lane(rescaling) == 1) return first_lane(normal_scale<T>(size.scale(most)));
+  return first_lane(normal_scale<T>(size_of<T, true>(block, rescaling).scale(most) / rescaling));
 }
 
-// A Rounding has kValues, the values of k in a block; kMost, the largest integer; and
-// round(block, inverse, scales, integers). That writes whole registers of integers, and anything
-// that goes after the scale.
+/// Some rows' blocks at the same k: at most a line of them.
+template <class T>
+struct RowBlocks {
+  const Unpacked<T>& from;
+  Range rows;
+  Index first;
+  Index most;
+
+  RNNKIT_INLINE RowBlock<T> operator[](Index row) const {
+    return {from.values.row(row) + first, from.factors ? from.factors + first : nullptr,
+            std::min(from.extent.columns - first, most)};
+  }
+};
+
+/// Starts each row's header with scale_of() its block. That takes a division and a square root,
+/// which several rows share, with a lane for each.
+template <class T>
+RNNKIT_INLINE void find_scales(const RowBlocks<T>& blocks, T most, Matrix<T> headers) {
+  constexpr Index kLeastRows = 4;
+  const Range rows = blocks.rows;
+  T peaks[kLine<T>] = {}, squares[kLine<T>] = {}, scales[kLine<T>] = {};
+  if (rows.size() >= kLeastRows) {
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      const Size<T> size = size_of<T, false>(blocks[row], splat(T{1}));
+      peaks[row - rows.begin] = first_lane(size.peak);
+      squares[row - rows.begin] = first_lane(size.squares);
+    }
+    for (Index lane = 0; lane < rows.size(); lane += kLanes<T>) {
+      const Size<T> size = {load(peaks + lane), load(squares + lane)};
+      const Vec<T> zero = splat(T{0}), change = abs(size.rescaling() - splat(T{1}));
+      store(scales + lane, select_le(change, zero, normal_scale<T>(size.scale(most)), zero));
+    }
+  }
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    const T found = scales[row - rows.begin];
+    *headers.row(row) = found > 0 ? found : scale_of(blocks[row], most);
+  }
+}
+
+// A Rounding has kPrecision; measure(blocks, headers), which starts each header with its scale; and
+// round(block, inverse, header, integers), which writes whole registers of integers and the rest of
+// the header.
 
 /// Rounds the block at `k` in up to a line of rows. A scale takes long to find, so those of all the
 /// rows are found first, and the CPU overlaps them.
 template <class Rounding, class T>
-RNNKIT_INLINE void round_rows(const Unpacked<T>& from, Range rows, Index k, Matrix<T> scales,
+RNNKIT_INLINE void round_rows(const Unpacked<T>& from, Range rows, Index k, Matrix<T> headers,
                               Matrix<T> integers) {
-  for (Index row = rows.begin; row < rows.end; ++row)
-    *scales.row(row) =
-        first_lane(scale_of(row_block(from, row, k, Rounding::kValues), Rounding::kMost));
+  const RowBlocks<T> blocks = {from, rows, k, block_values(Rounding::kPrecision)};
+  Rounding::measure(blocks, headers);
   for (Index row = rows.begin; row < rows.end; ++row) {
-    Rounding::round(row_block(from, row, k, Rounding::kValues), splat(1 / *scales.row(row)),
-                    scales.row(row), integers.row(row));
+    Rounding::round(blocks[row], splat(1 / *headers.row(row)), headers.row(row), integers.row(row));
   }
 }
 
@@ -124,7 +155,7 @@ void quantise_lhs(const Unpacked<T>& from, Matrix<T> to) {
   const Range rows = {0, from.extent.rows};
   for (Index row = 0; row < rows.end; row += kLine<T>) {
     Matrix<T> block = to;
-    for (Index k = 0; k < from.extent.columns; k += Rounding::kValues) {
+    for (Index k = 0; k < from.extent.columns; k += block_values(Rounding::kPrecision)) {
       round_rows<Rounding>(from, rows.block(row, kLine<T>), k, block,
                            {block.data + kLine<T>, block.stride});
       block.data += kLhsBlock<Arithmetic>;
@@ -135,15 +166,16 @@ void quantise_lhs(const Unpacked<T>& from, Matrix<T> to) {
 /// Rounds each row as an lhs is rounded, then transposes the integers in words of four bytes.
 template <class Rounding, class T>
 void quantise_rhs_transposed(const Unpacked<T>& from, T* panel, Index first_column) {
-  constexpr Index kValuesPerWord = Rounding::kValues / kBlockLines;
+  constexpr Precision kPrecision = Rounding::kPrecision;
+  constexpr Index kValues = block_values(kPrecision), kValuesPerWord = kValues / kBlockLines;
   alignas(kLineBytes) T room[kLine<T> * kBlockLines];
   const Matrix<T> words = {room, kBlockLines};
   T* block = panel + first_column;
-  for (Index k = 0; k < from.extent.columns; k += Rounding::kValues, block += kRhsBlock<T>) {
-    const Index count = std::min(from.extent.columns - k, Rounding::kValues);
+  for (Index k = 0; k < from.extent.columns; k += kValues, block += kRhsBlock<kPrecision>) {
+    const Index count = std::min(from.extent.columns - k, kValues);
     prefetch_block(from.values.from(0, k), {from.extent.rows, count}, kLine<T>);
     round_rows<Rounding>(from, {0, from.extent.rows}, k, {block, 1}, words);
-    transpose<T>(words, {block + kLine<T>, kLine<T>},
+    transpose<T>(words, {block + header_lines(kPrecision) * kLine<T>, kLine<T>},
                  {from.extent.rows, ceil_div(count, kValuesPerWord)});
   }
 }

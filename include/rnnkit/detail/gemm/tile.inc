@@ -14,7 +14,8 @@
 //   kTermBytes        the distance from one term of a panel to the next
 //   kLhsTermBytes     likewise in a row of the lhs
 //   add_term()        adds one term to one register of a panel's columns
-//   to_real()         only for integers: a block's sum, before it is multiplied by the row's scale
+//   to_real()         only for integers: a block's sum before either scale, given both sides'
+//   headers
 
 /// Six rows are as many as there are address registers for, and so are six panels.
 inline constexpr int kMaxTileSide = 6;
@@ -30,12 +31,12 @@ inline constexpr int kMaxTileRows = std::clamp(kTileLines<Arithmetic>, 1, kMaxTi
 /// and divides the panels of an LSTM. Only one row gains from a wider one for what is left over.
 inline constexpr int kUsualTilePanels = 4;
 
-/// The Scalars that one block of an integer precision takes, with its line of scales.
+/// The Scalars that one block of an integer precision takes, with its header.
 template <class Arithmetic, class T = typename Arithmetic::Scalar>
 inline constexpr Index kLhsBlock =
     kLine<T> + kBlockLines* Arithmetic::kLhsTermBytes / Index{sizeof(T)};
-template <class T>
-inline constexpr Index kRhsBlock = (1 + kBlockLines) * kLine<T>;
+template <Precision Format>
+inline constexpr Index kRhsBlock = (header_lines(Format) + kBlockLines) * kLine<float>;
 
 /// Part of a panel that a later tile will want. A tile prefetches from `offset` bytes past its own
 /// first panel, and moves on `step` bytes for each term.
@@ -66,6 +67,7 @@ RNNKIT_INLINE Index add_first_terms(Arithmetic /*tag*/, const Operands&... /*ope
 template <class Arithmetic, int Rows, int Panels, class T = typename Arithmetic::Scalar>
 struct Tile {
   static constexpr bool kIsInteger = is_integer(Arithmetic::kPrecision);
+  static constexpr Index kHeaderLines = header_lines(Arithmetic::kPrecision);
   static constexpr int kVectors = Panels * kLineVectors<T>;
   /// Tall tiles share out the prefetching. Low ones mostly stream alone, and one row is bound by
   /// its loads.
@@ -88,8 +90,8 @@ struct Tile {
         finish(sums, lhs, rhs, bias, result);
         if (!kIsInteger || terms <= kBlockLines) break;
         lhs.data += kLhsBlock<Arithmetic>;
-        rhs.data += kRhsBlock<T>;
-        block_ahead.offset += (1 + kBlockLines) * (ahead.step - kLineBytes);
+        rhs.data += kRhsBlock<Arithmetic::kPrecision>;
+        block_ahead.offset += (kHeaderLines + kBlockLines) * (ahead.step - kLineBytes);
         bias = result;
       }
     }
@@ -105,15 +107,15 @@ struct Tile {
 
   static RNNKIT_INLINE void accumulate(Matrix<const T> lhs, Matrix<const T> rhs, Index terms,
                                        Lookahead ahead, Sums& sums) {
-    constexpr Index kScales = kIsInteger ? kLine<T> : 0;
+    constexpr Index kLhsHeader = kIsInteger ? kLine<T> : 0, kRhsHeader = kHeaderLines * kLine<T>;
     // Whichever operand has fewer registers is held while the other streams past.
     constexpr bool kHoldLhs = Rows < kVectors;
     RNNKIT_UNROLL
     for (int i = 0; i < Rows * kVectors; ++i)
       sums[i / kVectors][i % kVectors] = typename Arithmetic::Sum{};
 
-    Index term = add_first_terms(Arithmetic{}, Matrix<const T>{lhs.data + kScales, lhs.stride},
-                                 Matrix<const T>{rhs.data + kScales, rhs.stride}, terms, sums);
+    Index term = add_first_terms(Arithmetic{}, Matrix<const T>{lhs.data + kLhsHeader, lhs.stride},
+                                 Matrix<const T>{rhs.data + kRhsHeader, rhs.stride}, terms, sums);
     for (; term < terms; ++term) {
       RNNKIT_UNROLL
       for (int p = 0; p < kPrefetchedPanels; ++p)
@@ -122,9 +124,9 @@ struct Tile {
       for (int i = 0; i < Rows * kVectors; ++i) {
         const int r = kHoldLhs ? i % Rows : i / kVectors;
         const int v = kHoldLhs ? i / Rows : i % kVectors;
-        sums[r][v] =
-            Arithmetic::add_term(sums[r][v], lhs.row(r) + kScales,
-                                 rhs.row(v / kLineVectors<T>) + kScales, term, v % kLineVectors<T>);
+        sums[r][v] = Arithmetic::add_term(sums[r][v], lhs.row(r) + kLhsHeader,
+                                          rhs.row(v / kLineVectors<T>) + kRhsHeader, term,
+                                          v % kLineVectors<T>);
       }
     }
   }
@@ -140,7 +142,7 @@ struct Tile {
         Vec<T> value = load(bias.data + v * kLanes<T>);
         if constexpr (kIsInteger) {
           const T* const scales = rhs.row(v / kLineVectors<T>) + v % kLineVectors<T> * kLanes<T>;
-          value = fma(Arithmetic::to_real(sums[r][v], lhs.row(r)) * load(scales),
+          value = fma(Arithmetic::to_real(sums[r][v], lhs.row(r), scales) * load(scales),
                       splat(*lhs.row(r)), value);
         } else {
           value = sums[r][v] + value;

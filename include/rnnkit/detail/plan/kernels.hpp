@@ -18,13 +18,16 @@ template <class T>
 struct Kernels {
   /// `extent` is that of `from`, and nothing outside it is read.
   using Move = void (*)(Matrix<const T> from, Matrix<T> to, Extent extent);
+  /// As in gemm/balance.inc. Only for float.
+  using Balance = void (*)(const Unpacked<T>& from, T* factors, T* reciprocals);
 
   Move copy;  ///< An absent `from` is zero.
   Move add;
   Move transpose;
   /// One sum for each column, of its values times any factors.
   void (*sum_rows)(Matrix<const T> from, Matrix<const T> factors, Extent extent, T* sums);
-  void (*balance)(const Unpacked<T>& weights, T* factors, T* reciprocals);  ///< Only for float.
+  Balance balance_features;
+  Balance balance_rows;
   bool (*has_vnni)();
   const Gemm<T>* (*gemm)(Precision precision, bool vnni);
   const StageKernels<T>* (*cell)(const Config& config, bool is_general);

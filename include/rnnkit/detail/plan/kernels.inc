@@ -42,12 +42,15 @@ const Gemm<T>* gemm_for([[maybe_unused]] Precision precision, [[maybe_unused]] b
 }
 
 template <class T>
-constexpr decltype(Kernels<T>::balance) balance_for() {
-  if constexpr (std::is_same_v<T, float>) return balance<T>;
-  return nullptr;
+constexpr Kernels<T> all_kernels() {
+  Kernels<T> all = {copy<T>, add<T>,   transpose<T>, sum_rows<T>,        nullptr,
+                    nullptr, has_vnni, gemm_for<T>,  builtin_kernels<T>, fused_kernel<T>};
+  if constexpr (std::is_same_v<T, float>) {
+    all.balance_features = balance_features<T>;
+    all.balance_rows = balance_rows<T>;
+  }
+  return all;
 }
 
 template <class T>
-inline constexpr Kernels<T> kKernels = {
-    copy<T>,  add<T>,      transpose<T>,       sum_rows<T>,    balance_for<T>(),
-    has_vnni, gemm_for<T>, builtin_kernels<T>, fused_kernel<T>};
+inline constexpr Kernels<T> kKernels = all_kernels<T>();

@@ -57,10 +57,12 @@ struct BackwardArrays {
   Array side_inputs;
   Array grads;
   Array packed_grads;
-  Array x;  ///< And then dx.
+  Array x;
+  Array dx;
   Array old_h;
   Array scratch;
   // For the weight gradients, whose k is those rows:
+  Array row_factors;  ///< Two rows for each stage: see gemm/balance.inc.
   Array packed_operands;
   Array transposed_grads;
   Array packed_transposed_grads;
@@ -227,7 +229,6 @@ class MemoryLayout {
                          ? add_scratch(directions, rows, grad_width)
                          : add(kDeltas, model.layer_directions(), most_rows(batch),
                                odd_lines<T>(grad_width), true);
-    backward.x = add_scratch(directions, rows, model.most(&CellSpec::x_width));
     backward.old_h = add_scratch(directions, rows, model.h_width());
     backward.side_inputs = add_scratch(directions, rows, model.cell().side_width);
     const Index tallest = backward.tallest = whole_lines<T>(
@@ -235,6 +236,10 @@ class MemoryLayout {
     if (pass != Pass::kBackwardWeights) add_backward_data(model, batch);
     if (pass == Pass::kBackwardData) return;
 
+    backward.x = add_scratch(directions, rows, model.most(&CellSpec::x_width));
+    const Index stages =
+        std::max(model.cell().stage_count(), model.cell(model.layers - 1).stage_count());
+    backward.row_factors = add_scratch(directions, 2 * stages, std::is_same_v<T, float> ? rows : 0);
     const Index lines = rows + 1;  // In int16, one row takes two.
     backward.packed_operands = add(kWorkspace, directions, lines, model.most(&CellSpec::total_k));
     backward.transposed_grads = add_scratch(directions, tallest, rows);
@@ -250,6 +255,7 @@ class MemoryLayout {
     backward.d_states = add_scratch(model.layer_directions(), slots, model.cell().state_width);
     backward.d_step = add_scratch(directions, slots, model.most(&CellSpec::d_step_width));
     backward.dy = add_scratch(directions, chunk_rows, model.h_width());
+    backward.dx = add_scratch(directions, chunk_rows, model.most(&CellSpec::x_width));
     backward.scratch = add_scratch(directions, chunk_rows, model.most(&CellSpec::scratch_width));
     backward.packed_grads = add_packed_lhs(directions, chunk_rows, backward.tallest);
 
