@@ -4,6 +4,7 @@
 
 #ifndef _WIN32
 #include <sys/resource.h>
+#include <unistd.h>
 #endif
 
 #include <csignal>
@@ -144,6 +145,41 @@ TEST_F(ModelFile, SavingKeepsLinksPermissionsAndOtherSaves) {
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
   EXPECT_EQ(contents(folder / ".rnnkit-0.tmp"), "another save");
   EXPECT_EQ(file_count(), 3);
+}
+
+TEST_F(ModelFile, SavingFollowsLinksToAFileThatIsNotThereYet) {
+  fs::create_directory(folder / "volume");
+  fs::create_symlink("volume/second", folder / "first");
+  fs::create_symlink(".." / path.filename(), folder / "volume" / "second");
+  ASSERT_THAT(save_gru(folder / "first"), Succeeds());
+  expect_config(gru);
+  EXPECT_TRUE(fs::is_symlink(folder / "first") && fs::is_symlink(folder / "volume" / "second"));
+
+  fs::create_symlink("missing/model", folder / "lost");
+  EXPECT_THAT(save_gru(folder / "lost").message(), HasSubstr("No such file"));
+  fs::create_symlink("cycle", folder / "cycle");
+  EXPECT_THAT(save_gru(folder / "cycle").message(), HasSubstr("symbolic links"));
+  fs::create_symlink("missing/../detour", folder / "detour");
+  EXPECT_EQ(save_gru(folder / "detour").code(), Code::kIo);
+  EXPECT_EQ(file_count(), 6);
+}
+
+TEST_F(ModelFile, SavingLeavesAReadOnlyFile) {
+  write("old");
+  fs::permissions(folder, fs::perms::all);
+  fs::permissions(path, fs::perms::owner_read);
+  // Root may write anything. Another user may not be able to reach the folder from above.
+  const fs::path usual_folder = fs::current_path();
+  fs::current_path(folder);
+  const uid_t user = geteuid();
+  ASSERT_EQ(seteuid(user == 0 ? 65534 : user), 0);
+  const Status beside = save_gru("beside"), over = save_gru(path.filename());
+  ASSERT_EQ(seteuid(user), 0);
+  fs::current_path(usual_folder);
+  EXPECT_THAT(beside, Succeeds());
+  EXPECT_THAT(over.message(), HasSubstr("Permission denied"));
+  EXPECT_EQ(contents(path), "old");
+  EXPECT_EQ(file_count(), 2);
 }
 #endif
 

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -58,16 +59,31 @@ inline int write_and_close(std::FILE* file, const std::vector<std::string_view>&
   return std::fclose(file) != 0 && ok ? errno : error;
 }
 
-/// Follows a symbolic link, and keeps the permissions of the file that it replaces.
+/// Where a path leads, even if its last link names a file that does not exist yet.
+inline std::filesystem::path follow_links(std::filesystem::path path, std::error_code& error) {
+  constexpr int kMostLinks = 40;  // As in Linux.
+  std::error_code ignored;
+  for (int links = 0; !error && std::filesystem::is_symlink(path, ignored); ++links) {
+    path = path.parent_path() / std::filesystem::read_symlink(path, error);
+    if (links == kMostLinks) error = std::make_error_code(std::errc::too_many_symbolic_link_levels);
+  }
+  return path;
+}
+
+/// Writes where opening the path would, and only if that would be allowed. It keeps the permissions
+/// of the file that it replaces.
 inline Status replace_file(const std::filesystem::path& path,
                            const std::vector<std::string_view>& pieces) {
   namespace fs = std::filesystem;
   std::error_code error, ignored;
-  const fs::path target = fs::weakly_canonical(path, error);
+  const fs::path target = follow_links(path, error);
   if (error) return fail(Code::kIo, "%s", error.message().c_str());
   const fs::file_status old = fs::status(target, ignored);
   if (fs::exists(old) && !fs::is_regular_file(old))
     return fail(Code::kIo, "it is %s", fs::is_directory(old) ? "a directory" : "not a plain file");
+  // A rename asks only for the right to write the folder.
+  if (fs::exists(old) && !std::ofstream(target, std::ios::app))
+    return fail(Code::kIo, "%s", std::strerror(errno));
 
   // Saves that run at once never share a file.
   fs::path temporary;
