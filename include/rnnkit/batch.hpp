@@ -15,6 +15,24 @@ namespace rnnkit {
 /// [T, N, F], [N, T, F], or PyTorch's packed rows (step by step, lengths non-increasing).
 enum class Layout { kTimeMajor, kBatchMajor, kPacked };
 
+/// A std::uint64_t that knows whether it has been given a value.
+class Seed {
+ public:
+  RNNKIT_INLINE constexpr Seed() noexcept = default;
+  RNNKIT_INLINE constexpr Seed(std::uint64_t value) noexcept : value_(value), is_set_(true) {}
+
+  RNNKIT_INLINE constexpr operator std::uint64_t() const noexcept { return value_; }
+  RNNKIT_INLINE constexpr bool is_set() const noexcept { return is_set_; }
+
+  RNNKIT_INLINE constexpr Seed& operator+=(std::uint64_t n) noexcept { return *this = value_ + n; }
+  RNNKIT_INLINE constexpr Seed& operator++() noexcept { return *this += 1; }
+  RNNKIT_INLINE constexpr Seed operator++(int) noexcept { return ++*this - 1; }
+
+ private:
+  std::uint64_t value_ = 0;
+  bool is_set_ = false;
+};
+
 /// Training only, on the output of every layer but the last, scaled by 1 / (1 - rate). The mask is
 /// a pure function of (seed, layer, first_sequence + n, first_step + t, unit), so a batch that is
 /// cut over machines or calls gets the mask of the whole.
@@ -28,7 +46,7 @@ struct Dropout {
         first_step(step_offset) {}
 
   double rate = 0;  ///< In [0, 1].
-  std::uint64_t seed = 0;
+  Seed seed;        ///< Training at a rate above 0 needs one. Change it for each step.
   Index first_sequence = 0;
   Index first_step = 0;
 };

@@ -21,6 +21,7 @@ Status dropout_mask(const Config& config, const Batch& batch, Index layer,
                     Span<Scalar> factors) noexcept {
   RNNKIT_RETURN_IF_ERROR(detail::check_config(config));
   RNNKIT_RETURN_IF_ERROR(detail::check_batch(config, batch));
+  RNNKIT_RETURN_IF_ERROR(detail::check_seed(batch.dropout, Pass::kForwardTraining));
   RNNKIT_RETURN_IF_ERROR(detail::check_index("layer", layer, config.num_layers - 1));
   const Index width = detail::Model(config).layer_width();
   const Index rows = detail::stored_rows(batch);

@@ -23,8 +23,16 @@ struct LaidOut {
   Values values;
 };
 
+/// The custom cells that are recorded, by their names in custom/published.cpp.
+inline constexpr std::array kShippedCells{"layer_norm_gru", "variational_dropout_lstm", "min_lstm",
+                                          "slstm_3_heads"};
+
+/// Defines one of those, by its number.
+Status define_shipped(Config& config, Index number);
+
 struct Recording {
   Config config;
+  Index shipped_cell = 0;  ///< Of a custom cell. Its side inputs and further states are absent.
   Batch batch;
   std::vector<char> description;
   std::uint64_t scalar_bytes = 0;
@@ -66,9 +74,13 @@ void transfer(Recording& recording, const MoveBytes& move_bytes) {
       plain(activation.kind, activation.alpha, activation.beta);
   }
   Batch& batch = recording.batch;
-  plain(batch.seq_length, batch.batch_size, batch.layout, batch.dropout, batch.checkpoint_interval,
+  std::uint64_t seed = batch.dropout.seed;
+  plain(batch.seq_length, batch.batch_size, batch.layout, batch.dropout.rate, seed,
+        batch.dropout.first_sequence, batch.dropout.first_step, batch.checkpoint_interval,
         batch.max_rows);
-  plain(recording.scalar_bytes, recording.allowed_errors, recording.allowed_int8_error);
+  batch.dropout.seed = seed;
+  plain(recording.shipped_cell, recording.scalar_bytes, recording.allowed_errors,
+        recording.allowed_int8_error);
   for (Values& params : recording.rounded_params) list(params);
   list(recording.description);
   list(recording.lengths);

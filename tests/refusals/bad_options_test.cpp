@@ -93,6 +93,27 @@ TEST(BadBatch, ADropoutRateOrOffsetOutOfRangeIsRefused) {
   expect({0.5, 1, 0, -1}, "first_step");
 }
 
+TEST(BadBatch, ADropoutRateWithoutASeedIsRefusedInTraining) {
+  const Spoil without_seed = [](Args& args) { args.batch.dropout.rate = 0.5; };
+  expect_refused(with_a_reserve(), kInvalid, "dropout.seed is not set", without_seed);
+
+  const Config config{Cell::kGru, 1, 1, 2};
+  Batch batch{1, 1};
+  batch.dropout.rate = 0.5;
+  float factor = 0;
+  expect_status(check<float>(config, batch, Pass::kBackward), kInvalid, "dropout.seed");
+  expect_status(dropout_mask<float>(config, batch, 0, {&factor, 1}), kInvalid, "dropout.seed");
+  EXPECT_TRUE(check<float>(config, batch, Pass::kInference).ok());
+  EXPECT_GT(reserve_bytes<float>(config, batch), 0U);
+
+  Batch counted = batch;
+  EXPECT_EQ(counted.dropout.seed++, 0U);
+  EXPECT_EQ(counted.dropout.seed += 2, 3U);
+  batch.dropout.seed = 0;
+  for (const Batch& seeded : {batch, counted})
+    EXPECT_TRUE(check<float>(config, seeded, Pass::kBackward).ok());
+}
+
 TEST(BadStrides, WrittenRowsThatOverlapAreRefused) {
   const auto expect = [](const Entries& entries, const char* cause, const Spoil& spoil) {
     expect_refused(entries, kInvalid, cause, spoil);

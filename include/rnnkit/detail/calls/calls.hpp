@@ -95,7 +95,8 @@ inline namespace RNNKIT_API {
 
 template <class T>
 RNNKIT_INLINE Status check(const Config& config, const Batch& batch, Pass pass) noexcept {
-  return detail::check_sizes<T>(config, batch, pass, config.precision);
+  RNNKIT_RETURN_IF_ERROR(detail::check_sizes<T>(config, batch, pass, config.precision));
+  return detail::check_seed(batch.dropout, pass);
 }
 
 template <class T>

@@ -62,6 +62,15 @@ inline Status check_dropout(const Dropout& dropout) {
   return check_size("dropout.first_step", dropout.first_step, 0, INT64_MAX);
 }
 
+/// Sizes do not need a seed, so a program may set it only once it has its buffers.
+inline Status check_seed(const Dropout& dropout, Pass pass) {
+  if (!is_training(pass) || dropout.rate == 0 || dropout.seed.is_set()) return {};
+  return fail(kInvalid,
+              "dropout.rate is %g, but dropout.seed is not set, so every step would drop the same "
+              "units: give each training step a new seed",
+              dropout.rate);
+}
+
 /// What every kind of layer asks of a batch, before it looks at the lengths.
 RNNKIT_INLINE Status check_extent(const Batch& batch) {
   RNNKIT_RETURN_IF_ERROR(check_size("seq_length", batch.seq_length, 0, kMaxSeqLength));
@@ -124,6 +133,7 @@ Status check_call(const Config& config, const Batch& batch, Pass pass, const Run
                   Precision precision) {
   RNNKIT_RETURN_IF_ERROR(check_shape<T>(config, batch, pass, precision));
   if (!batch.lengths) RNNKIT_RETURN_IF_ERROR(check_rows(batch));
+  RNNKIT_RETURN_IF_ERROR(check_seed(batch.dropout, pass));
   return check_runtime(runtime);
 }
 
