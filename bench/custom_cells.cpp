@@ -1,6 +1,5 @@
 #include "custom_cells.hpp"
 
-#include <list>
 #include <stdexcept>
 #include <string>
 
@@ -49,9 +48,8 @@ void register_pair(const Pair& pair, Shape builtin, int threads) {
 }  // namespace
 
 Shape with_custom_cell(Shape shape, void (*definition)(rnnkit::CellBuilder&)) {
-  static std::list<rnnkit::CustomCell> cells;
   shape.config.cell = rnnkit::Cell::kCustom;
-  const rnnkit::Status status = cells.emplace_back().define(shape.config, definition);
+  const rnnkit::Status status = rnnkit::CustomCell::define(shape.config, definition);
   if (!status.ok()) throw std::runtime_error(status.message());
   return shape;
 }

@@ -78,7 +78,14 @@ rnnkit_add_suites(rnnkit_native_suites
 set_source_files_properties(interface/stream_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 rnnkit_add_suites(rnnkit_refusals support/refusals.cpp)
-rnnkit_add_suites(rnnkit_streams support/stream.cpp)
+
+add_library(rnnkit_streams INTERFACE)
+foreach(scalar IN ITEMS float double)
+  add_library(rnnkit_${scalar}_streams STATIC support/stream.cpp)
+  target_compile_definitions(rnnkit_${scalar}_streams PRIVATE SCALAR=${scalar})
+  target_link_libraries(rnnkit_${scalar}_streams PRIVATE rnnkit_test_settings)
+  target_link_libraries(rnnkit_streams INTERFACE rnnkit_${scalar}_streams)
+endforeach()
 
 # The harness, bound to the native kernels.
 add_library(rnnkit_native_calls OBJECT support/call.cpp)

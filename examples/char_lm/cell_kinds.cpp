@@ -1,4 +1,4 @@
-// Only this file makes a CustomCell, so only it compiles the interpreter.
+// Only this file uses CustomCell, so only it compiles the interpreter.
 #include "cell_kinds.hpp"
 
 #include <numeric>
@@ -61,18 +61,13 @@ const CellKind& find_cell(Cell built_in) {
 
 Layers::Layers(const CellKind& cell, const rnnkit::Config& sizes) : config(sizes), kind(&cell) {
   config.cell = cell.cell;
-  if (!cell.definition) return;
-  const auto defined = std::make_shared<rnnkit::CustomCell>();
-  throw_if_failed(defined->define(config, cell.definition));
-  custom_cell = defined;
+  if (cell.definition) throw_if_failed(rnnkit::CustomCell::define(config, cell.definition));
 }
 
 Layers Layers::load(const std::string& path, const std::string& prefix,
                     const std::function<std::string()>& custom_name, std::vector<float>& flat) {
   Layers layers;
-  const auto loaded = std::make_shared<rnnkit::CustomCell>();
-  throw_if_failed(rnnkit::load_model(path, layers.config, *loaded, flat, {prefix}));
-  layers.custom_cell = loaded;
+  throw_if_failed(rnnkit::load_model(path, layers.config, rnnkit::CustomCell{}, flat, {prefix}));
   const Cell cell = layers.config.cell;
   layers.kind = cell == Cell::kCustom ? &find_cell(custom_name()) : &find_cell(cell);
   return layers;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,7 +9,6 @@
 
 namespace rnnkit {
 class CellBuilder;
-class CustomCell;
 }  // namespace rnnkit
 
 namespace char_lm {
@@ -47,7 +45,6 @@ struct Layers {
 
   rnnkit::Config config;
   const CellKind* kind;
-  std::shared_ptr<const rnnkit::CustomCell> custom_cell;  ///< What `config` points to.
 
  private:
   Layers() = default;

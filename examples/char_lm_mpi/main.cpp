@@ -17,7 +17,7 @@
 namespace char_lm {
 namespace {
 
-constexpr rnnkit::Config kConfig{rnnkit::Cell::kLstm, 32, 128, /*num_layers=*/2};
+const rnnkit::Config kConfig{rnnkit::Cell::kLstm, 32, 128, /*num_layers=*/2};
 constexpr Index kBatchSize = 48;  ///< Over all ranks.
 constexpr double kDropoutRate = 0.1;
 constexpr float kLearningRate = 6e-3F;

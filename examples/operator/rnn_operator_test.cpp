@@ -17,7 +17,7 @@ using Op = RnnOperator;
 using rnnkit::Gate;
 using rnnkit::Param;
 
-constexpr rnnkit::Config kConfig{rnnkit::Cell::kLstm, 3, 4, 2, rnnkit::Direction::kBidirectional};
+const rnnkit::Config kConfig{rnnkit::Cell::kLstm, 3, 4, 2, rnnkit::Direction::kBidirectional};
 constexpr Op::Requests kWriteAll{Request::kWriteTo, Request::kWriteTo, Request::kWriteTo,
                                  Request::kWriteTo};
 
@@ -131,7 +131,7 @@ TEST(Errors, RefusesWrongShapesAndABackwardWithoutForward) {
 }
 
 TEST(Pool, TakesPartAndChangesNoBit) {
-  constexpr rnnkit::Config kWorthSplitting{rnnkit::Cell::kLstm, 256, 256};
+  static const rnnkit::Config kWorthSplitting{rnnkit::Cell::kLstm, 256, 256};
   const Trained alone(kWorthSplitting), pooled(kWorthSplitting, 2);
   EXPECT_GT(pooled.pool.jobs, 0);
   for (std::size_t slot = 0; slot < alone.grads.size(); ++slot) {

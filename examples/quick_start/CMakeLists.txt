@@ -1,7 +1,7 @@
 add_executable(quick_start quick_start.cpp)
 target_link_libraries(quick_start PRIVATE rnnkit::rnnkit rnnkit_warnings)
-# It has its own copy of the kernels, which would take three times as long to optimise.
-target_compile_options(quick_start PRIVATE -O0)
+# It has its own copy of the kernels, which would take twice as long to optimise in full.
+target_compile_options(quick_start PRIVATE -Og)
 
 if(RNNKIT_BUILD_TESTS)
   # torch.nn.LSTM gives this with the same weights.

@@ -25,7 +25,7 @@ constexpr std::array<Convolution::Shape, 4> kEncoder{{{128, kBins, 3, 1, 1, 4},
                                                       {kHiddenSize, 64, 3, 1, 1, 1}}};
 constexpr Convolution::Shape kDecoder{1, kHiddenSize, 1, 1, 0, 1};
 
-constexpr rnnkit::Config kLstm{rnnkit::Cell::kLstm, kHiddenSize, kHiddenSize};
+const rnnkit::Config kLstm{rnnkit::Cell::kLstm, kHiddenSize, kHiddenSize};
 const rnnkit::Batch kOneStep{1, 1};
 
 void require(const rnnkit::Status& status) {

@@ -9,8 +9,7 @@
 //   }
 //
 //   Config config{Cell::kCustom, 32, 128};
-//   CustomCell cell;
-//   Status status = cell.define(config, min_gru);  // config now goes wherever a built-in one does.
+//   Status status = CustomCell::define(config, min_gru);  // Use config as a built-in one.
 //
 // A definition only records operations. It runs once for the first layer and, in a stack, once for
 // the others. It allocates, and the calls that use the cell do not. cells.hpp has more examples,
@@ -29,6 +28,7 @@
 
 #include "rnnkit/api.hpp"
 #include "rnnkit/detail/custom/compile.hpp"
+#include "rnnkit/detail/custom/recording.hpp"
 
 namespace rnnkit {
 
@@ -46,16 +46,17 @@ class Value {
   Value(double constant) : constant_(constant), is_constant_(true) {}
 
   Index width() const { return width_; }
-  Value slice(Index first, Index count) const;
+  Value slice(Index first, Index count) const& { return Value(*this).slice(first, count); }
+  Value slice(Index first, Index count) &&;
 
   /// Into parts of equal width.
   template <std::size_t Parts>
   std::array<Value, Parts> split() const {
     constexpr auto kParts = static_cast<Index>(Parts);
-    if (graph_ && width_ % kParts != 0) {
-      graph_->refuse(detail::fail(Code::kInvalidArgument,
-                                  "split cannot cut a width of %" PRId64 " into %zu equal parts",
-                                  width_, Parts));
+    if (result_ && width_ % kParts != 0) {
+      result_->recording->refuse(detail::fail(
+          Code::kInvalidArgument, "split cannot cut a width of %" PRId64 " into %zu equal parts",
+          width_, Parts));
     }
     std::array<Value, Parts> parts;
     Index first = 0;
@@ -67,8 +68,7 @@ class Value {
  private:
   friend struct detail::Recorder;
 
-  detail::Graph* graph_ = nullptr;
-  Index node_ = detail::kNone;
+  std::shared_ptr<const detail::Result> result_;
   Index width_ = 1;
   double constant_ = 0;
   bool is_constant_ = false;
@@ -76,39 +76,77 @@ class Value {
 
 namespace detail {
 
+/// An operation takes its operands by value and gives them up here, so that a recording can tell
+/// the temporaries of an expression from what a variable holds.
 struct Recorder {
-  static Value value_of(Graph& graph, Index node) {
+  using Values = std::vector<Value>;
+
+  static Value value_of(Recording& recording, Index entry) {
     Value value;
-    value.graph_ = &graph;
-    value.node_ = node;
-    if (node != kNone) value.width_ = graph.nodes()[node].width;
+    value.result_ = recording.result(entry);
+    value.width_ = recording.width(entry);
     return value;
   }
 
-  /// In `graph`, or else in that of the operands. Without one, the result is refused where it is
-  /// used.
-  static Value record(Node node, const std::vector<Value>& operands, Graph* graph = nullptr) {
-    for (const Value& operand : operands) graph = graph ? graph : operand.graph_;
-    if (!graph) return {};
+  static Recording* recording_of(const Values& operands) {
     for (const Value& operand : operands) {
-      const Node constant = {Op::kConstant, {}, 1, {}, 0, {{}, operand.constant_}};
-      node.operands.push_back(operand.is_constant_      ? graph->add(constant)
-                              : operand.graph_ == graph ? operand.node_
-                                                        : kNone);
+      if (operand.result_) return operand.result_->recording.get();
     }
-    return value_of(*graph, graph->add(std::move(node)));
+    return nullptr;
   }
 
-  static Value record(Op op, const std::vector<Value>& operands,
-                      const Activation& activation = {}) {
-    return record({op, {}, 0, {}, 0, activation}, operands);
+  /// kNone unless the value is from that recording.
+  static Index entry_of(const Value& value, const Recording* recording) {
+    const Result* const result = value.result_.get();
+    return result && result->recording.get() == recording ? result->entry : kNone;
+  }
+
+  static Values in_order(Values operands) {
+    Recording* const recording = recording_of(operands);
+    List<Index> temporaries;
+    for (const Value& operand : operands) {
+      const Index entry = entry_of(operand, recording);
+      if (entry > 0 && operand.result_.use_count() == 1) temporaries.push_back(entry);
+    }
+    if (recording) recording->put_in_order(temporaries);
+    return operands;
+  }
+
+  template <class... Operands>
+  static Values take(Operands&... operands) {
+    Values taken;
+    (taken.emplace_back(std::move(operands)), ...);
+    return in_order(std::move(taken));
+  }
+
+  /// In `recording`, or else in that of the operands. Without one, the result is refused where it
+  /// is used.
+  static Value record(Node node, const Values& operands, Recording* recording = nullptr) {
+    if (!recording) recording = recording_of(operands);
+    if (!recording) return {};
+    for (const Value& operand : operands) {
+      const Node constant = {Op::kConstant, {}, 1, {}, 0, {{}, operand.constant_}};
+      node.operands.push_back(operand.is_constant_ ? recording->add(constant)
+                                                   : entry_of(operand, recording));
+    }
+    return value_of(*recording, recording->add(node));
   }
 };
 
+template <class... Operands>
+Value record(Op op, Operands&... operands) {
+  return Recorder::record({op}, Recorder::take(operands...));
+}
+
+inline Value record_with(Op op, const Activation& arguments, Value& operand) {
+  return Recorder::record({op, {}, 0, {}, 0, arguments}, Recorder::take(operand));
+}
+
 }  // namespace detail
 
-inline Value Value::slice(Index first, Index count) const {
-  return detail::Recorder::record({detail::Op::kSlice, {}, count, {}, first}, {*this});
+inline Value Value::slice(Index first, Index count) && {
+  return detail::Recorder::record({detail::Op::kSlice, {}, count, {}, first},
+                                  detail::Recorder::take(*this));
 }
 
 /// What a definition declares its states, inputs and parameters with. A name has up to 48 letters,
@@ -118,153 +156,177 @@ class CellBuilder {
   Index hidden_size() const { return hidden_size_; }
 
   /// The layer's input. Its width is I in the first layer, and that of a layer's output above it.
-  Value x() const { return detail::Recorder::value_of(graph_, 0); }
+  Value x() const { return detail::Recorder::value_of(*recording_, 0); }
 
   /// The value that a state has before the step. The first state is h, which the layer puts out.
   Value state(const std::string& name, Index width) {
     return declare({detail::Op::kState, {}, width, name});
   }
   /// Gives a state its value after the step. Each needs this once.
-  void update(Value state, Value next) { declare({detail::Op::kUpdate}, {state, next}); }
-
-  /// One of Batch::side_inputs, with a row for each step or for each sequence.
-  Value step_input(const std::string& name, Index width) {
-    return declare({detail::Op::kStepInput, {}, width, name});
+  void update(Value state, Value next) {
+    declare({detail::Op::kUpdate}, detail::Recorder::take(state, next));
   }
-  Value sequence_input(const std::string& name, Index width) {
-    return declare({detail::Op::kSequenceInput, {}, width, name});
+
+  /// One of Batch::side_inputs, with a row for each step or for each sequence. Where a call leaves
+  /// it out, every value is `absent` if that is given, and otherwise 0.
+  Value step_input(const std::string& name, Index width, double absent = kNotGiven) {
+    return declare({detail::Op::kStepInput, {}, width, name, 0, {{}, absent}});
+  }
+  Value sequence_input(const std::string& name, Index width, double absent = kNotGiven) {
+    return declare({detail::Op::kSequenceInput, {}, width, name, 0, {{}, absent}});
   }
 
   /// A parameter; with a width of 1, a scalar. init_params fills it with `initial`, if that is
   /// given.
-  Value vector(const std::string& name, Index width,
-               double initial = std::numeric_limits<double>::quiet_NaN()) {
+  Value vector(const std::string& name, Index width, double initial = kNotGiven) {
     return declare({detail::Op::kVector, {}, width, name, 0, {{}, initial}});
   }
 
   /// W operand, for a parameter W of [rows, operand.width() / blocks]. With more than one block, W
   /// is block-diagonal: each part of its rows multiplies its own part of the operand.
   Value product(const std::string& name, Value operand, Index rows, Index blocks = 1) {
-    return declare({detail::Op::kProduct, {}, rows, name, blocks}, {operand});
+    return declare({detail::Op::kProduct, {}, rows, name, blocks}, detail::Recorder::take(operand));
   }
 
  private:
   friend class CustomCell;
 
-  CellBuilder(detail::Graph& graph, Index hidden_size) : graph_(graph), hidden_size_(hidden_size) {}
+  static constexpr double kNotGiven = std::numeric_limits<double>::quiet_NaN();
+
+  CellBuilder(const detail::Graph& empty, Index hidden_size)
+      : recording_(std::make_shared<detail::Recording>(empty)), hidden_size_(hidden_size) {}
 
   Value declare(detail::Node node, const std::vector<Value>& operands = {}) {
-    return detail::Recorder::record(std::move(node), operands, &graph_);
+    return detail::Recorder::record(std::move(node), operands, recording_.get());
   }
 
-  detail::Graph& graph_;
+  std::shared_ptr<detail::Recording> recording_;
   Index hidden_size_;
 };
 
-/// A compiled definition. Copies share it, and any number of threads may use it at once.
+/// The compiler of custom cells. It holds nothing, and only a file that uses it has its code.
 class CustomCell {
  public:
-  /// Calls definition(CellBuilder&) for the sizes in `config`, and points `config` at the result.
-  /// That lives as long as this object, a copy of it or a Stream has it. A failure changes neither.
+  /// Calls definition(CellBuilder&) for the sizes in `config`, which then holds the compiled cell.
+  /// Its copies share that, and any number of threads may use it at once. A failure changes
+  /// nothing.
   template <class Definition>
-  Status define(Config& config, Definition&& definition) {
-    const auto record = [&](detail::Graph& graph, Index /*layer*/) {
+  static Status define(Config& config, Definition&& definition) {
+    return compile(config, [&](detail::Graph& graph, Index /*layer*/) {
       CellBuilder builder(graph, config.hidden_size);
       definition(builder);
-    };
-    return compile(config, record);
+      builder.recording_->replay(graph);
+    });
   }
 
  private:
   friend struct detail::CellAccess;
 
   template <class Record>
-  RNNKIT_INLINE Status compile(Config& config, const Record& record) {
-    RNNKIT_RETURN_IF_ERROR(detail::compile_cell(config, record, compiled_));
-    config.cell = Cell::kCustom;
-    config.custom_cell = compiled_.get();
-    return {};
+  static RNNKIT_INLINE Status compile(Config& config, const Record& record) {
+    return detail::compile_cell(config, record);
   }
-
-  std::shared_ptr<const detail::CompiledCell> compiled_;
 };
 
 // ---- Operations --------------------------------------------------------------------------------
 
-// clang-format off
-inline Value operator+(Value a, Value b) { return detail::Recorder::record(detail::Op::kAdd, {a, b}); }
-inline Value operator-(Value a, Value b) { return detail::Recorder::record(detail::Op::kSubtract, {a, b}); }
-inline Value operator*(Value a, Value b) { return detail::Recorder::record(detail::Op::kMultiply, {a, b}); }
-inline Value operator/(Value a, Value b) { return detail::Recorder::record(detail::Op::kDivide, {a, b}); }
-inline Value operator-(Value a) { return a * -1; }
-// clang-format on
+inline Value operator+(Value a, Value b) { return detail::record(detail::Op::kAdd, a, b); }
+inline Value operator-(Value a, Value b) { return detail::record(detail::Op::kSubtract, a, b); }
+inline Value operator*(Value a, Value b) { return detail::record(detail::Op::kMultiply, a, b); }
+inline Value operator/(Value a, Value b) { return detail::record(detail::Op::kDivide, a, b); }
+inline Value operator-(Value a) { return std::move(a) * -1; }
 
 /// At a tie, each operand gets half of the gradient.
-inline Value min(Value a, Value b) { return detail::Recorder::record(detail::Op::kMin, {a, b}); }
-inline Value max(Value a, Value b) { return detail::Recorder::record(detail::Op::kMax, {a, b}); }
-inline Value abs(Value a) { return max(a, -a); }
+inline Value min(Value a, Value b) { return detail::record(detail::Op::kMin, a, b); }
+inline Value max(Value a, Value b) { return detail::record(detail::Op::kMax, a, b); }
+inline Value abs(Value a) {
+  const Value taken = std::move(a);
+  return max(taken, -taken);
+}
 
 /// What a comparison gives, for select().
 class Condition {
  private:
-  Condition(Value low, Value high, bool is_strict)
-      : low_(low), high_(high), is_strict_(is_strict) {}
+  enum Kind { kAtMost, kBelow, kAtLeast, kAbove };
+
+  Condition(Value left, Kind kind, Value right)
+      : left_(std::move(left)), right_(std::move(right)), kind_(kind) {}
 
   friend Condition operator<=(Value a, Value b);
   friend Condition operator<(Value a, Value b);
-  friend Value select(const Condition& condition, Value yes, Value no);
+  friend Condition operator>=(Value a, Value b);
+  friend Condition operator>(Value a, Value b);
+  friend Value select(Condition condition, Value yes, Value no);
 
-  Value low_;
-  Value high_;
-  bool is_strict_;
+  Value left_;
+  Value right_;
+  Kind kind_;
 };
 
-inline Condition operator<=(Value a, Value b) { return {a, b, false}; }
-inline Condition operator<(Value a, Value b) { return {a, b, true}; }
-inline Condition operator>=(Value a, Value b) { return b <= a; }
-inline Condition operator>(Value a, Value b) { return b < a; }
-
-/// condition ? yes : no. A comparison with NaN is false.
-inline Value select(const Condition& condition, Value yes, Value no) {
-  if (condition.is_strict_) yes = select(condition.high_ <= condition.low_, no, yes);
-  return detail::Recorder::record(detail::Op::kSelect, {condition.low_, condition.high_, yes, no});
+inline Condition operator<=(Value a, Value b) {
+  return {std::move(a), Condition::kAtMost, std::move(b)};
+}
+inline Condition operator<(Value a, Value b) {
+  return {std::move(a), Condition::kBelow, std::move(b)};
+}
+inline Condition operator>=(Value a, Value b) {
+  return {std::move(a), Condition::kAtLeast, std::move(b)};
+}
+inline Condition operator>(Value a, Value b) {
+  return {std::move(a), Condition::kAbove, std::move(b)};
 }
 
-inline Value exp(Value a) { return detail::Recorder::record(detail::Op::kExp, {a}); }
-inline Value log(Value a) { return detail::Recorder::record(detail::Op::kLog, {a}); }
-inline Value sqrt(Value a) { return detail::Recorder::record(detail::Op::kSqrt, {a}); }
-inline Value sigmoid(Value a) { return detail::Recorder::record(detail::Op::kSigmoid, {a}); }
-inline Value tanh(Value a) { return detail::Recorder::record(detail::Op::kTanh, {a}); }
-inline Value relu(Value a) { return select(a <= 0, 0, a); }
+/// condition ? yes : no. A comparison with NaN is false.
+inline Value select(Condition condition, Value yes, Value no) {
+  std::vector<Value> operands = detail::Recorder::take(condition.left_, condition.right_, yes, no);
+  const Condition::Kind kind = condition.kind_;
+  if (kind == Condition::kAtLeast || kind == Condition::kAbove) std::swap(operands[0], operands[1]);
+  if (kind == Condition::kBelow || kind == Condition::kAbove) {
+    operands[2] = detail::Recorder::record({detail::Op::kSelect},
+                                           {operands[1], operands[0], operands[3], operands[2]});
+  }
+  return detail::Recorder::record({detail::Op::kSelect}, operands);
+}
+
+inline Value exp(Value a) { return detail::record(detail::Op::kExp, a); }
+inline Value log(Value a) { return detail::record(detail::Op::kLog, a); }
+inline Value sqrt(Value a) { return detail::record(detail::Op::kSqrt, a); }
+inline Value sigmoid(Value a) { return detail::record(detail::Op::kSigmoid, a); }
+inline Value tanh(Value a) { return detail::record(detail::Op::kTanh, a); }
+inline Value relu(Value a) {
+  const Value taken = std::move(a);
+  return select(taken <= 0, 0, taken);
+}
 
 /// Any of ONNX's: activate(a, {ActivationKind::kElu}).
 inline Value activate(Value a, const Activation& activation) {
-  return detail::Recorder::record(detail::Op::kActivation, {a}, activation);
+  return detail::record_with(detail::Op::kActivation, activation, a);
 }
-inline Value softplus(Value a) { return activate(a, {ActivationKind::kSoftplus}); }
+inline Value softplus(Value a) { return activate(std::move(a), {ActivationKind::kSoftplus}); }
 
-inline Value concat(const std::vector<Value>& parts) {
-  return detail::Recorder::record(detail::Op::kConcat, parts);
+inline Value concat(std::vector<Value> parts) {
+  return detail::Recorder::record({detail::Op::kConcat},
+                                  detail::Recorder::in_order(std::move(parts)));
 }
 template <class... Rest>
 Value concat(Value first, Value second, Rest... rest) {
-  return concat({first, second, rest...});
+  return detail::record(detail::Op::kConcat, first, second, rest...);
 }
 
 /// Of a row's values. Its width is 1.
-inline Value sum(Value a) { return detail::Recorder::record(detail::Op::kSum, {a}); }
+inline Value sum(Value a) { return detail::record(detail::Op::kSum, a); }
 
 /// (a - mean) / sqrt(variance + epsilon), over the row. Any gain and bias are yours to apply.
 inline Value layer_norm(Value a, double epsilon = 1e-5) {
-  return detail::Recorder::record(detail::Op::kLayerNorm, {a}, {{}, epsilon});
+  return detail::record_with(detail::Op::kLayerNorm, {{}, epsilon}, a);
 }
 /// a / sqrt(mean of the squares + epsilon)
 inline Value rms_norm(Value a, double epsilon = 1e-5) {
-  return detail::Recorder::record(detail::Op::kRmsNorm, {a}, {{}, epsilon});
+  return detail::record_with(detail::Op::kRmsNorm, {{}, epsilon}, a);
 }
 
 /// The same values, through which no gradient passes. On a mask it saves time and memory.
-inline Value detach(Value a) { return detail::Recorder::record(detail::Op::kDetach, {a}); }
+inline Value detach(Value a) { return detail::record(detail::Op::kDetach, a); }
 
 }  // namespace rnnkit
 

@@ -1,6 +1,6 @@
 // Published cells, as definitions for CustomCell::define. Each is also an example of cell.hpp.
 //
-//   Status status = cell.define(config, cells::layer_norm_lstm);
+//   Status status = CustomCell::define(config, cells::layer_norm_lstm);
 //
 // Weights and gates are in the order in which a definition names them.
 #pragma once
@@ -8,6 +8,7 @@
 #include "rnnkit/detail/util/hide_macros.inc"
 
 #include <string>
+#include <utility>
 
 #include "rnnkit/cell.hpp"
 
@@ -15,14 +16,15 @@ namespace rnnkit::cells {
 
 /// W v + b, with the parameters w_NAME and b_NAME.
 inline Value affine(CellBuilder& cell, const std::string& name, Value v, Index rows) {
-  const Value product = cell.product("w_" + name, v, rows);
+  const Value product = cell.product("w_" + name, std::move(v), rows);
   return product + cell.vector("b_" + name, rows);
 }
 
 /// A layer norm with the parameters gain_NAME and shift_NAME.
 inline Value normalised(CellBuilder& cell, const std::string& name, Value v) {
-  const Value gain = cell.vector("gain_" + name, v.width(), 1);
-  return layer_norm(v) * gain + cell.vector("shift_" + name, v.width(), 0);
+  const Index width = v.width();
+  const Value gain = cell.vector("gain_" + name, width, 1);
+  return layer_norm(std::move(v)) * gain + cell.vector("shift_" + name, width, 0);
 }
 
 /// The built-in LSTM, with the same flat parameters.
@@ -74,7 +76,7 @@ inline void layer_norm_gru(CellBuilder& cell) {
 }
 
 /// Krueger and others, 2017. Where a step input is 1, that unit keeps its old value. Draw them from
-/// 0 and 1 in training, and fill them with the rates in inference.
+/// 0 and 1 in training, and fill them with the rates in inference. Without them it is an LSTM.
 inline void zoneout_lstm(CellBuilder& cell) {
   const Index units = cell.hidden_size();
   const Value h = cell.state("h", units);
@@ -89,12 +91,12 @@ inline void zoneout_lstm(CellBuilder& cell) {
 }
 
 /// Recurrent dropout, after Gal and Ghahramani, 2016: a sequence has one mask for all its steps.
-/// Draw that from 0 and 1 / (1 - rate) in training, and fill it with 1 in inference.
+/// Draw that from 0 and 1 / (1 - rate) in training, and leave it out in inference.
 inline void variational_dropout_lstm(CellBuilder& cell) {
   const Index units = cell.hidden_size();
   const Value h = cell.state("h", units);
   const Value c = cell.state("c", units);
-  const Value mask = detach(cell.sequence_input("mask", units));
+  const Value mask = detach(cell.sequence_input("mask", units, /*absent=*/1));
   const Value input = affine(cell, "ih", cell.x(), 4 * units);
   const auto [i, f, g, o] = (input + affine(cell, "hh", mask * h, 4 * units)).split<4>();
   const Value new_c = sigmoid(f) * c + sigmoid(i) * tanh(g);
@@ -103,7 +105,7 @@ inline void variational_dropout_lstm(CellBuilder& cell) {
 }
 
 /// The GRU of Zhou and others, 2019, whose update gate a step input scales. As in oneDNN, that gate
-/// is u, and an attention of 1 takes all of the candidate.
+/// is u, and an attention of 1 takes all of the candidate. Without one it is a GRU.
 inline void augru(CellBuilder& cell) {
   const Index units = cell.hidden_size();
   const Value h = cell.state("h", units);

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 
 #include "rnnkit/precision.hpp"
 
@@ -84,7 +85,8 @@ struct Config {
   bool skip_input = false;
   /// Each bidirectional layer puts out the sum of its two directions: P features, not 2 P.
   bool sum_directions = false;
-  const detail::CompiledCell* custom_cell = nullptr;  ///< CustomCell::define sets it.
+  /// CustomCell::define sets it. The cell lives as long as any copy of the config.
+  std::shared_ptr<const detail::CompiledCell> custom_cell = {};
 };
 
 /// Larger values are refused with kOverflow.

@@ -46,6 +46,9 @@ struct LoadOptions {
   /// If it is set, any other cell is refused. A vanilla RNN from PyTorch needs it, because a state
   /// dict does not say whether that is kRnnTanh or kRnnRelu.
   Cell cell = Cell::kUnset;
+  /// Loads a state dict's module even if it has float tensors that the cell has no place for. It
+  /// may then compute something else.
+  bool ignore_extra_tensors = false;
 };
 
 inline namespace RNNKIT_ABI {
@@ -70,24 +73,17 @@ Status save_model(const std::filesystem::path& path, const Config& config, Param
 template <class Scalar>
 Status load_model(const std::filesystem::path& path, Config& config, std::vector<Scalar>& flat,
                   const LoadOptions& options = {}) noexcept {
-  return detail::without_throwing([&] {
-    detail::SafetensorsReader file;
-    RNNKIT_RETURN_IF_ERROR(file.open(path));
-    detail::NoCustomCell none;
-    return detail::read_model(file, options.prefix, options.cell, config, none, flat);
-  });
+  return detail::without_throwing(
+      [&] { return detail::read_model<void>(path, options, config, flat); });
 }
 
-/// Likewise for any cell. A custom one is compiled from the file into `cell`, as if by define(),
-/// and a built-in one leaves `cell` empty. Include <rnnkit/cell.hpp> to call this.
+/// Likewise for any cell. A custom one is compiled from the file, as if by define(). Include
+/// <rnnkit/cell.hpp> to call this.
 template <class Scalar>
-Status load_model(const std::filesystem::path& path, Config& config, CustomCell& cell,
+Status load_model(const std::filesystem::path& path, Config& config, const CustomCell& /*compiler*/,
                   std::vector<Scalar>& flat, const LoadOptions& options = {}) noexcept {
-  return detail::without_throwing([&] {
-    detail::SafetensorsReader file;
-    RNNKIT_RETURN_IF_ERROR(file.open(path));
-    return detail::read_model(file, options.prefix, options.cell, config, cell, flat);
-  });
+  return detail::without_throwing(
+      [&] { return detail::read_model<CustomCell>(path, options, config, flat); });
 }
 
 /// Reads any one tensor of those types, by its whole name.

@@ -14,7 +14,7 @@ namespace rnnkit {
 
 /// Dense values in the call's scalar. A step input has a row for each row of x, in the batch's
 /// layout, and a sequence input has one for each sequence. Give those rows once, for all layers and
-/// directions to read, or L * D times over. An empty one is zero.
+/// directions to read, or L * D times over. An empty one has the value that the cell gives it.
 struct SideInput {
   RNNKIT_INLINE SideInput() noexcept = default;
   RNNKIT_INLINE SideInput(const float* first, std::size_t size) noexcept

@@ -2,7 +2,7 @@
 //
 //   Stream<float> stream;
 //   Status status = stream.open(config, weights);  // Checks, allocates and packs.
-//   stream.process(x, y, steps);                   // Any number of steps, again and again.
+//   stream.process(x, y, steps);                   // Then any number of steps, again and again.
 //
 // Only open() and copying allocate, and only they can fail. The outputs have the bits of one long
 // forward_inference call. One thread may use a stream at a time.
@@ -18,8 +18,8 @@
 
 namespace rnnkit {
 
-/// A copy has its own state, and shares the packed weights. A stream that is not open, or was moved
-/// from, does nothing.
+/// A copy has its own state, and shares the packed weights. A stream that was moved from is not
+/// open.
 template <class Scalar>
 class Stream {
  public:
@@ -46,13 +46,16 @@ class Stream {
 
   RNNKIT_INLINE bool is_open() const noexcept { return open_ != nullptr; }
 
-  /// x is [steps, N, I], and y is [steps, N, P] or null. If I is P, y may be x.
+  /// x is [steps, N, I], and y is [steps, N, P] or null. If I is P, y may be x. Returns false, and
+  /// writes nothing, only if the stream is not open.
   ///
   /// A custom cell takes a pointer for each side input, to rows that every layer reads: [steps, N]
-  /// of a step input, or [N] of a sequence input. Null stands for zeros.
-  RNNKIT_INLINE void process(const Scalar* x, Scalar* y, Index steps = 1,
+  /// of a step input, or [N] of a sequence input. Null stands for one that is absent.
+  RNNKIT_INLINE bool process(const Scalar* x, Scalar* y, Index steps = 1,
                              const Scalar* const* side_inputs = nullptr) noexcept {
-    if (open_) open_->process(x, y, steps, side_inputs);
+    if (!open_) return false;
+    open_->process(x, y, steps, side_inputs);
+    return true;
   }
 
   /// Zeroes the states of every sequence, or of one.

@@ -26,7 +26,7 @@ Definition three_states(double scale) {
 /// Valid arguments, for T = 3, N = 2 and L = 2.
 struct Call {
   Call() {
-    EXPECT_TRUE(define(cell, config, three_states(0.5)).ok());
+    EXPECT_TRUE(define(config, three_states(0.5)).ok());
     batch.side_inputs = sides;
     weights.assign(param_count(config), 0.25F);
     dweights = weights;
@@ -52,7 +52,6 @@ struct Call {
     return std::tuple(y, ny, dx, dn, dgate, dstyle, dweights, reserve, workspace);
   }
 
-  CustomCell cell;
   Config config{Cell::kCustom, 3, 4, 2};
   Batch batch{3, 2};
   Floats weights, dweights;
@@ -105,7 +104,7 @@ TEST(BadCustomCalls, TheConfigMustBeTheOneThatWasDefined) {
                  [](Call& c) { c.config.direction = Direction::kBidirectional; });
   expect_refused("another num_layers", [](Call& c) {
     c.config.num_layers = 1;
-    EXPECT_TRUE(define(c.cell, c.config, three_states(0.5)).ok());
+    EXPECT_TRUE(define(c.config, three_states(0.5)).ok());
     c.config.num_layers = 2;
   });
   expect_refused("bias", [](Call& c) { c.config.bias = Bias::kNone; });
@@ -114,9 +113,8 @@ TEST(BadCustomCalls, TheConfigMustBeTheOneThatWasDefined) {
 }
 
 TEST(BadCustomCalls, AReserveServesOnlyTheCellThatFilledIt) {
-  expect_refused_in(&Call::backward, "custom_cell", [](Call& c) {
-    EXPECT_TRUE(define(c.cell, c.config, three_states(0.25)).ok());
-  });
+  expect_refused_in(&Call::backward, "custom_cell",
+                    [](Call& c) { EXPECT_TRUE(define(c.config, three_states(0.25)).ok()); });
 }
 
 TEST(BadCustomCalls, SideInputsMustFit) {

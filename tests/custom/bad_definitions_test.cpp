@@ -9,13 +9,12 @@
 namespace rnnkit::test {
 namespace {
 
-constexpr Config kSizes{Cell::kCustom, 3, 4};
+const Config kSizes{Cell::kCustom, 3, 4};
 constexpr Code kInvalid = Code::kInvalidArgument;
 
 void expect_refused(const char* message, const Definition& definition, Code code = kInvalid,
                     Config config = kSizes) {
-  CustomCell cell;
-  const Status status = define(cell, config, definition);
+  const Status status = define(config, definition);
   EXPECT_EQ(status.code(), code) << message;
   EXPECT_THAT(status.message(), testing::HasSubstr(message));
   EXPECT_EQ(config.custom_cell, nullptr) << message;
@@ -120,7 +119,7 @@ TEST(BadDefinitions, ACellMustBeWhole) {
 }
 
 TEST(BadDefinitions, TheLayersMustHaveTheSameStatesAndSideInputs) {
-  constexpr Config kStack{Cell::kCustom, 3, 4, 2};
+  static const Config kStack{Cell::kCustom, 3, 4, 2};
   expect_refused("step_input s has a width of 3 in the first layer, but step_input s has 4",
                  with_term([](Builder c, Value) { return c.step_input("s", c.x().width()); }),
                  kInvalid, kStack);
@@ -153,8 +152,7 @@ void expect_limit(const char* message, int count,
     });
   };
   Config config = kSizes;
-  CustomCell cell;
-  EXPECT_STREQ(define(cell, config, repeated(count)).message(), "");
+  EXPECT_STREQ(define(config, repeated(count)).message(), "");
   expect_refused(message, repeated(count + 1), Code::kOverflow);
 }
 
@@ -194,12 +192,11 @@ TEST(BadDefinitions, HugeWidthsAreRefused) {
 
 TEST(BadDefinitions, ARefusalKeepsTheCellThatWasThere) {
   Config config = kSizes;
-  CustomCell cell;
-  ASSERT_TRUE(define(cell, config, with_term([](Builder, Value h) { return h; })).ok());
-  const auto before = config.custom_cell->weak_from_this();
-  EXPECT_FALSE(define(cell, config, [](Builder) {}).ok());
+  ASSERT_TRUE(define(config, with_term([](Builder, Value h) { return h; })).ok());
+  const std::weak_ptr before = config.custom_cell;
+  EXPECT_FALSE(define(config, [](Builder) {}).ok());
   ASSERT_FALSE(before.expired());
-  EXPECT_EQ(config.custom_cell, before.lock().get());
+  EXPECT_EQ(config.custom_cell, before.lock());
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 namespace rnnkit::test {
 
-Status define(CustomCell& cell, Config& config, const Definition& definition) {
-  return cell.define(config, definition);
+Status define(Config& config, const Definition& definition) {
+  return CustomCell::define(config, definition);
 }
 
 }  // namespace rnnkit::test

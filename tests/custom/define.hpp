@@ -9,6 +9,6 @@ namespace rnnkit::test {
 
 using Definition = std::function<void(CellBuilder&)>;
 
-Status define(CustomCell& cell, Config& config, const Definition& definition);
+Status define(Config& config, const Definition& definition);
 
 }  // namespace rnnkit::test

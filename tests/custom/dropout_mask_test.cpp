@@ -11,7 +11,7 @@ namespace rnnkit::test::dual {
 namespace {
 
 constexpr Index kSteps = 6, kSequences = 4, kWidth = 38;
-constexpr Config kConfig{Cell::kGru, 3, kWidth / 2, 3, Direction::kBidirectional};
+const Config kConfig{Cell::kGru, 3, kWidth / 2, 3, Direction::kBidirectional};
 
 Batch batch_of(Layout layout = Layout::kTimeMajor) {
   return {kSteps, kSequences, layout, nullptr, nullptr, {0.5, 11}};
@@ -41,7 +41,7 @@ TEST(DropoutMask, IsTheOneThatBuiltInCellsTrainWith) {
 
 TEST(DropoutMask, DropsAtTheRateAndScalesTheRest) {
   Batch batch = batch_of();
-  batch.dropout.rate = 0.75;
+  batch.dropout = {0.75, 0};
   const Values factors = mask_of(batch);
   EXPECT_THAT(factors, testing::Each(testing::AnyOf(0.0, 4.0)));
   // Of 912, within four standard deviations.

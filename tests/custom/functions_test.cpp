@@ -33,11 +33,10 @@ std::vector<T> evaluate(const Function& function, std::vector<T> x, Isa isa) {
   const Index rows = static_cast<Index>(x.size()) / kWidth + 1;
   x.resize(static_cast<std::size_t>(rows * kWidth), 1);
   Config config{Cell::kCustom, kWidth, kWidth};
-  CustomCell cell;
   const auto definition = [&](CellBuilder& builder) {
     builder.update(builder.state("h", kWidth), function.ours(builder.x()));
   };
-  EXPECT_STREQ(define(cell, config, definition).message(), "");
+  EXPECT_STREQ(define(config, definition).message(), "");
   const Batch batch{1, rows};
   std::vector<T> y(x.size());
   std::vector<std::byte> workspace(workspace_bytes<T>(config, batch, Pass::kInference));

@@ -47,6 +47,15 @@ TEST(Shapes, DescribeACellThatTheHostDoesNotKnow) {
   EXPECT_THAT(state_widths(Config{}), ElementsAre());
 }
 
+TEST(Configs, KeepTheirCellAliveAndNoLonger) {
+  Config copy = Defined(published_cell("sru"), {Cell::kCustom, 4, 6}).config;
+  const std::weak_ptr cell = copy.custom_cell;
+  EXPECT_THAT(param_names(copy), ElementsAre("w_n", "w_ih", "b_ih", "v", "w_x"));
+  EXPECT_EQ(cell.use_count(), 1);
+  copy = {};
+  EXPECT_TRUE(cell.expired());
+}
+
 TEST(CustomParams, TileTheFlatArray) {
   for (const Published& published : published_cells()) {
     const Defined model(published, {Cell::kCustom, 4, 6, 3, Direction::kBidirectional});

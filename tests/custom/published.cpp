@@ -196,7 +196,7 @@ const Published& published_cell(const std::string& name) {
 
 Defined::Defined(const Published& published, const Config& sizes)
     : config(sizes), reference(published.reference) {
-  const Status status = define(cell, config, published.definition);
+  const Status status = define(config, published.definition);
   if (!status.ok()) throw std::logic_error(status.message());
 }
 

@@ -35,7 +35,6 @@ struct Defined {
     return {config, reference, steps, sequences};
   }
 
-  CustomCell cell;
   Config config;
   Reference reference;
 };

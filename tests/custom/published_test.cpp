@@ -72,11 +72,12 @@ TEST(ShippedCells, ReadSharedAndEmptySideInputsAsFullOnes) {
     Problem problem = model.problem(5, 4);
     problem.lengths = {5, 3, 3, 1};
     const Data data = random_data(problem, dice);
-    Data zeroed = data;
+    Data filled = data;
     for (const Declared& side : problem.side_inputs)
-      zeroed.inputs[side.name].assign(data.inputs.at(side.name).size(), 0);
+      filled.inputs[side.name].assign(data.inputs.at(side.name).size(),
+                                      side.name == "mask" ? 1 : 0);
     const Tensors shared = run(problem, with_shared_side_inputs(problem, data), {});
-    const Tensors empty = run(problem, zeroed, {});
+    const Tensors empty = run(problem, filled, {});
     ASSERT_NE(shared, empty);
     for (int turn = 0; turn < 8; ++turn) {
       How how = any_other_way(problem, {}, dice);
@@ -85,6 +86,20 @@ TEST(ShippedCells, ReadSharedAndEmptySideInputsAsFullOnes) {
       how.side_rows = SideRows::kEmpty;
       EXPECT_TRUE(have_same_bits(run(problem, data, how), empty)) << how;
     }
+  }
+}
+
+TEST(ShippedCells, WithoutTheirMasksAreThePlainLstm) {
+  Dice dice(5);
+  const Config sizes{Cell::kCustom, 5, 18, 2};
+  const Problem plain = Defined(published_cell("lstm"), sizes).problem(5, 4);
+  for (const char* name : {"zoneout_lstm", "variational_dropout_lstm"}) {
+    const Problem problem = Defined(published_cell(name), sizes).problem(5, 4);
+    const Data data = random_data(problem, dice);
+    How how;
+    how.side_rows = SideRows::kEmpty;
+    EXPECT_TRUE(is_near(name, run(problem, data, how).at("y"),
+                        unroll(plain, data.inputs).values.at("y"), 1e-12));
   }
 }
 

@@ -33,8 +33,7 @@ TEST(RandomPrograms, AgreeWithTheReference) {
 template <class Equations>
 void check_equations(const Equations& write) {
   Config config{Cell::kCustom, 5, 3};
-  CustomCell cell;
-  ASSERT_STREQ(define(cell, config, write).message(), "");
+  ASSERT_STREQ(define(config, write).message(), "");
   Dice dice(1);
   expect_right_in_every_way(Problem(config, write, 3, 2), dice);
 }

@@ -1,5 +1,6 @@
 // A Stream with a custom cell, or with skip_input.
 #include <optional>
+#include <utility>
 
 #include <gmock/gmock.h>
 
@@ -36,7 +37,7 @@ TEST(CustomStream, ResetsEveryStateOfOneSequence) {
   const Defined model(published_cell("slstm"), {Cell::kCustom, 2, 3, 2});
   const Problem problem = model.problem(0, 2);
   Stream<float> stream;
-  ASSERT_TRUE(stream.open(model.config, Floats(param_count(model.config)), {2}).ok());
+  ASSERT_TRUE(open(stream, model.config, Floats(param_count(model.config)), {2}).ok());
   visit_states(stream, problem, [](const std::string&, float& value) { value = 1; });
   stream.reset(1);
   int count = 0;
@@ -53,14 +54,13 @@ TEST(CustomStream, KeepsItsCellAlive) {
   Dice dice(3);
   std::optional<Defined> model(std::in_place, published_cell("augru"),
                                Config{Cell::kCustom, 4, 6, 2});
-  const Problem problem = model->problem(6, 2);
+  Problem problem = model->problem(6, 2);
   const Data data = with_shared_side_inputs(problem, random_data(problem, dice));
   const Tensors expected = run(problem, data, {true});
-  const std::weak_ptr<const detail::CompiledCell> cell =
-      model->config.custom_cell->weak_from_this();
+  const std::weak_ptr cell = std::exchange(problem.config.custom_cell, nullptr);
 
   Stream<float> first, sibling;
-  ASSERT_TRUE(first.open(model->config, floats(data.inputs.at("params")), {2}).ok());
+  ASSERT_TRUE(open(first, model->config, floats(data.inputs.at("params")), {2}).ok());
   model.reset();
   ASSERT_FALSE(cell.expired());
   ASSERT_TRUE(sibling.open(first, {2}).ok());

@@ -47,9 +47,8 @@ void expect_bits_of_one_call(const Problem& problem, Dice& dice) {
     How how{true, precision, Isa::kBest, Pass::kInference};
     SCOPED_TRACE(testing::Message() << how << ", N = " << problem.sequences);
     Stream<float> stream;
-    ASSERT_STREQ(stream
-                     .open(config, floats(data.inputs.at("params")),
-                           {problem.sequences, dice.one_in(3) ? eager(threads) : Runtime{}})
+    ASSERT_STREQ(open(stream, config, floats(data.inputs.at("params")),
+                      {problem.sequences, dice.one_in(3) ? eager(threads) : Runtime{}})
                      .message(),
                  "");
     EXPECT_TRUE(have_same_bits(feed(stream, problem, data, dice), run(problem, data, how)));

@@ -43,7 +43,7 @@ void unusual_cell(CellBuilder& cell) {
   cell.update(narrow, sum(softplus(d)));
 }
 
-constexpr Config kStack{Cell::kCustom, 3, 4, 3, Direction::kBidirectional};
+const Config kStack{Cell::kCustom, 3, 4, 3, Direction::kBidirectional};
 
 /// Every member of every node, with the bits of the numbers.
 auto nodes_of(const Config& config) {
@@ -70,7 +70,7 @@ class CustomCellFile : public FileTest {
   /// Defines `config`, whose parameters count up.
   void define(const Config& sizes, const Definition& definition) {
     config = sizes;
-    ASSERT_THAT(cell.define(config, definition), Succeeds());
+    ASSERT_THAT(CustomCell::define(config, definition), Succeeds());
     flat.resize(param_count(config));
     std::iota(flat.begin(), flat.end(), 0.0F);
   }
@@ -83,9 +83,8 @@ class CustomCellFile : public FileTest {
 
   void expect_same(const fs::path& file, const LoadOptions& options = {}) const {
     Config found;
-    CustomCell found_cell;
     std::vector<float> found_flat;
-    ASSERT_THAT(load_model(file, found, found_cell, found_flat, options), Succeeds());
+    ASSERT_THAT(load_model(file, found, CustomCell{}, found_flat, options), Succeeds());
     ASSERT_EQ(members(found), members(config));
     EXPECT_EQ(nodes_of(found), nodes_of(config));
     EXPECT_EQ(found_flat, flat);
@@ -100,22 +99,19 @@ class CustomCellFile : public FileTest {
     write(framed(header.dump(), whole.substr(8 + length)));
   }
 
-  /// Loads over the model in hand, which must stay as it is, and alive.
+  /// Loads over the model in hand, which must stay as it is.
   void expect_bad_file(const std::string& cause) {
     const Config before = config;
     const std::vector<float> flat_before = flat;
-    const auto compiled = config.custom_cell->weak_from_this();
-    const Status status = load_model(path, config, cell, flat);
+    const Status status = load_model(path, config, CustomCell{}, flat);
     ASSERT_EQ(status.code(), Code::kBadFile) << cause << ": " << status.message();
     EXPECT_THAT(status.message(), testing::HasSubstr(cause));
     EXPECT_EQ(members(config), members(before));
     EXPECT_EQ(config.custom_cell, before.custom_cell);
     EXPECT_EQ(flat, flat_before);
-    ASSERT_FALSE(compiled.expired());
   }
 
   Config config;
-  CustomCell cell;
   std::vector<float> flat;
   const fs::path fixture = RNNKIT_FILE_FIXTURES "/custom_version1.safetensors";
 };
@@ -151,12 +147,11 @@ TEST_F(CustomCellFile, AStackThatIsCutToOneLayerRoundTrips) {
 TEST_F(CustomCellFile, CustomVersion1StillOpens) {
   define(kStack, unusual_cell);
   Config found;
-  CustomCell found_cell;
   std::vector<double> found_flat;
-  ASSERT_THAT(load_model(fixture, found, found_cell, found_flat), Succeeds());
+  ASSERT_THAT(load_model(fixture, found, CustomCell{}, found_flat), Succeeds());
   EXPECT_EQ(members(found), members(config));
   EXPECT_EQ(found_flat, std::vector<double>(flat.begin(), flat.end()));
-  // A compiler may record the operands of one expression in any order, so only the set is fixed.
+  // The file has the operands of each expression in its compiler's order, so only the set is fixed.
   ASSERT_EQ(nodes_of(found).size(), nodes_of(config).size());
   for (const detail::OpTraits& traits : detail::kOps) {
     const auto numbers = [&](const Config& of) {
@@ -169,6 +164,12 @@ TEST_F(CustomCellFile, CustomVersion1StillOpens) {
     EXPECT_FALSE(numbers(found).empty()) << traits.name;
     EXPECT_THAT(numbers(found), testing::UnorderedElementsAreArray(numbers(config)));
   }
+}
+
+TEST_F(CustomCellFile, KeepsTheValueOfAnAbsentSideInput) {
+  save({Cell::kCustom, 3, 4}, cells::variational_dropout_lstm);
+  EXPECT_THAT(contents(path), testing::HasSubstr("name=mask alpha=3ff0000000000000;"));
+  expect_same(path);
 }
 
 TEST_F(CustomCellFile, TensorsHaveTheirOwnNames) {
@@ -193,10 +194,10 @@ TEST_F(CustomCellFile, OtherModulesMayShareTheFile) {
               testing::HasSubstr("u_l7 would be loaded as a part"));
 }
 
-TEST_F(CustomCellFile, ABuiltInCellEmptiesTheCustomCell) {
+TEST_F(CustomCellFile, ABuiltInCellReleasesTheCustomCell) {
   define(kStack, cells::indrnn);
-  const auto compiled = config.custom_cell->weak_from_this();
-  ASSERT_THAT(load_model(RNNKIT_FILE_FIXTURES "/version1.safetensors", config, cell, flat),
+  const std::weak_ptr compiled = config.custom_cell;
+  ASSERT_THAT(load_model(RNNKIT_FILE_FIXTURES "/version1.safetensors", config, CustomCell{}, flat),
               Succeeds());
   EXPECT_EQ(config.cell, Cell::kLstm);
   EXPECT_EQ(flat.size(), param_count(config));
@@ -278,7 +279,7 @@ TEST_F(CustomCellFile, MutatedGraphsLoadWholeOrNotAtAll) {
     write(bytes);
     config = {};
     flat.clear();
-    const Status status = load_model(path, config, cell, flat);
+    const Status status = load_model(path, config, CustomCell{}, flat);
     ASSERT_EQ(status.code(), config.custom_cell ? Code::kOk : Code::kBadFile) << status.message();
     ASSERT_EQ(flat.size(), param_count(config)) << round;
     loaded += status.ok() ? 1 : 0;

@@ -68,10 +68,37 @@ TEST_F(ModelFile, APrefixChoosesTheModule) {
 
   write_state_dict(joined(torch_shapes(gru), torch_shapes(lstm, "décodeur.")));
   expect_refusal("2 recurrent modules; set prefix to one of '.', 'décodeur.'");
-  expect_config(gru, {"."});
+  expect_config(gru, {".", Cell::kUnset, /*ignore_extra_tensors=*/true});
   expect_config(lstm, {"décodeur"});
   write_state_dict(others);
   expect_refusal("no recurrent module");
+}
+
+TEST_F(ModelFile, AModuleWithFloatTensorsOfItsOwnIsNotTakenForAPlainCell) {
+  const LoadOptions ignoring{"", Cell::kUnset, /*ignore_extra_tensors=*/true};
+  for (const std::string prefix : {"", "cell.", "_orig_mod.encoder.0."}) {
+    const Shapes plain{{prefix + "weight_ih", {9, 2}}, {prefix + "weight_hh", {9, 3}}};
+    const Config without_bias{Cell::kGru, 2, 3, 1, Direction::kForward, Bias::kNone};
+    write_state_dict(joined(plain, {{prefix + "bias", {9}}}));
+    expect_refusal("the module is no plain gru; ignore_extra_tensors loads it without bias");
+    expect_config(without_bias, ignoring);
+    write_state_dict(
+        joined(torch_shapes(gru, prefix), {{prefix + "h0", {3}}, {prefix + "norm.weight", {3}}}));
+    expect_refusal("without h0, norm.weight");
+    expect_config(gru, ignoring);
+  }
+  // Neither another module's tensors count, nor the integer that each of these files has.
+  write_state_dict(joined(torch_shapes(gru, "rnn."), {{"rnn_norm.weight", {3}}, {"h0", {3}}}));
+  expect_config(gru);
+  write_state_dict(torch_shapes(gru));
+  expect_config(gru);
+}
+
+TEST_F(ModelFile, AFileFromSaveModelMayHaveTensorsOfAnyName) {
+  for (const std::string prefix : {"", "rnn."}) {
+    ASSERT_THAT(save_gru(path, {prefix, {{prefix + "bias", {{1}, {1}}}}}), Succeeds());
+    expect_config(gru);
+  }
 }
 
 TEST_F(ModelFile, BrokenModulesAreRefusedByTensor) {

@@ -47,7 +47,7 @@ TEST(Interface, RunsOnTheBestInstructionSetByDefault) {
 }
 
 TEST(DenseViews, DoNotReadTheirStrides) {
-  constexpr Config kModel{Cell::kRnnRelu, 1, 1, 1, Direction::kBidirectional};
+  static const Config kModel{Cell::kRnnRelu, 1, 1, 1, Direction::kBidirectional};
   constexpr Batch kBatch{1, 1};
   const std::vector<float> weights(param_count(kModel), 1);
   std::vector<std::byte> workspace(workspace_bytes<float>(kModel, kBatch, Pass::kInference));

@@ -19,7 +19,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 // w_ih is at 0, w_hh at 18, b_ih at 30 and b_hh at 36.
-constexpr Config kGru{Cell::kGru, 3, 2};
+const Config kGru{Cell::kGru, 3, 2};
 
 class Gates : public testing::Test {
  protected:

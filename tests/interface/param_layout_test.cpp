@@ -9,7 +9,7 @@
 namespace rnnkit::test {
 namespace {
 
-constexpr Config kLstmStack{Cell::kLstm, 3, 5, 2, Direction::kBidirectional};
+const Config kLstmStack{Cell::kLstm, 3, 5, 2, Direction::kBidirectional};
 
 std::tuple<Index, Index, Index> fields(const Block& block) {
   return {block.offset, block.rows, block.cols};
@@ -82,7 +82,7 @@ TEST(ParamLayout, HasNothingOutsideTheModel) {
 }
 
 TEST(ParamLayout, IsEmptyForAnInvalidConfig) {
-  constexpr Config kInvalid{Cell::kLstm, 3, 0};
+  static const Config kInvalid{Cell::kLstm, 3, 0};
   double value = 0;
   EXPECT_EQ(param_count(kInvalid), 0U);
   EXPECT_TRUE(empty(param_block(kInvalid, 0, 0, Param::kInputWeight)));

@@ -8,8 +8,8 @@ namespace {
 
 const Kernels<float>* kernels_of(Isa isa) {
   const Runtime runtime{nullptr, 0, isa};
-  return Plan<float>({Cell::kLstm, 1, 1}, {1, 1}, Pass::kInference, runtime, Precision::kFull)
-      .kernels;
+  const Config config{Cell::kLstm, 1, 1};
+  return Plan<float>(config, {1, 1}, Pass::kInference, runtime, Precision::kFull).kernels;
 }
 
 TEST(Dispatch, TakesThePortableKernelsWhenAsked) {

@@ -95,7 +95,8 @@ TEST(Gemms, UseVnniWhereTheCpuHasIt) {
                             ? cpu_has(kCpuAvx512Vnni)
                             : cpu_has(kCpuAvxVnni) || cpu_has(kCpuDotProduct);
   for (const Precision precision : {Precision::kInt8, Precision::kInt16}) {
-    const Plan<float> plan({Cell::kLstm, 64, 64}, {1, 1}, Pass::kInference, {}, precision);
+    const Config config{Cell::kLstm, 64, 64};
+    const Plan<float> plan(config, {1, 1}, Pass::kInference, {}, precision);
     EXPECT_EQ(plan.gemm, plan.kernels->gemm(precision, has_vnni));
   }
 }

@@ -92,7 +92,7 @@ class Replay {
         runtime_{nullptr, 0, isa},
         tensors_(recorded.at("inputs").get<decltype(tensors_)>()) {
     if (is_custom()) {
-      require(define_shipped_cell(cell_, config_, recorded.at("config")));
+      require(define_shipped_cell(config_, recorded.at("config")));
       places_ = places_of_weights(config_, recorded);
     }
     params_.assign(param_count(config_), std::numeric_limits<T>::quiet_NaN());
@@ -246,7 +246,6 @@ class Replay {
 
   const json& recorded_;
   Config config_;
-  CustomCell cell_;
   Places places_;
   SideInput attention_;
   State<const T> more_inputs_[2];

@@ -43,9 +43,9 @@ bool is_shipped_cell(const std::string& name) {
   return name == "slstm" || name == "sru" || name == "augru";
 }
 
-Status define_shipped_cell(CustomCell& cell, Config& config, const nlohmann::json& given) {
-  if (given.at("cell") == "slstm") return define(cell, config, cells::slstm(given.at("heads")));
-  return define(cell, config, given.at("cell") == "sru" ? cells::sru : cells::augru);
+Status define_shipped_cell(Config& config, const nlohmann::json& given) {
+  if (given.at("cell") == "slstm") return define(config, cells::slstm(given.at("heads")));
+  return define(config, given.at("cell") == "sru" ? cells::sru : cells::augru);
 }
 
 Places places_of_weights(const Config& config, const nlohmann::json& recorded) {

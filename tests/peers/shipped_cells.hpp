@@ -14,7 +14,7 @@ namespace rnnkit::test {
 bool is_shipped_cell(const std::string& name);
 
 /// `given` is the config of a recorded case.
-Status define_shipped_cell(CustomCell& cell, Config& config, const nlohmann::json& given);
+Status define_shipped_cell(Config& config, const nlohmann::json& given);
 
 /// For each value of each of a case's weights, its index in the flat array.
 using Places = std::vector<std::vector<std::size_t>>;

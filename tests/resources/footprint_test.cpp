@@ -137,7 +137,8 @@ TEST(Footprint, AnOpenStreamWithACustomCellAllocatesNothing) {
   for (const dual::Published& published : dual::published_cells()) {
     const dual::Defined model(published, {Cell::kCustom, 3, 12, 2});
     Stream<float> stream;
-    ASSERT_TRUE(stream.open(model.config, std::vector<float>(param_count(model.config)), {2}).ok());
+    ASSERT_TRUE(
+        open(stream, model.config, std::vector<float>(param_count(model.config)), {2}).ok());
     std::vector<float> x(1000), y(1000);
     const float* const sides[] = {x.data(), nullptr};
     const auto use = [&] {
@@ -152,7 +153,7 @@ TEST(Footprint, AnOpenStreamAllocatesNothing) {
   for (const Index sequences : {1, 9}) {
     const Config config{Cell::kLstm, 3, 20, 2};
     Stream<float> stream;
-    ASSERT_TRUE(stream.open(config, std::vector<float>(param_count(config)), {sequences}).ok());
+    ASSERT_TRUE(open(stream, config, std::vector<float>(param_count(config)), {sequences}).ok());
     std::vector<float> x(1000), y(10000);
     const auto use = [&] {
       for (const Index steps : {1, 30, 2}) stream.process(x.data(), y.data(), steps);
@@ -215,6 +216,30 @@ TEST(Footprint, NoCallWithACustomCellUsesMoreThan32KibOfStack) {
   std::cout << "The most stack that a call used: " << most << " bytes\n";
 }
 
+TEST(Footprint, AStreamOfAWideCellHasNoRoomForManySteps) {
+  constexpr Index kDoublings = 19;  // One row then takes 2 MiB.
+  Config config{Cell::kCustom, 1, 1};
+  const Definition definition = [](CellBuilder& cell) {
+    const Value h = cell.state("h", 1);
+    Value wide = cell.x() + h;
+    for (Index count = 0; count < kDoublings; ++count) wide = concat(wide, wide);
+    cell.update(h, sum(wide) / static_cast<double>(wide.width()));
+  };
+  ASSERT_TRUE(define(config, definition).ok());
+  const auto peak_kib = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+  };
+  const long before = peak_kib();
+  Stream<float> stream;
+  ASSERT_TRUE(open(stream, config, {}).ok());
+  std::vector<float> values(7, 1);
+  stream.process(values.data(), values.data(), 7);
+  EXPECT_EQ(values, (std::vector<float>{1, 2, 3, 4, 5, 6, 7}));
+  EXPECT_LT(peak_kib() - before, 32 << 10);
+}
+
 TEST(Footprint, HugeRequestsAreRefusedUnderAMemoryCap) {
   constexpr rlim_t kCap = 256 << 20;
   rlimit usual{};
@@ -233,9 +258,9 @@ TEST(Footprint, HugeRequestsAreRefusedUnderAMemoryCap) {
   expect_refused(with_params(), kInvalid, "param_count",
                  [](Args& args) { args.config.hidden_size = kMaxFeatures; });
   const Config small{Cell::kLstm, 1, 1};
-  expect_status(
-      Stream<float>().open(small, std::vector<float>(param_count(small)), {kMaxBatchSize}),
-      Code::kOverflow, "not enough memory");
+  Stream<float> stream;
+  expect_status(open(stream, small, std::vector<float>(param_count(small)), {kMaxBatchSize}),
+                Code::kOverflow, "not enough memory");
   EXPECT_EQ(setrlimit(RLIMIT_AS, &usual), 0);
 }
 

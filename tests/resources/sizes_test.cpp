@@ -152,7 +152,7 @@ TYPED_TEST(Sizes, DoNotGrowWithLayoutLengthsResetsOrDropout) {
 }
 
 TYPED_TEST(Sizes, PrepackedInferenceNeedsNoRoomForWeights) {
-  constexpr Config kWide{Cell::kLstm, 1024, 1024, 2};
+  static const Config kWide{Cell::kLstm, 1024, 1024, 2};
   const std::size_t weights = param_count(kWide) * sizeof(TypeParam);
   EXPECT_LT(workspace_bytes<TypeParam>(kWide, {1, 1}, Pass::kPrepacked), weights / 10);
   EXPECT_LT(prepacked_bytes<TypeParam>(kWide), weights + weights / 10);
@@ -199,7 +199,8 @@ TEST(NarrowSizes, AreAboutAHalfAndAQuarter) {
              static_cast<double>(prepacked_bytes<float>(model.config));
     };
     for (const Precision half : kHalves) EXPECT_NEAR(share(half), 0.5, 0.01) << model;
-    EXPECT_NEAR(share(Precision::kInt8), 0.25, 0.02) << model;
+    constexpr double kColumnSums = 1.0 / 256;  // A float for each row of weights.
+    EXPECT_NEAR(share(Precision::kInt8), 0.25 + kColumnSums, 0.02) << model;
   }
 }
 
@@ -250,13 +251,13 @@ TEST(CheckpointSizes, GrowByAStateForEachIntervalAndInProportionToTheInterval) {
 }
 
 TEST(CheckpointSizes, AreTwentyTimesSmallerForALongTwoLayerLstm) {
-  constexpr Config kModel{Cell::kLstm, 256, 256, 2};
+  static const Config kModel{Cell::kLstm, 256, 256, 2};
   EXPECT_LE(20 * training_bytes(kModel, checkpointed(10'000, 32, 100)),
             training_bytes(kModel, {10'000, 32}));
 }
 
 TEST(CheckpointSizes, HoldNoMoreStatesForAnIntervalBelowAChunk) {
-  constexpr Config kModel{Cell::kLstm, 8, 8};
+  static const Config kModel{Cell::kLstm, 8, 8};
   EXPECT_EQ(reserve_bytes<float>(kModel, checkpointed(100'000, 1, 1)),
             reserve_bytes<float>(kModel, checkpointed(100'000, 1, 256)));
 }

@@ -1,4 +1,13 @@
 #include "support/stream.hpp"
 
-template class rnnkit::detail::OpenStream<float>;
-template class rnnkit::detail::OpenStream<double>;
+namespace rnnkit::test {
+
+template <class T>
+Status open(Stream<T>& stream, const Config& config, const std::vector<T>& params,
+            const StreamOptions& options) {
+  return stream.open(config, params, options);
+}
+
+template decltype(open<SCALAR>) open<SCALAR>;
+
+}  // namespace rnnkit::test

@@ -1,8 +1,15 @@
-// <rnnkit/stream.hpp>, with its kernels left to stream.cpp. That and its users are all unoptimised,
-// so that they agree on the namespace.
+// Stream::open behind a function. A stream runs the kernels of the file that opened it, so the
+// suites get optimised ones whatever their own flags.
 #pragma once
+
+#include <vector>
 
 #include <rnnkit/stream.hpp>
 
-extern template class rnnkit::detail::OpenStream<float>;
-extern template class rnnkit::detail::OpenStream<double>;
+namespace rnnkit::test {
+
+template <class T>
+Status open(Stream<T>& stream, const Config& config, const std::vector<T>& params,
+            const StreamOptions& options = {});
+
+}  // namespace rnnkit::test

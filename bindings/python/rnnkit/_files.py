@@ -41,17 +41,19 @@ def load_model(
     *,
     prefix: str = "",
     cell: str | None = None,
+    ignore_extra_tensors: bool = False,
     dtype: DTypeLike = np.float32,
 ) -> tuple[Config, Array]:
     """Reads a file from save_model, or a PyTorch state dict in safetensors.
 
     `prefix` chooses among several recurrent modules. A vanilla RNN from PyTorch needs `cell`, since
-    its state dict does not say whether it is "rnn_tanh" or "rnn_relu".
+    its state dict does not say whether it is "rnn_tanh" or "rnn_relu". A module with float tensors
+    that its cell has no place for is refused, unless `ignore_extra_tensors` is set.
     """
     is_double = _arrays.scalar_type("dtype", dtype) == np.float64
     load = _native.load_double if is_double else _native.load_float
     try:
-        fields, flat = load(path, prefix, cell or "")
+        fields, flat = load(path, prefix, cell or "", bool(ignore_extra_tensors))
     except (OSError, ValueError) as error:
         raise type(error)(f"{path}: {error}") from None
     return Config(**fields), flat

@@ -43,8 +43,8 @@ Value record(rnnkit::CellBuilder& cell, const Node& node, const std::vector<Valu
 }
 
 Cell define_cell(const std::vector<Node>& nodes, Index input_size, Index hidden_size) {
-  Cell cell = {{}, {rnnkit::Cell::kCustom, input_size, hidden_size}};
-  require(cell.owner.define(cell.defined_for, [&](rnnkit::CellBuilder& builder) {
+  Cell cell = {{rnnkit::Cell::kCustom, input_size, hidden_size}};
+  require(rnnkit::CustomCell::define(cell.defined_for, [&](rnnkit::CellBuilder& builder) {
     std::vector<Value> values;
     values.reserve(nodes.size());
     for (const Node& node : nodes) values.push_back(record(builder, node, values));

@@ -122,9 +122,9 @@ rnnkit::Config config_from(nb::handle object) {
   return config;
 }
 
-nb::dict fields_of(const rnnkit::Config& config, const rnnkit::CustomCell& cell) {
+nb::dict fields_of(const rnnkit::Config& config) {
   nb::dict fields;
-  fields["cell"] = config.custom_cell ? nb::cast(Cell{cell, config}) : object_of(config.cell);
+  fields["cell"] = config.custom_cell ? nb::cast(Cell{config}) : object_of(config.cell);
   for_each_plain_field(config,
                        [&](const char* name, auto field) { fields[name] = object_of(field); });
 

@@ -46,17 +46,18 @@ void save(const Path& path, const Model& model, Array flat, const std::string& p
 }
 
 template <class T>
-nb::tuple load(const Path& path, const std::string& prefix, const std::string& cell_name) {
+nb::tuple load(const Path& path, const std::string& prefix, const std::string& cell_name,
+               bool ignore_extra_tensors) {
   const rnnkit::LoadOptions options = {
-      prefix, cell_name.empty() ? rnnkit::Cell::kUnset : cell_named(cell_name)};
+      prefix, cell_name.empty() ? rnnkit::Cell::kUnset : cell_named(cell_name),
+      ignore_extra_tensors};
   rnnkit::Config config;
-  rnnkit::CustomCell cell;
   std::vector<T> flat;
   {
     const nb::gil_scoped_release without_gil;
-    require(rnnkit::load_model<T>(path, config, cell, flat, options));
+    require(rnnkit::load_model<T>(path, config, rnnkit::CustomCell{}, flat, options));
   }
-  return nb::make_tuple(fields_of(config, cell), array_of(std::move(flat)));
+  return nb::make_tuple(fields_of(config), array_of(std::move(flat)));
 }
 
 }  // namespace

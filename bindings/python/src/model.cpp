@@ -41,8 +41,7 @@ hash_bytes(const char* bytes, std::size_t count, std::uint64_t seed) {
 }  // namespace
 
 Model::Model(nb::handle python_config)
-    : cell(python_config.attr("cell")),
-      config(config_from(python_config)),
+    : config(config_from(python_config)),
       directions(config.direction == rnnkit::Direction::kBidirectional ? 2 : 1),
       param_count(rnnkit::param_count(config)) {
   require_valid(config);

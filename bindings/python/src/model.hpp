@@ -25,7 +25,6 @@ struct Model {
   std::uint64_t hash(const std::vector<Array>& values, bool is_double,
                      const Threads& threads) const;
 
-  nb::object cell;  ///< Keeps a custom one alive.
   rnnkit::Config config;
   Index directions;
   std::size_t param_count;

@@ -45,11 +45,11 @@ class Checkpoint:
     @staticmethod
     def _load(path: Path, prefix: str, cell: str | None) -> tuple[Config, Array]:
         try:
-            fields, params = _native.load_float(path, prefix, "")
+            fields, params = _native.load_float(path, prefix, "", False)
         except ValueError as error:
             if not cell or "kRnnTanh" not in str(error):
                 raise
-            fields, params = _native.load_float(path, prefix, cell)
+            fields, params = _native.load_float(path, prefix, cell, False)
         return Config(**fields), params
 
     def read(self, chosen: Sequence[int]) -> tuple[Config, Array]:

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -74,41 +75,40 @@ class OpenStream final : public AnyStream<T> {
   }
 
   OpenStream(const Config& config, Weights weights, const StreamOptions& options)
-      : options_(options),
-        custom_cell_(config.custom_cell ? config.custom_cell->shared_from_this() : nullptr),
-        most_steps_(most_steps(sequences())),
-        plan_(plan_for(config, most_steps_)),
+      : config_(config),
+        options_(options),
+        most_steps_(most_steps(config, sequences())),
+        plan_(plan_for(most_steps_)),
         weights_(std::move(weights)),
-        workspace_(values_in(plan_, kWorkspace)),
-        state_stride_(plan_.layout.forward.states.stride),
-        states_(plan_.model.layers * sequences() * state_stride_) {
+        workspace_(values_in(*plan_, kWorkspace)),
+        state_stride_(plan_->layout.forward.states.stride),
+        states_(plan_->model.layers * sequences() * state_stride_) {
     args_.buffers[kPrepacked] = weights_->data();
     args_.buffers[kWorkspace] = workspace_.data();
     args_.first_states = first_states_;
     args_.last_states = last_states_;
     args_.more_first_states = {first_states_ + 2, kMaxStates - 2};
     args_.more_state_grads = {last_states_ + 2, kMaxStates - 2};
-    for (Index which = 0; which < plan_.model.cell().states.size(); ++which) {
+    for (Index which = 0; which < plan_->model.cell().states.size(); ++which) {
       const State<T> view(state(which, 0, 0).data, sequences() * state_stride_, state_stride_);
       first_states_[which] = view;
       last_states_[which] = {view, GradReq::kWrite};
     }
-    fused_layers_.bind(Tensors<T>(plan_, args_), state_rows());
+    fused_layers_.bind(Tensors<T>(*plan_, args_), state_rows());
   }
   OpenStream(const OpenStream&) = delete;
   OpenStream& operator=(const OpenStream&) = delete;
 
   Status open_another(const StreamOptions& options, Pointer& opened) const override {
-    const Config& config = plan_.model.config;
-    RNNKIT_RETURN_IF_ERROR(check(config, options));
+    RNNKIT_RETURN_IF_ERROR(check(config_, options));
     return without_throwing([&] {
-      opened = std::make_unique<OpenStream>(config, weights_, options);
+      opened = std::make_unique<OpenStream>(config_, weights_, options);
       return Status{};
     });
   }
 
   Pointer copy() const override {
-    auto other = std::make_unique<OpenStream>(plan_.model.config, weights_, options_);
+    auto other = std::make_unique<OpenStream>(config_, weights_, options_);
     other->states_ = states_;  // In place, since they are as long.
     return other;
   }
@@ -118,9 +118,9 @@ class OpenStream final : public AnyStream<T> {
     if (steps <= fused_layers_.most_steps()) return fused_layers_.run(x, y, steps);
     for (Index step = 0; step < steps; step += most_steps_) {
       const Index row = step * sequences();
-      args_.x = x + row * plan_.model.input_width(0);
-      args_.y = y ? y + row * plan_.model.h_width() : nullptr;
-      const auto& sides = plan_.model.cell().side_inputs;
+      args_.x = x + row * plan_->model.input_width(0);
+      args_.y = y ? y + row * plan_->model.h_width() : nullptr;
+      const auto& sides = plan_->model.cell().side_inputs;
       const Batch piece = {std::min(steps - step, most_steps_), sequences()};
       for (Index number = 0; number < sides.size(); ++number) {
         const SideInputSpec& side = sides[number];
@@ -133,17 +133,17 @@ class OpenStream final : public AnyStream<T> {
   }
 
   void reset() noexcept override {
-    plan_.kernels->copy({}, state_rows(), {plan_.model.layers * sequences(), state_stride_});
+    plan_->kernels->copy({}, state_rows(), {plan_->model.layers * sequences(), state_stride_});
   }
 
   void reset(Index sequence) noexcept override {
     if (!Range{0, sequences()}.contains(sequence)) return;
-    plan_.kernels->copy({}, {state_rows().row(sequence), sequences() * state_stride_},
-                        {plan_.model.layers, state_stride_});
+    plan_->kernels->copy({}, {state_rows().row(sequence), sequences() * state_stride_},
+                         {plan_->model.layers, state_stride_});
   }
 
   Span<T> state(Index which, Index layer, Index sequence) noexcept override {
-    const Model& model = plan_.model;
+    const Model& model = plan_->model;
     if (!Range{0, model.cell().states.size()}.contains(which) ||
         !Range{0, model.layers}.contains(layer) || !Range{0, sequences()}.contains(sequence))
       return {};
@@ -152,8 +152,19 @@ class OpenStream final : public AnyStream<T> {
   }
 
  private:
-  /// That the workspace has room for. A longer call is cut, which changes no bit.
-  static Index most_steps(Index sequences) { return ceil_div(kSegmentRows, sequences); }
+  /// The most steps that the workspace has room for. A longer call is cut, which changes no bit.
+  /// Many steps at once only serve to reuse the weights, so their room is in proportion to those.
+  static Index most_steps(const Config& config, Index sequences) {
+    constexpr Index kSpareBytes = 8 << 20;
+    const Model model(config, config.precision, kLine<T>);
+    const auto bytes = [&](BufferId which, Index steps) {
+      return MemoryLayout<T>(model, {steps, sequences}, Pass::kPrepacked).bytes(which);
+    };
+    const Index most_bytes = bytes(kWorkspace, 1) + bytes(kPrepacked, 1) + kSpareBytes;
+    Index steps = ceil_div(kSegmentRows, sequences);
+    while (bytes(kWorkspace, steps) > most_bytes) steps /= 2;
+    return steps;
+  }
 
   static Index values_in(const Plan<T>& plan, BufferId which) {
     return plan.layout.bytes(which) / Index{sizeof(T)};
@@ -161,10 +172,11 @@ class OpenStream final : public AnyStream<T> {
 
   static Status check(const Config& config, const StreamOptions& options) {
     RNNKIT_RETURN_IF_ERROR(check_size("sequences", options.sequences, 1, kMaxBatchSize));
-    const Batch longest{most_steps(options.sequences), options.sequences};
+    Batch longest{ceil_div(kSegmentRows, options.sequences), options.sequences};
     constexpr Pass kPass = Pass::kPrepacked;
     RNNKIT_RETURN_IF_ERROR(
         check_call<T>(config, longest, kPass, options.runtime, config.precision));
+    longest.seq_length = most_steps(config, options.sequences);
     RNNKIT_RETURN_IF_ERROR(check_addressable<T>(config, longest, kPass, config.precision));
     if (options.fast_activations &&
         (!std::is_same_v<T, float> || config.custom_cell || is_general_cell(config))) {
@@ -178,12 +190,12 @@ class OpenStream final : public AnyStream<T> {
                 config.direction == Direction::kReverse ? "kReverse" : "kBidirectional");
   }
 
-  Plan<T> plan_for(const Config& config, Index steps) const {
-    Plan<T> plan(config, {steps, sequences()}, Pass::kPrepacked, options_.runtime,
-                 config.precision);
+  Plan<T> plan_for(Index steps) const {
+    Plan<T> plan(config_, {steps, sequences()}, Pass::kPrepacked, options_.runtime,
+                 config_.precision);
     if constexpr (std::is_same_v<T, float>) {
       if (!options_.fast_activations) return plan;
-      const CellKernels<T> fast = RNNKIT_FOR_ISA(options_.runtime.isa, fast_kernels<T>)(config);
+      const CellKernels<T> fast = RNNKIT_FOR_ISA(options_.runtime.isa, fast_kernels<T>)(config_);
       plan.stages = fast.stages;
       if (plan.fused) plan.fused = fast.fused;
     }
@@ -192,10 +204,10 @@ class OpenStream final : public AnyStream<T> {
 
   /// The plan is made again only when the number of steps changes.
   void run_plan(Index steps) {
-    if (steps != plan_.batch.seq_length) plan_ = plan_for(plan_.model.config, steps);
-    plan_.batch.side_inputs.data = side_inputs_;
-    const Tensors<T> tensors(plan_, args_);
-    Team::run(plan_.executor, plan_.partition, Forward<T>{tensors});
+    if (steps != plan_->batch.seq_length) plan_.emplace(plan_for(steps));
+    plan_->batch.side_inputs.data = side_inputs_;
+    const Tensors<T> tensors(*plan_, args_);
+    Team::run(plan_->executor, plan_->partition, Forward<T>{tensors});
     args_.steps_before += steps;
   }
 
@@ -203,11 +215,11 @@ class OpenStream final : public AnyStream<T> {
   /// By layer, then by sequence.
   Matrix<T> state_rows() { return {states_.data(), state_stride_}; }
 
+  const Config config_;
   const StreamOptions options_;
-  const std::shared_ptr<const CompiledCell> custom_cell_;  ///< Kept alive for the plan.
   const Index most_steps_;
-  Plan<T> plan_;
-  const Weights weights_;  ///< Packed, and then only read.
+  std::optional<Plan<T>> plan_;  ///< Never empty, but a plan cannot be assigned.
+  const Weights weights_;        ///< Packed, and then only read.
   Lines<T> workspace_;
   const Index state_stride_;
   Lines<T> states_;

@@ -117,6 +117,7 @@ struct SideInputSpec {
   const char* name;
   Index width;
   bool is_per_sequence;
+  double absent;     ///< Its every value, where a call leaves it out.
   Index column;      ///< In Space::kSideInputs.
   Index first_grad;  ///< In Space::kChunk; kNone if no gradient reaches it.
 };

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <type_traits>
 
 #include "rnnkit/detail/cells/cell.hpp"
@@ -98,7 +97,7 @@ struct ScalarParts {
 class Graph;
 
 /// What Config::custom_cell points to. A derived class owns whatever it refers to.
-struct CompiledCell : std::enable_shared_from_this<CompiledCell> {
+struct CompiledCell {
   template <class T>
   RNNKIT_INLINE const ScalarParts<T>& parts() const {
     if constexpr (std::is_same_v<T, float>) {

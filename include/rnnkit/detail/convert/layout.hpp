@@ -22,7 +22,8 @@ struct GatePlace {
 class FormatLayout {
  public:
   FormatLayout(const Config& config, Format format)
-      : format_(traits_of(format)), model_(with_stored_biases(config, format_)) {}
+      : format_(traits_of(format)), config_(with_stored_biases(config, format_)) {}
+  FormatLayout(const FormatLayout&) = delete;
 
   Index tensor_count() const {
     if (is_flat()) return 1;
@@ -55,7 +56,7 @@ class FormatLayout {
     const bool is_transposed = format_.axes != Axes::kOutIn;
     place.row_stride = is_transposed ? 1 : block.cols;
     place.col_stride = is_transposed ? block.rows : 1;
-    place.offset += position(param, gate) * model_.config.hidden_size * place.row_stride;
+    place.offset += position(param, gate) * config_.hidden_size * place.row_stride;
     return place;
   }
 
@@ -89,7 +90,7 @@ class FormatLayout {
   /// How many values of one layer direction's Param the format stores.
   Index stored(Index layer, Param param) const {
     const Block block = find_block(model_, {layer, 0, param});
-    return block.rows > 0 && is_candidate_only(param) ? model_.config.hidden_size
+    return block.rows > 0 && is_candidate_only(param) ? config_.hidden_size
                                                       : block.rows * block.cols;
   }
 
@@ -121,8 +122,8 @@ class FormatLayout {
     if (!is_by_direction()) add_axis(info, model_.directions);
     if (is_matrix && format_.axes != Axes::kOutIn) add_axis(info, block.cols);
     if (format_.axes == Axes::kInGateUnit && param != Param::kProjection) {
-      add_axis(info, rows / model_.config.hidden_size);
-      add_axis(info, model_.config.hidden_size);
+      add_axis(info, rows / config_.hidden_size);
+      add_axis(info, config_.hidden_size);
     } else if (is_by_direction() && rows > block.rows) {  // Two biases, a row each.
       add_axis(info, 2);
       add_axis(info, block.rows);
@@ -154,15 +155,16 @@ class FormatLayout {
   /// Which block of H rows is the gate's.
   Index position(Param param, Gate gate) const {
     if (gate == Gate::kAll || is_candidate_only(param)) return 0;
-    if (model_.config.cell != Cell::kLstm && model_.config.cell != Cell::kGru)
+    if (config_.cell != Cell::kLstm && config_.cell != Cell::kGru)
       return gate_position(model_, param, gate);
-    const char* order = model_.config.cell == Cell::kLstm ? format_.lstm_order : format_.gru_order;
+    const char* order = config_.cell == Cell::kLstm ? format_.lstm_order : format_.gru_order;
     if (param == Param::kPeephole) order = format_.peephole_order;
     return std::strchr(order, kGateLetters[static_cast<int>(gate)]) - order;
   }
 
   const FormatTraits& format_;
-  Model model_;  ///< With the biases that the format stores.
+  const Config config_;  ///< With the biases that the format stores.
+  const Model model_{config_};
 };
 
 }  // namespace RNNKIT_ABI

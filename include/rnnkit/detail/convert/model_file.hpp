@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <set>
 #include <string>
+#include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -20,9 +22,9 @@ namespace rnnkit::detail {
 /// The friend of CustomCell. It takes that as a parameter, so that no header here needs cell.hpp,
 /// and only a program that has a CustomCell compiles the compiler and the interpreter.
 struct CellAccess {
-  template <class Owner, class Record>
-  static RNNKIT_INLINE Status compile(Owner& owner, Config& config, const Record& record) {
-    return owner.compile(config, record);
+  template <class Compiler, class Record>
+  static RNNKIT_INLINE Status compile(Config& config, const Record& record) {
+    return Compiler::compile(config, record);
   }
 };
 
@@ -162,20 +164,35 @@ inline Status find_module(const SafetensorsReader& file, const std::string& aske
   return is_described ? Status{} : infer_config(file, found.members, asked_cell, found.config);
 }
 
-/// Takes the place of a CustomCell where the caller has given none.
-struct NoCustomCell {};
-
-inline Status define_cell(FoundModule& /*module*/, NoCustomCell& /*owner*/) {
-  return fail(Code::kUnsupported,
-              "the file has a custom cell: call the load_model that takes a CustomCell");
+/// `Compiler` is CustomCell, or void where the caller has given none.
+template <class Compiler>
+Status define_cell([[maybe_unused]] FoundModule& module) {
+  if constexpr (std::is_void_v<Compiler>) {
+    return fail(Code::kUnsupported,
+                "the file has a custom cell: call the load_model that takes a CustomCell");
+  } else {
+    const auto record = [&](Graph& graph, Index layer) { replay(module.graphs[layer], graph); };
+    const Status compiled = CellAccess::compile<Compiler>(module.config, record);
+    if (compiled.ok()) return {};
+    return fail(Code::kBadFile, "the file's cell is invalid: %s", compiled.message());
+  }
 }
 
-template <class Owner>
-Status define_cell(FoundModule& module, Owner& owner) {
-  const auto record = [&](Graph& graph, Index layer) { replay(module.graphs[layer], graph); };
-  const Status compiled = CellAccess::compile(owner, module.config, record);
-  if (compiled.ok()) return {};
-  return fail(Code::kBadFile, "the file's cell is invalid: %s", compiled.message());
+/// A subclass of LSTMCell, or a cell written by hand, may have a plain cell's names and some more.
+inline Status check_nothing_extra(const SafetensorsHeader& header, const FoundModule& module) {
+  std::set<std::string_view> members;
+  for (const Member& member : module.members) members.insert(member.name);
+  std::string list;
+  for (const auto& [name, tensor] : header.tensors) {
+    std::string_view rest = name;
+    const bool is_float = tensor.dtype[0] == 'F' || tensor.dtype == "BF16";
+    if (is_float && consume(rest, module.prefix) && members.count(name) == 0)
+      list += (list.empty() ? "" : ", ") + std::string(rest);
+  }
+  if (list.empty()) return {};
+  return fail(Code::kUnsupported,
+              "the module is no plain %s; ignore_extra_tensors loads it without %s",
+              field_text(module.config.cell).c_str(), list.c_str());
 }
 
 /// The module must have exactly the model's tensors. This stops at the first that it lacks, so the
@@ -204,27 +221,31 @@ inline Status list_tensors(const SafetensorsReader& file, const FoundModule& mod
   return {};
 }
 
-/// `owner` is a CustomCell or a NoCustomCell.
-template <class T, class Owner>
-Status read_model(SafetensorsReader& file, const std::string& asked_prefix, Cell asked_cell,
-                  Config& config, Owner& owner, std::vector<T>& flat) {
+/// `Compiler` is as for define_cell(), and `options` are LoadOptions.
+template <class Compiler, class T, class Options>
+Status read_model(const std::filesystem::path& path, const Options& options, Config& config,
+                  std::vector<T>& flat) {
+  SafetensorsReader file;
+  RNNKIT_RETURN_IF_ERROR(file.open(path));
+  const Cell asked_cell = options.cell;
   RNNKIT_RETURN_IF_ERROR(check_enum("cell", asked_cell, kLastCell));
   RNNKIT_RETURN_IF_ERROR(check_version(file.header().metadata));
   FoundModule module;
-  RNNKIT_RETURN_IF_ERROR(find_module(file, asked_prefix, asked_cell, module));
+  RNNKIT_RETURN_IF_ERROR(find_module(file, options.prefix, asked_cell, module));
   if (const Status valid = check_members(module.config); !valid.ok())
     return fail(Code::kBadFile, "the file's model is invalid: %s", valid.message());
   if (asked_cell != Cell::kUnset && asked_cell != module.config.cell) {
     return fail(kInvalid, "the file's cell is %s, not %s", field_text(module.config.cell).c_str(),
                 field_text(asked_cell).c_str());
   }
-  Owner new_owner;
-  if (module.config.cell == Cell::kCustom) RNNKIT_RETURN_IF_ERROR(define_cell(module, new_owner));
+  if (module.config.cell == Cell::kCustom) RNNKIT_RETURN_IF_ERROR(define_cell<Compiler>(module));
 
   // Once every tensor is known to be in the file, the array cannot be out of proportion to it.
   const Model model(module.config);
   std::vector<ModelTensor> tensors;
   RNNKIT_RETURN_IF_ERROR(list_tensors(file, module, model, tensors));
+  if (!options.ignore_extra_tensors && !has_config(file.header().metadata))
+    RNNKIT_RETURN_IF_ERROR(check_nothing_extra(file.header(), module));
   RNNKIT_RETURN_IF_ERROR(check_params_addressable<T>(model));
   std::vector<T> values(static_cast<std::size_t>(model.flat_count()));
   for (const ModelTensor& tensor : tensors) {
@@ -232,7 +253,6 @@ Status read_model(SafetensorsReader& file, const std::string& asked_prefix, Cell
     RNNKIT_RETURN_IF_ERROR(file.read_values(tensor.name, values.data() + block.offset));
   }
   config = module.config;
-  owner = std::move(new_owner);
   flat = std::move(values);
   return {};
 }

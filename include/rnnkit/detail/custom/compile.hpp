@@ -215,18 +215,17 @@ inline Status check_same_interface(const Graph& first, const Graph& upper) {
   return {};
 }
 
-/// Calls record(graph, layer) for the first layer and, in a stack, for the second. Sets `cell` only
-/// if all is well.
+/// Calls record(graph, layer) for the first layer and, in a stack, for the second. Changes `result`
+/// only if all is well.
 template <class Record>
-Status compile_cell(Config config, const Record& record,
-                    std::shared_ptr<const CompiledCell>& cell) {
+Status compile_cell(Config& result, const Record& record) {
   warn_if_unoptimised<Record>();
+  Config config = result;
   if (config.cell != Cell::kUnset && config.cell != Cell::kCustom)
     return fail(kInvalid, "cell is a built-in one, not kCustom");
   config.cell = Cell::kCustom;
   RNNKIT_RETURN_IF_ERROR(check_members(config));
   List<Graph> graphs;
-  graphs.reserve(2);  // Values point to them.
   for (Index layer = 0; layer < std::min<Index>(config.num_layers, 2); ++layer) {
     graphs.emplace_back(layer == 0 ? config.input_size
                                    : output_parts(config) * interface_of(graphs[0])[0]->width);
@@ -236,7 +235,8 @@ Status compile_cell(Config config, const Record& record,
     if (!status.ok())
       return layer == 0 ? status : fail(status.code(), "in layer 1, %s", status.message());
   }
-  cell = std::make_shared<OwnedCell>(config.hidden_size, std::move(graphs));
+  result.custom_cell = std::make_shared<OwnedCell>(config.hidden_size, std::move(graphs));
+  result.cell = Cell::kCustom;
   return {};
 }
 

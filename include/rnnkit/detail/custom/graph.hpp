@@ -34,7 +34,8 @@ struct Node {
   Index width = 0;            ///< Graph::add works it out, unless the operation declares it.
   std::string name = {};      ///< Of a state, a side input or a parameter.
   Index number = 0;           ///< The first value of a slice, or the blocks of a product.
-  /// Alpha is also a constant's value, a vector's initial value or NaN, and a norm's epsilon.
+  /// Alpha is also a constant's value and a norm's epsilon; and, unless it is NaN, a vector's
+  /// initial value and the value of an absent side input.
   Activation activation = {};
 };
 

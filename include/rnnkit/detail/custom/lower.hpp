@@ -86,8 +86,9 @@ class Lowering {
       spec.add_state(node.width);
     } else if (node.op == Op::kStepInput || node.op == Op::kSequenceInput) {
       const Index column = CellSpec::grow(spec.side_width, spec.padded(node.width));
+      const double absent = is_nan(node.activation.alpha) ? 0 : node.activation.alpha;
       layer_.side_inputs.push_back(
-          {name, node.width, node.op == Op::kSequenceInput, column, kNone});
+          {name, node.width, node.op == Op::kSequenceInput, absent, column, kNone});
       layer_.side_terms.push_back(term = terms_.at({Space::kSideInputs, column}, node.width));
     } else if (node.op == Op::kVector) {
       const double* const initial =

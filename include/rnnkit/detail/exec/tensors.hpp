@@ -179,10 +179,17 @@ class Tensors {
   RNNKIT_NOINLINE void gather_side_inputs(const LayerDirection& at, const ChunkRows& some,
                                           Matrix<T> to) const {
     const SideInput* input = plan.batch.side_inputs.data;
-    for (const SideInputSpec& side : plan.model.cell().side_inputs) {
-      const T* const data = input->count > 0 ? static_cast<const T*>(input->data) : nullptr;
-      rows.gather(side_view(at, side, data, input->count), some, side.width,
-                  to.from(0, side.column));
+    for (const SideInputSpec& side : plan.model.cell(at.layer).side_inputs) {
+      const Matrix<T> own = to.from(0, side.column);
+      if (input->count > 0) {
+        rows.gather(side_view(at, side, static_cast<const T*>(input->data), input->count), some,
+                    side.width, own);
+      } else if (!some.rows.empty()) {
+        T* const first = own.row(some.rows.begin);
+        for (Index column = 0; column < side.width; ++column)
+          first[column] = static_cast<T>(side.absent);
+        copy({first, 0}, own, {some.rows.begin + 1, some.rows.end}, {0, side.width});
+      }
       ++input;
     }
   }

@@ -13,7 +13,7 @@ inline Index output_parts(const Config& config) {
   return config.direction == Direction::kBidirectional && !config.sum_directions ? 2 : 1;
 }
 
-/// A valid Config, with what follows from it.
+/// A valid Config, with what follows from it. The config must outlive it.
 ///
 /// States and parameters are numbered by layer direction: layer * D + direction.
 class Model {
@@ -35,6 +35,8 @@ class Model {
       describe_builtin(valid, valid.skip_input && layer == 0, cells_[layer]);
     }
   }
+
+  explicit Model(Config&& valid, Precision of_products = {}, Index line = {}) = delete;
 
   bool is_custom() const { return config.cell == Cell::kCustom; }
   const CellSpec& cell(Index layer = 0) const { return cells_[layer > 0]; }
@@ -110,7 +112,7 @@ class Model {
            (layer_direction - lowest) * cell(layers - 1).params.size();
   }
 
-  Config config;
+  const Config& config;
   Precision precision;
   Index layers;
   Index directions;

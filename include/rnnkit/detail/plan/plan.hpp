@@ -1,5 +1,5 @@
 // Everything about a call that does not depend on its tensors and buffers. A plan is a value, and
-// allocates nothing. It borrows what the batch points to, a custom cell and the executor.
+// allocates nothing. It borrows the config, what the batch points to and the executor.
 #pragma once
 
 #include "rnnkit/detail/plan/kernels.hpp"
