@@ -1,6 +1,6 @@
 # Custom cells, and the options whose reference is simplest one sequence at a time.
 add_library(rnnkit_custom_support OBJECT
-  builtin.cpp harness.cpp published.cpp random_cell.cpp rows.cpp unrolled.cpp verdicts.cpp)
+  bounds.cpp builtin.cpp harness.cpp published.cpp random_cell.cpp rows.cpp unrolled.cpp verdicts.cpp)
 target_link_libraries(rnnkit_custom_support PUBLIC rnnkit_test_settings)
 
 # The one source that compiles the interpreter.
@@ -15,6 +15,8 @@ rnnkit_add_suites(rnnkit_custom_suites
   builtin_options_test.cpp
   dropout_mask_test.cpp
   functions_test.cpp
+  int16_test.cpp
+  order_test.cpp
   params_test.cpp
   published_test.cpp
   random_programs_test.cpp

@@ -10,15 +10,48 @@ template <class Function, class... Rows>
 Row each(Function function, const Rows&... rows) {
   Row result;
   for (Index index = 0; index < std::max({rows.width()...}); ++index)
-    result.numbers.push_back(function(rows.at(index)...));
+    result.numbers.push_back(rounded(function(rows.at(index)...)));
   return result;
 }
 
 Number chain(Number x, double value, double derivative) { return {value, derivative * x.slope}; }
 
+/// The library finds the derivative of a sigmoid or a tanh from its rounded result.
+Number saturating(Number x, double value, double derivative) {
+  return chain(x, value, derivative + 2 * value * (rounded({value}).value - value));
+}
+
 Row mean(const Row& a) { return sum(a) / static_cast<double>(a.width()); }
 
 }  // namespace
+
+Number rounded(Number number) {
+  constexpr int kBits = 21;  // An activation is off by a few of float's last places.
+  if (rounding.dither == 0) return number;
+  for (double* const part : {&number.value, &number.slope}) {
+    int exponent = 0;
+    const double mantissa = std::frexp(*part * rounding.dither, &exponent);
+    *part = std::ldexp(std::round(std::ldexp(mantissa, kBits)), exponent - kBits) / rounding.dither;
+  }
+  return number;
+}
+
+Row rounded_for_product(Row row, Index rows) {
+  const bool is_int8 = rounding.precision == Precision::kInt8;
+  if (!is_int8 && (rounding.precision != Precision::kInt16 || std::min(row.width(), rows) < 32))
+    return row;
+  for (const auto part : {&Number::value, &Number::slope}) {
+    double peak = 0, norm = 0;
+    for (const Number& number : row.numbers) {
+      peak = std::max(peak, std::abs(number.*part));
+      norm = std::hypot(norm, number.*part);
+    }
+    const double step = rounding.dither * (is_int8 ? peak / 127 : std::max(peak, norm) / 32767);
+    for (Number& number : row.numbers)
+      number.*part -= step > 0 ? std::remainder(number.*part, step) : 0;
+  }
+  return row;
+}
 
 Row Row::slice(Index first, Index count) const {
   Row part;
@@ -63,7 +96,9 @@ Row operator<=(const Row& a, const Row& b) {
   return each([](Number p, Number q) { return Number{p.value <= q.value ? 1.0 : 0.0}; }, a, b);
 }
 
-Row operator>(const Row& a, const Row& b) { return 1 - (a <= b); }
+Row operator>(const Row& a, const Row& b) {
+  return each([](Number p, Number q) { return Number{p.value > q.value ? 1.0 : 0.0}; }, a, b);
+}
 
 Row select(const Row& condition, const Row& yes, const Row& no) {
   return each([](Number is, Number p, Number q) { return is.value != 0 ? p : q; }, condition, yes,
@@ -84,12 +119,13 @@ Row sqrt(const Row& a) {
 
 Row tanh(const Row& a) {
   return each(
-      [](Number x) { return chain(x, std::tanh(x.value), std::pow(std::cosh(x.value), -2)); }, a);
+      [](Number x) { return saturating(x, std::tanh(x.value), std::pow(std::cosh(x.value), -2)); },
+      a);
 }
 
 Row sigmoid(const Row& a) {
   const auto function = [](Number x) {
-    return chain(x, 1 / (1 + std::exp(-x.value)), std::pow(2 * std::cosh(x.value / 2), -2));
+    return saturating(x, 1 / (1 + std::exp(-x.value)), std::pow(2 * std::cosh(x.value / 2), -2));
   };
   return each(function, a);
 }
@@ -118,8 +154,8 @@ Row concat(const std::vector<Row>& parts) {
 Row sum(const Row& a) {
   Row total = 0;
   for (const Number number : a.numbers) {
-    total.numbers[0].value += number.value;
-    total.numbers[0].slope += number.slope;
+    const Number before = total.numbers[0];
+    total.numbers[0] = rounded({before.value + number.value, before.slope + number.slope});
   }
   return total;
 }

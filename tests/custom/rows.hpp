@@ -17,6 +17,18 @@ struct Number {
   double slope = 0;
 };
 
+/// Makes the reference about as inexact as a precision, to show how far that moves its results.
+struct Rounding {
+  Precision precision = Precision::kFull;  ///< Of the products. All else is as in float.
+  double dither = 0;  ///< In [1, 2), and shifts every grid. With 0, nothing is rounded.
+};
+
+/// What the operations on rows use.
+inline thread_local Rounding rounding;
+
+/// To a little less than float holds. Equal values stay equal, so a tie stays a tie.
+Number rounded(Number number);
+
 struct Row {
   Row() = default;
   Row(double constant) : numbers{{constant, 0}} {}
@@ -40,6 +52,9 @@ struct Row {
   std::vector<Number> numbers;
 };
 
+/// As a product of this many rows takes its operand, or a row of its weights.
+Row rounded_for_product(Row row, Index rows);
+
 Row operator+(const Row& a, const Row& b);
 Row operator-(const Row& a, const Row& b);
 Row operator*(const Row& a, const Row& b);
@@ -49,7 +64,7 @@ Row min(const Row& a, const Row& b);
 Row max(const Row& a, const Row& b);
 Row abs(const Row& a);
 
-/// These give 1 or 0.
+/// These give 0 where they do not hold.
 Row operator<=(const Row& a, const Row& b);
 Row operator>(const Row& a, const Row& b);
 Row select(const Row& condition, const Row& yes, const Row& no);

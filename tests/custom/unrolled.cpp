@@ -88,15 +88,17 @@ class Unrolling final : public Step {
   }
   Row product(const std::string& name, const Row& operand, Index rows, Index blocks) override {
     const Index k = operand.width() / blocks;
-    const Row weights = read("params", find(name, rows, k), rows * k);
-    Row result = zeros(rows);
+    const Index first = find(name, rows, k), block_rows = rows / blocks;
+    Row result = zeros(rows), part;
     for (Index row = 0; row < rows; ++row) {
+      if (row % block_rows == 0)
+        part = rounded_for_product(operand.slice(row / block_rows * k, k), block_rows);
+      const Row weights = rounded_for_product(read("params", first + row * k, k), block_rows);
       Number& total = result.numbers[size(row)];
       for (Index column = 0; column < k; ++column) {
-        const Number w = weights.numbers[size(row * k + column)];
-        const Number v = operand.numbers[size(row / (rows / blocks) * k + column)];
-        total = {total.value + w.value * v.value,
-                 total.slope + w.slope * v.value + w.value * v.slope};
+        const Number w = weights.numbers[size(column)], v = part.numbers[size(column)];
+        total = rounded(
+            {total.value + w.value * v.value, total.slope + w.slope * v.value + w.value * v.slope});
       }
     }
     return result;
@@ -209,7 +211,9 @@ bool Problem::is_live(Index time, Index sequence) const {
   return time < length(sequence) && (mask.empty() || mask[size(time * sequences + sequence)] != 0);
 }
 
-Unrolled unroll(const Problem& problem, const Tensors& inputs, const Tensors& direction) {
+Unrolled unroll(const Problem& problem, const Tensors& inputs, const Tensors& direction,
+                const Rounding& how) {
+  rounding = how;
   return Unrolling(problem, inputs, direction).run();
 }
 

@@ -76,6 +76,7 @@ struct Unrolled {
 };
 
 /// An input that `direction` lacks does not move.
-Unrolled unroll(const Problem& problem, const Tensors& inputs, const Tensors& direction = {});
+Unrolled unroll(const Problem& problem, const Tensors& inputs, const Tensors& direction = {},
+                const Rounding& how = {});
 
 }  // namespace rnnkit::test::dual

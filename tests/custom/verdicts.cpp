@@ -5,17 +5,14 @@
 #include <cstring>
 #include <numeric>
 
+#include "custom/bounds.hpp"
+#include "support/example.hpp"
+
 namespace rnnkit::test::dual {
 namespace {
 
 double dot(const Values& a, const Values& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
-}
-
-double loss_of(const Tensors& outputs, const Data& data) {
-  double loss = 0;
-  for (const auto& [name, grad] : data.output_grads) loss += dot(outputs.at(name), grad);
-  return loss;
 }
 
 /// Calls slope(name, direction) for each input that has a gradient among the results.
@@ -50,40 +47,23 @@ void expect_request_is_met(const Problem& problem, const Data& data, const Tenso
   }
 }
 
-/// Rounding may take a value of y across a jump, so a few can be far off.
-bool is_mostly_near(const Tensors& results, const Tensors& exact, Precision precision) {
-  const Values &actual = results.at("y"), &y = exact.at("y");
-  const double bound = precision == Precision::kFull ? 1e-4 : 0.1;
-  std::size_t far = 0;
-  for (std::size_t index = 0; index < y.size(); ++index)
-    far += !(std::abs(actual[index] - y[index]) <= bound * std::max(std::abs(y[index]), 1.0));
-  return far <= (y.size() + 3) / 4;
+/// For a half, its parameters are exact in that.
+Data random_data_for(Precision precision, const Problem& problem, Dice& dice) {
+  Data data = random_data(problem, dice);
+  if (precision != Precision::kFloat16 && precision != Precision::kBFloat16) return data;
+  for (double& value : data.inputs["params"])
+    value = rounded_to(precision, static_cast<float>(value));
+  return data;
 }
 
-/// Whether y is near the range that the reference covers under noise of the size of int8's
-/// rounding, on the weights and x. That is wide beside a jump, or in an ill-conditioned cell.
-bool is_among_noisy_references(const Problem& problem, const Data& data, const Tensors& results,
-                               const Tensors& exact) {
-  constexpr int kTries = 32;
-  Dice dice(1);
-  Values low = exact.at("y"), high = low;
-  for (int turn = 0; turn < kTries; ++turn) {
-    Tensors inputs = data.inputs;
-    for (const char* const name : {"params", "x"}) {
-      double largest = 0;
-      for (const double value : inputs[name]) largest = std::max(largest, std::abs(value));
-      for (double& value : inputs[name]) value += dice.within(largest / 254);
-    }
-    const Values y = unroll(problem, inputs).values.at("y");
-    for (std::size_t index = 0; index < y.size(); ++index) {
-      low[index] = std::min(low[index], y[index]);
-      high[index] = std::max(high[index], y[index]);
-    }
+/// `exact` is from training in double, so under dropout it does not serve for inference.
+void expect_within_bounds(Problem problem, const Data& data, const How& how, const Tensors& results,
+                          Tensors exact) {
+  if (how.pass < Pass::kForwardTraining && problem.dropout.rate > 0) {
+    problem.dropout = {};
+    exact = unroll(problem, data.inputs).values;
   }
-  Values nearest = results.at("y");
-  for (std::size_t index = 0; index < nearest.size(); ++index)
-    nearest[index] = std::clamp(nearest[index], low[index], high[index]);
-  return is_mostly_near(results, {{"y", nearest}}, Precision::kInt8);
+  EXPECT_TRUE(is_within_bounds(problem, data, how.precision, results, exact)) << how;
 }
 
 /// Compares the outputs, and all the gradients at once along one random direction.
@@ -162,23 +142,21 @@ testing::AssertionResult have_same_bits(const Tensors& actual, const Tensors& ex
 }
 
 void expect_right_in_every_way(const Problem& problem, Dice& dice) {
-  const Data data = random_data(problem, dice);
+  const Precision narrow =
+      dice.pick(std::array{Precision::kFloat16, Precision::kBFloat16, Precision::kInt8,
+                           Precision::kInt16, Precision::kInt16});
+  const Data data = random_data_for(narrow, problem, dice);
   const Tensors exact = run(problem, data, {});
   ASSERT_TRUE(matches_reference(problem, data, exact, 1e-9, dice));
   expect_request_is_met(problem, data, exact, dice);
   for (const auto& [name, values] : run(problem, data, {false, Precision::kFull, Isa::kPortable}))
     EXPECT_TRUE(is_near(name, values, exact.at(name), 1e-9)) << "with portable code";
 
-  const Precision narrow =
-      dice.pick(std::array{Precision::kFloat16, Precision::kBFloat16, Precision::kInt8,
-                           Precision::kInt16, Precision::kInt16});
   for (How how : {How{}, How{true}, How{true, narrow}}) {
     if (how.precision != Precision::kFull && how.precision != Precision::kInt16)
       how.pass = Pass::kInference;
     const Tensors first = run(problem, data, how);
-    if (how.pass == Pass::kBackward || problem.dropout.rate == 0) {
-      EXPECT_TRUE(is_mostly_near(first, exact, how.precision)) << how;
-    }
+    if (how.is_float) expect_within_bounds(problem, data, how, first, exact);
     for (int turn = 0; turn < 2; ++turn) {
       How other = any_other_way(problem, how, dice);
       // Int8 has other bits with VNNI than without.
@@ -196,7 +174,8 @@ void expect_right_under_guard_pages(const Problem& problem, Dice& dice) {
     if (!dice.one_in(4)) how.threads = 1;  // Starting them takes longer than most cases.
     return how;
   };
-  const Data data = random_data(problem, dice);
+  const auto precision = static_cast<Precision>(dice.between(0, 4));
+  const Data data = random_data_for(precision, problem, dice);
   const Isa isa = dice.pick(std::array{Isa::kPortable, Isa::kAvx2, Isa::kBest});
   How how = guarded({false, Precision::kFull, supported(isa) ? isa : Isa::kBest});
   if (how.pass != Pass::kBackwardData) how.pass = Pass::kBackward;
@@ -205,15 +184,10 @@ void expect_right_under_guard_pages(const Problem& problem, Dice& dice) {
   const Tensors exact = run(problem, data, how);
   expect_reference_in_one_pass(problem, data, exact, dice);
 
-  const How narrow = {true, static_cast<Precision>(dice.between(0, 4)), how.isa};
+  const How narrow = {true, precision, how.isa};
   const How first = guarded(narrow), second = guarded(narrow);
   Tensors results = run(problem, data, first), other = run(problem, data, second);
-  if (first.pass >= Pass::kForwardTraining || problem.dropout.rate == 0) {
-    EXPECT_TRUE(is_mostly_near(results, exact, first.precision) ||
-                (first.precision == Precision::kInt8 &&
-                 is_among_noisy_references(problem, data, results, exact)))
-        << first;
-  }
+  expect_within_bounds(problem, data, first, results, exact);
   if (results.size() > other.size()) std::swap(results, other);
   EXPECT_TRUE(have_same_bits(results, other)) << first << " and " << second;
 }

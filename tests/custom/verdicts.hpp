@@ -27,7 +27,7 @@ testing::AssertionResult have_same_bits(const Tensors& actual, const Tensors& ex
 void expect_right_in_every_way(const Problem& problem, Dice& dice);
 
 /// A quicker form of that, with every tensor and buffer against a guard page: one run in double
-/// against the reference, and two in float or a narrow precision against each other.
+/// against the reference, and two in float or a narrow precision against that and each other.
 void expect_right_under_guard_pages(const Problem& problem, Dice& dice);
 
 }  // namespace rnnkit::test::dual

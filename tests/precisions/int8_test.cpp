@@ -135,6 +135,101 @@ TEST_P(Int8Lstm, Of256UnitsIsWithin12ThousandthsOver150StepsOfNormalInput) {
   EXPECT_LE(largest_magnitude(errors), 0.012);
 }
 
+/// A bare product in int8, and its error, relative in norm.
+class Int8Units : public Int8 {
+ protected:
+  static constexpr Index kUnits = 256, kDepth = 64, kRows = 40;
+
+  Int8Units() {
+    for (double& value : weights) value = static_cast<float>(dice.within(0.1));
+    for (double& value : x) value = static_cast<float>(normal(dice));
+  }
+
+  double& weight(Index unit, Index k) {
+    return weights[static_cast<std::size_t>(unit * kDepth + k)];
+  }
+
+  /// Gives each feature another unit, from a hundredth to a hundred.
+  void use_unlike_units() {
+    for (const auto& [values, sign] : {std::pair{&x, 1}, {&weights, -1}}) {
+      int index = 0;
+      for (double& value : *values) value = std::ldexp(value, sign * (index++ % 64 * 5 % 15 - 7));
+    }
+  }
+
+  /// Over all but some units.
+  double error(const std::vector<Index>& left_out = {}) const {
+    const Values y = run(bare_product(weights, x, kDepth), int8())[kY];
+    Values actual, exact;
+    for (Index index = 0; index < kRows * kUnits; ++index) {
+      if (std::count(left_out.begin(), left_out.end(), index % kUnits) > 0) continue;
+      const auto row = weights.begin() + index % kUnits * kDepth;
+      exact.push_back(
+          std::inner_product(row, row + kDepth, x.begin() + index / kUnits * kDepth, 0.0));
+      actual.push_back(y[static_cast<std::size_t>(index)]);
+    }
+    return relative_error(actual, exact);
+  }
+
+  Dice dice{1};
+  Values weights = Values(kUnits * kDepth), x = Values(kRows * kDepth);
+};
+
+RNNKIT_RUN_ON(Int8Units, float_targets(), std::array{Cell::kRnnTanh});
+
+TEST_P(Int8Units, AreNotSpoiledByLargeWeightsInOthers) {
+  const double usual = error();
+  const Values ordinary = weights;
+  const std::vector<Index> loud = {3, 67, 131, 195};
+  for (const double size : {2.0, 100.0, 1e9}) {
+    for (const Index columns : {Index{1}, Index{5}, kDepth}) {
+      weights = ordinary;
+      for (std::size_t count = 0; count < loud.size(); ++count) {
+        for (Index k = 0; k < columns; ++k)
+          weight(loud[count], k) = static_cast<float>(size * dice.within(1));
+        EXPECT_LE(error(loud), 1.1 * usual) << size << " in " << columns << " columns";
+      }
+    }
+  }
+}
+
+TEST_P(Int8Units, KeepTheirAccuracyInUnlikeUnitsBesideALargeWeight) {
+  const double usual = error();
+  use_unlike_units();
+  EXPECT_LE(error(), 1.1 * usual);
+  for (const Index k : {0, 1, 2}) weight(k, k) = 100;  // In small, middling and large units.
+  EXPECT_LE(error({0, 1, 2}), 1.1 * usual);
+}
+
+TEST_P(Int8Units, KeepTheFewWeightsOfASparseColumn) {
+  const double usual = error();
+  const Values ordinary = weights;
+  for (const double others : {0.0, 0x1p-10, 0x1p-40}) {
+    for (const Index columns : {Index{1}, kDepth / 2, kDepth}) {
+      weights = ordinary;
+      for (Index index = 0; index < kUnits * columns; ++index) {
+        const Index unit = index / columns, k = index % columns;
+        weight(unit, k) = unit % kDepth == k ? 0.125 : weight(unit, k) * others;
+      }
+      EXPECT_LE(error(), 2 * usual) << others << " in " << columns << " columns";
+    }
+  }
+}
+
+TEST_P(Int8Units, HaveAllEightBitsOfAnInputOfOneSign) {
+  for (double& value : weights) value = value < 0 ? -1 : 1;  // These round exactly.
+  for (const double sign : {1, -1}) {
+    // As in a spectrum, a few values are far above the others.
+    for (double& value : x) value = static_cast<float>(sign * std::exp(1.5 * normal(dice)));
+    Values in_bytes = x;
+    for (auto row = in_bytes.begin(); row != in_bytes.end(); row += kDepth) {
+      const double step = largest_magnitude({row, row + kDepth}) / 255;
+      for (auto value = row; value != row + kDepth; ++value) *value -= std::remainder(*value, step);
+    }
+    EXPECT_LE(error(), 1.1 * relative_error(in_bytes, x));
+  }
+}
+
 class Int8Products : public Int8 {
  protected:
   /// The error that is allowed in the sum over one row of weights and one of x.

@@ -1,0 +1,136 @@
+#include "custom/bounds.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+#include <numeric>
+
+namespace rnnkit::test::dual {
+namespace {
+
+/// An output, a gradient, or one parameter tensor's part of the flat gradient.
+struct Part {
+  std::string tensor;
+  std::string label;
+  std::size_t first, count;
+
+  bool is_gradient() const { return tensor[0] == 'd'; }
+};
+
+std::vector<Part> parts_of(const Problem& problem, const Tensors& results) {
+  std::vector<Part> parts;
+  for (const auto& [name, values] : results) {
+    if (name != "dparams") parts.push_back({name, name, 0, values.size()});
+  }
+  const Index ways = problem.directions();
+  for (Index index = 0; results.count("dparams") > 0 && index < problem.config.num_layers * ways;
+       ++index) {
+    for (const std::string& name : param_names(problem.config, index / ways)) {
+      const Block block = named_block(problem.config, index / ways, index % ways, name.c_str());
+      parts.push_back({"dparams", "d" + name + " of " + std::to_string(index), size(block.offset),
+                       size(block.rows * block.cols)});
+    }
+  }
+  return parts;
+}
+
+/// Of the difference between two tensors, in one part. With NaN it is infinite.
+struct Distance {
+  Distance(const Part& part, const Values& a, const Values& b) {
+    for (std::size_t index = part.first; index < part.first + part.count; ++index) {
+      const double gap = std::isnan(a[index] - b[index]) ? HUGE_VAL : std::abs(a[index] - b[index]);
+      norm = std::hypot(norm, gap);
+      if (gap > largest) place = index;
+      largest = std::max(largest, gap);
+    }
+  }
+
+  /// Int16's bound is on the norm, and the others' on the largest element.
+  double in(Precision precision) const { return precision == Precision::kInt16 ? norm : largest; }
+
+  double norm = 0, largest = 0;
+  std::size_t place = 0;
+};
+
+double bound_on(const Part& part, const Values& exact, Precision precision) {
+  const double size = Distance(part, exact, Values(exact.size())).in(precision);
+  if (precision == Precision::kInt16) return 5e-4 * size;
+  if (part.is_gradient()) return 5e-6 * size;
+  return (precision == Precision::kInt8 ? 0.025 : 4e-6) * std::max(size, 1.0);
+}
+
+/// Whether some rounding moves a part of the reference by `error`. The reference gives a gradient
+/// only along a direction: that of the worst element, or for a norm one of random signs.
+bool reference_moves_as_far(const Problem& problem, const Data& data, Precision precision,
+                            const Part& part, const Distance& error) {
+  constexpr int kTries = 64;
+  Dice dice(1);
+  Tensors direction;
+  if (part.is_gradient()) {
+    const std::string input = part.tensor.substr(1);
+    Values& along = direction[input] = Values(data.inputs.at(input).size());
+    for (std::size_t index = part.first; index < part.first + part.count; ++index)
+      along[index] =
+          precision == Precision::kInt16 ? dice.pick(std::array{-1, 1}) : index == error.place;
+  }
+  const Unrolled exact = unroll(problem, data.inputs, direction);
+  for (int turn = 0; turn < kTries; ++turn) {
+    const Unrolled moved =
+        unroll(problem, data.inputs, direction, {precision, 1.5 + dice.within(0.5)});
+    const double distance =
+        part.is_gradient()
+            ? std::abs(loss_of(moved.slopes, data) - loss_of(exact.slopes, data))
+            : Distance(part, moved.values.at(part.tensor), exact.values.at(part.tensor))
+                  .in(precision);
+    if (distance >= error.in(precision)) return true;
+  }
+  return false;
+}
+
+class Counts final : public testing::Environment {
+ public:
+  struct Count {
+    int runs = 0, set_aside = 0;
+  };
+  static inline std::map<Precision, Count> all;
+
+  void TearDown() override {
+    for (const auto& [precision, count] : all) {
+      std::cout << name(precision) << ": " << count.set_aside << " of " << count.runs
+                << " runs were set aside, at a kink or ill-conditioned\n";
+      EXPECT_LE(count.set_aside, 3 + count.runs / 25) << name(precision);
+    }
+  }
+};
+
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): as GoogleTest's own registrations.
+const testing::Environment* const kCounts = testing::AddGlobalTestEnvironment(new Counts);
+
+}  // namespace
+
+double loss_of(const Tensors& outputs, const Data& data) {
+  double loss = 0;
+  for (const auto& [name, grad] : data.output_grads)
+    loss = std::inner_product(grad.begin(), grad.end(), outputs.at(name).begin(), loss);
+  return loss;
+}
+
+testing::AssertionResult is_within_bounds(const Problem& problem, const Data& data,
+                                          Precision precision, const Tensors& results,
+                                          const Tensors& exact) {
+  bool is_set_aside = false;
+  for (const Part& part : parts_of(problem, results)) {
+    const Distance error(part, results.at(part.tensor), exact.at(part.tensor));
+    const double bound = bound_on(part, exact.at(part.tensor), precision);
+    if (error.in(precision) <= bound) continue;
+    is_set_aside = reference_moves_as_far(problem, data, precision, part, error);
+    if (is_set_aside) continue;
+    return testing::AssertionFailure()
+           << part.label << " is off by " << error.in(precision) << ", and its bound is " << bound;
+  }
+  ++Counts::all[precision].runs;
+  Counts::all[precision].set_aside += is_set_aside ? 1 : 0;
+  return testing::AssertionSuccess();
+}
+
+}  // namespace rnnkit::test::dual
