@@ -183,7 +183,6 @@ check_conan() {
 }
 
 check_workflow() {
-  [[ -x environment/bin/actionlint ]] || conda_environment "$work/environment" actionlint ||
-    fail "actionlint could not be installed from conda-forge"
+  from_conda bin/actionlint actionlint
   environment/bin/actionlint "$root"/.github/workflows/*.yml
 }

@@ -1,10 +1,14 @@
 // Writes random examples of every cell, with the reference's results, to standard output.
 #include <algorithm>
 #include <cfloat>
+#include <cmath>
 #include <iostream>
 #include <sstream>
+#include <stdexcept>
 
 #include "builds/recording.hpp"
+#include "custom/published.hpp"
+#include "custom/verdicts.hpp"
 #include "support/placement.hpp"
 #include "support/random_cases.hpp"
 
@@ -90,6 +94,48 @@ void write_examples(Cell cell, Scalar scalar, unsigned& seed) {
   write_examples_with_segments(cell, scalar, seed);
 }
 
+/// The gradients are this build's in double, once the reference has confirmed them.
+void write_custom_example(std::size_t number, Scalar scalar, Direction direction) {
+  Dice dice(number);
+  const std::string name = kShippedCells[number];
+  const dual::Problem problem =
+      dual::Defined(dual::published_cell(name), {Cell::kCustom, 19, 21, 2, direction})
+          .problem(5, 3);
+  dual::Data data = dual::random_data(problem, dice);
+  for (double& weight : data.inputs["params"])
+    weight = std::round(weight * 256) / 256;  // Exact in a half.
+  for (const dual::Declared& side : problem.side_inputs)
+    data.inputs[side.name].assign(data.inputs[side.name].size(), 1);
+  for (std::size_t state = 2; state < problem.states.size(); ++state) {
+    for (dual::Tensors* tensors : {&data.inputs, &data.output_grads})
+      tensors->at(dual::state_name(state)).assign(data.inputs["state0"].size(), 0);
+  }
+  dual::Tensors results = dual::run(problem, data, {});
+  if (!dual::matches_reference(problem, data, results, 1e-9, dice)) throw std::logic_error(name);
+
+  Recording recording;
+  recording.config = problem.config;
+  recording.shipped_cell = static_cast<Index>(number);
+  recording.batch = {problem.steps, problem.sequences};
+  recording.description.assign(name.c_str(), name.c_str() + name.size() + 1);
+  recording.scalar_bytes = scalar == Scalar::kFloat ? sizeof(float) : sizeof(double);
+  const Data given{data.inputs["params"],      data.inputs["x"],       data.inputs["state0"],
+                   data.inputs["state1"],      data.output_grads["y"], data.output_grads["state0"],
+                   data.output_grads["state1"]};
+  const Results expected{results["y"],       results["state0"],  results["state1"], results["dx"],
+                         results["dstate0"], results["dstate1"], results["dparams"]};
+  for (const Input input : kInputs) recording.inputs[input].values = given[input];
+  recording.rounded_params.fill(given[kParams]);
+  recording.allowed_int8_error =
+      0.025 * std::max({1.0, largest_magnitude(expected[kY]), largest_magnitude(expected[kCy])});
+  for (const Output output : kOutputs) {
+    recording.trained[output].values = expected[output];
+    recording.allowed_errors[output] = allowed_error(expected, output, scalar);
+    if (!is_gradient(output)) recording.inferred[output].values = expected[output];
+  }
+  transfer(recording, write_bytes);
+}
+
 }  // namespace
 }  // namespace rnnkit::test
 
@@ -98,6 +144,10 @@ int main() {  // NOLINT(bugprone-exception-escape): ending the program is the ri
   unsigned seed = 0;
   for (const Scalar scalar : {Scalar::kFloat, Scalar::kDouble}) {
     for (const auto cell : rnnkit::test::kCells) rnnkit::test::write_examples(cell, scalar, seed);
+    for (std::size_t number = 0; number < rnnkit::test::kShippedCells.size(); ++number) {
+      for (const auto direction : {rnnkit::Direction::kForward, rnnkit::Direction::kBidirectional})
+        rnnkit::test::write_custom_example(number, scalar, direction);
+    }
   }
   return std::cout.flush() ? 0 : 1;
 }

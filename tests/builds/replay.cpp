@@ -1,5 +1,5 @@
-// Checks the build that it is part of against the recordings on standard input: every call, on
-// every instruction set that the CPU has, alone and on threads.
+// Checks the build that it is part of against the recordings on standard input: every call
+// and a stream, on every instruction set that the CPU has, alone and on threads.
 #include <cmath>
 #include <cstdint>
 #include <cstdio>
@@ -11,6 +11,7 @@
 #include "support/example.hpp"
 #include "support/executors.hpp"
 #include "support/recorded_hashes.hpp"
+#include "support/stream.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -64,6 +65,8 @@ Written run(const Recording& recording, const std::array<LaidOut, kOutputCount>&
   Batch batch = recording.batch;
   if (!recording.lengths.empty()) batch.lengths = recording.lengths.data();
   if (!recording.resets.empty()) batch.resets = recording.resets.data();
+  const std::vector<SideInput> absent(side_input_shapes(config).size());
+  batch.side_inputs = absent;
   std::array<Memory, kInputCount> given;
   for (const Input input : kInputs) {
     const Values& values = recording.inputs[input].values;
@@ -187,6 +190,41 @@ void check_narrow_inference(Recording recording, Runtime alone, Runtime shared) 
               run(recording, expected, Pass::kPrepacked, shared, Precision::kInt8)});
 }
 
+/// A stream of the recording's model, fed in growing pieces, against one call of those checked
+/// above.
+void check_stream(const Recording& recording, Precision precision, Index sequences,
+                  Runtime runtime) {
+  constexpr Index kSteps = 1 + 2 + 3 + 4;
+  Config config = recording.config;
+  config.precision = precision;
+  Memory weights;
+  for (const double value : recording.inputs[kParams].values)
+    weights.push_back(static_cast<Real>(value));
+  const Index x_step = sequences * config.input_size, y_step = sequences * output_width(config);
+  Memory x(static_cast<std::size_t>(kSteps * x_step)), y(static_cast<std::size_t>(kSteps * y_step));
+  for (std::size_t index = 0; index < x.size(); ++index)
+    x[index] = static_cast<Real>(std::sin(static_cast<double>(index * index)));
+
+  Memory whole = y;
+  Batch batch{kSteps, sequences};
+  const std::vector<SideInput> absent(side_input_shapes(config).size());
+  batch.side_inputs = absent;
+  require(forward_inference<Real>(config, batch, weights, {x}, {whole},
+                                  Bytes(workspace_bytes<Real>(config, batch, Pass::kInference)),
+                                  runtime));
+  Stream<Real> first;
+  require(open(first, config, weights, {sequences, runtime}));
+  for (Index step = 0, count = 1; step < kSteps; step += count++) {
+    Stream<Real> copy = first;
+    copy.process(x.data() + step * x_step, y.data() + step * y_step, count);
+    first = std::move(copy);
+  }
+  require(kStrictArithmetic
+              ? same_bits(y, whole)
+              : precision != Precision::kFull || is_close(y, {whole.begin(), whole.end()}, 1e-4),
+          "a stream differs from one call", recording.description.data());
+}
+
 /// The recordings are too small for int16, so this trains a larger model against float.
 void check_int16(const Runtime& runtime) {
   constexpr Index kSteps = 3, kSequences = 7, kInputs = 35, kUnits = 37;
@@ -278,7 +316,10 @@ std::vector<Recording> read_recordings() {
     transfer(recording, [](void* first, std::size_t size) {
       require(std::fread(first, size, 1, stdin) == 1, "a recording is cut off", "standard input");
     });
-    if (recording.scalar_bytes == sizeof(Real)) recordings.push_back(std::move(recording));
+    if (recording.scalar_bytes != sizeof(Real)) continue;
+    if (recording.config.cell == Cell::kCustom)
+      require(define_shipped(recording.config, recording.shipped_cell));
+    recordings.push_back(std::move(recording));
   }
   require(!recordings.empty(), "there is no recording", "standard input");
   return recordings;
@@ -300,6 +341,9 @@ void check_build() {
       check_inference(recording, alone, shared);
       check_training(recording, alone, shared);
       if (kIsFloat) check_narrow_inference(recording, alone, shared);
+      if (recording.config.direction != Direction::kForward) continue;
+      check_stream(recording, Precision::kFull, 1, alone);
+      check_stream(recording, kIsFloat ? Precision::kInt8 : Precision::kFull, 3, shared);
     }
     if (kIsFloat) check_int8_range(isa);
     if (kIsFloat) check_int16(shared);

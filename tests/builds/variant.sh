@@ -13,7 +13,7 @@ source "$root/cmake/peers.sh"
 # shellcheck source=tests/builds/platforms.sh
 source "$here/platforms.sh"
 
-readonly variant=$1 work=$2 recordings=$3 kernels=$root/cmake/instantiate.cpp
+readonly variant=$1 work=$2 recordings=$3 kernels=$here/kernels.cpp
 eigen=$4
 emulator=()
 suffix=
@@ -31,6 +31,19 @@ compile() {
   need "$1"
   $(command -v ccache) "$1" -std=c++17 -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror \
     -I "$root/include" -I "$root/tests" -isystem "$eigen" "${@:2}"
+}
+
+# Takes a file that a package has, then the package. Installs it from conda-forge into ./environment.
+from_conda() {
+  [[ -e environment/$1 ]] || conda_environment "$work/environment" --quiet "$2" ||
+    fail "$2 could not be installed from conda-forge"
+}
+
+# Takes a package of GCC.
+replay_with_conda_gcc() {
+  from_conda bin/x86_64-conda-linux-gnu-g++ "$1"
+  environment/bin/x86_64-conda-linux-gnu-g++ --version
+  replay float "$work/environment/bin/x86_64-conda-linux-gnu-g++" -O2
 }
 
 # Takes a scalar, a compiler and its flags.
@@ -55,7 +68,7 @@ replay_sanitized() {
 # Of two copies of an inline function the linker keeps the first, here the one built for AVX2.
 replay_without_avx() {
   need qemu-x86_64
-  compile g++ "$1" -mavx2 -mfma -DSCALAR=float -c "$kernels" -o never_called.o
+  compile g++ "$1" -mavx2 -mfma -DSCALAR=float -c "$root/cmake/instantiate.cpp" -o never_called.o
   linked_first=(never_called.o)
   emulator=(qemu-x86_64 -cpu core2duo)
   replay float g++ "$1"
@@ -94,12 +107,23 @@ expect_refusal() {
   [[ $output == *"#error \"$1"* ]] || fail "${*:3} does not give '$1'"
 }
 
+# Takes how often a file should be told to optimise, a compiler and its flags, and last the file's text.
+expect_messages() {
+  local output
+  output=$(compile "${@:2:$#-2}" -c -o unoptimised.o -x c++ - <<<"${!#}" 2>&1) || fail "$output"
+  [[ $(grep -c 'without optimisation' <<<"$output") == "$1" ]] || fail "${*:2} gives: $output"
+}
+
+readonly two_pools='#include <rnnkit/layers.hpp>
+  template decltype(rnnkit::pool_forward<float>) rnnkit::pool_forward<float>;
+  template decltype(rnnkit::pool_forward<double>) rnnkit::pool_forward<double>;'
+
 mkdir -p "$work"
 cd "$work"
 case $variant in
-  # Optimising the instrumented tiles of every precision, or inlining their checks, takes minutes.
+  # Inlining the checks of the tiles of every precision would take minutes.
   address)
-    replay_sanitized float address,undefined -O0 -fsanitize-address-outline-instrumentation \
+    replay_sanitized float address,undefined -O1 -fsanitize-address-outline-instrumentation \
       -std=c++20 -fno-exceptions -fno-rtti
     ;;
   thread) TSAN_OPTIONS=halt_on_error=1 replay_sanitized double thread -O1 ;;
@@ -119,16 +143,33 @@ case $variant in
     linked_first=(never_called.o)
     replay float g++ -O2
     ;;
-  gcc9)
-    compiler=$work/environment/bin/x86_64-conda-linux-gnu-g++
-    [[ -x $compiler ]] || conda_environment "$work/environment" 'gxx_linux-64=9' ||
-      fail "GCC 9 could not be installed from conda-forge"
-    replay float "$compiler" -O2
+  gcc9) replay_with_conda_gcc gxx_linux-64=9 ;;
+  newest_gcc) replay_with_conda_gcc gxx_linux-64 ;;
+  newest_clang)
+    from_conda bin/clang++ clangxx
+    environment/bin/clang++ --version
+    replay float "$work/environment/bin/clang++" -O2
+    ;;
+  # As in RHEL 9. Only the assembler is taken, since that linker cannot read a newer C library.
+  old_binutils)
+    from_conda bin/x86_64-conda-linux-gnu-as binutils_impl_linux-64=2.35
+    ln -sf environment/bin/x86_64-conda-linux-gnu-as as
+    [[ $("$(g++ -B "$work" -print-prog-name=as)" --version) == *" 2.35"* ]] || fail "it is not in use"
+    replay float g++ -O2 -B "$work"
+    ;;
+  unoptimised)
+    for compiler in g++ clang++; do
+      expect_messages 0 "$compiler" -O0 -fopenmp "$(printf '#include "%s"\n' "$root"/include/rnnkit/*.hpp)"
+      expect_messages 0 "$compiler" -Og "$two_pools"
+      expect_messages 1 "$compiler" -O0 "$two_pools"
+      expect_messages 1 "$compiler" -O0 -isystem "$root/include" '#include <rnnkit/cells.hpp>
+        bool f(rnnkit::Config& c) { return rnnkit::CustomCell::define(c, rnnkit::cells::gru).ok(); }'
+    done
+    expect_messages 1 g++ -O0 -DSCALAR=double "#include \"$root/cmake/instantiate.cpp\""
     ;;
   eigen5)
+    from_conda include/eigen3 eigen=5
     eigen=$work/environment/include/eigen3
-    [[ -d $eigen ]] || conda_environment "$work/environment" 'eigen=5' ||
-      fail "Eigen 5 could not be installed from conda-forge"
     replay float g++ -O2 -std=c++20 -fno-exceptions -fno-rtti
     ;;
   native) replay float clang++ -O3 -march=native ;;
