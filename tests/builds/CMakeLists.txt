@@ -5,9 +5,9 @@ target_link_libraries(rnnkit_record PRIVATE
 
 # The slowest come first.
 set(variants aarch64_suites mingw_suites address newest_clang mingw aarch64 aarch64_clang
-  aarch64_double no_avx mixed_flags thread newest_gcc old_binutils no_avx_unoptimised fast_math_gcc
-  fast_math_clang gcc9 eigen5 native wasm wasm_double wasm_scalar clang_cl i386 headers unoptimised
-  conan avx512_warnings neon_pipelines cpus too_old workflow apt_lock)
+  aarch64_double no_avx mixed_flags thread newest_gcc old_binutils undefined no_avx_unoptimised
+  fast_math_gcc fast_math_clang gcc9 eigen5 native wasm wasm_double wasm_scalar clang_cl i386
+  headers unoptimised conan avx512_warnings neon_pipelines cpus too_old workflow apt_lock)
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
   list(REMOVE_ITEM variants mingw_suites mingw no_avx no_avx_unoptimised mixed_flags gcc9 newest_gcc
     old_binutils clang_cl i386 avx512_warnings cpus)

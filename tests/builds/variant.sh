@@ -121,11 +121,9 @@ readonly two_pools='#include <rnnkit/layers.hpp>
 mkdir -p "$work"
 cd "$work"
 case $variant in
-  # Inlining the checks of the tiles of every precision would take minutes.
-  address)
-    replay_sanitized float address,undefined -O1 -fsanitize-address-outline-instrumentation \
-      -std=c++20 -fno-exceptions -fno-rtti
-    ;;
+  # Inlining the checks of every precision's tiles, or optimising both kinds there, takes minutes.
+  address) replay_sanitized float address -O1 -fsanitize-address-outline-instrumentation ;;
+  undefined) replay_sanitized float undefined -O0 -std=c++20 -fno-exceptions -fno-rtti ;;
   thread) TSAN_OPTIONS=halt_on_error=1 replay_sanitized double thread -O1 ;;
   no_avx) replay_without_avx -O2 ;;
   no_avx_unoptimised) replay_without_avx -O0 ;;

@@ -74,7 +74,7 @@ class Differentiation {
   List<Addend> sum_of(List<Addend> addends) {
     constexpr Index kMostAtOnce = 16;
     if (addends.count() > kMostAtOnce) {
-      const auto middle = addends.begin() + addends.count() / 2;
+      const auto middle = addends.iterator_at(addends.count() / 2);
       const List<Addend> second = sum_of({middle, addends.end()});
       addends = sum_of({addends.begin(), middle});
       addends.insert(addends.end(), second.begin(), second.end());

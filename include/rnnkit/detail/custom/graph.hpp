@@ -26,6 +26,7 @@ struct List : std::vector<T> {
   Index count() const { return static_cast<Index>(this->size()); }
   T& operator[](Index index) { return this->data()[index]; }
   const T& operator[](Index index) const { return this->data()[index]; }
+  auto iterator_at(Index index) { return this->begin() + static_cast<std::ptrdiff_t>(index); }
 };
 
 struct Node {

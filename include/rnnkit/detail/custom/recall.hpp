@@ -32,7 +32,7 @@ class Recall {
       for (Index& term : *list) term = term == kNone ? kNone : renumbered_[term];
     }
     if (grads.x != kNone) grads.x = renumbered_[grads.x];
-    terms_.erase(terms_.begin() + forward_terms_, terms_.end());
+    terms_.erase(terms_.iterator_at(forward_terms_), terms_.end());
     return backward_;
   }
 

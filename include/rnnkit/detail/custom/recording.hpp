@@ -64,7 +64,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
     for (const Index end : ends) {
       Index begin = start;
       for (const Index other : ends) begin = other < end ? std::max(begin, other) : begin;
-      sorted.insert(sorted.end(), order_.begin() + begin, order_.begin() + end);
+      sorted.insert(sorted.end(), order_.iterator_at(begin), order_.iterator_at(end));
     }
     for (Index position = start; position < order_.count(); ++position)
       entries_[order_[position] = sorted[position - start]].position = position;

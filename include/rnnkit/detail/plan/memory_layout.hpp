@@ -229,6 +229,8 @@ class MemoryLayout {
                          ? add_scratch(directions, rows, grad_width)
                          : add(kDeltas, model.layer_directions(), most_rows(batch),
                                odd_lines<T>(grad_width), true);
+    backward.x = add_scratch(pass == Pass::kBackwardData ? 0 : directions, rows,
+                             model.most(&CellSpec::x_width));
     backward.old_h = add_scratch(directions, rows, model.h_width());
     backward.side_inputs = add_scratch(directions, rows, model.cell().side_width);
     const Index tallest = backward.tallest = whole_lines<T>(
@@ -236,7 +238,6 @@ class MemoryLayout {
     if (pass != Pass::kBackwardWeights) add_backward_data(model, batch);
     if (pass == Pass::kBackwardData) return;
 
-    backward.x = add_scratch(directions, rows, model.most(&CellSpec::x_width));
     const Index stages =
         std::max(model.cell().stage_count(), model.cell(model.layers - 1).stage_count());
     backward.row_factors = add_scratch(directions, 2 * stages, std::is_same_v<T, float> ? rows : 0);
