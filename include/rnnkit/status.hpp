@@ -27,7 +27,8 @@ class [[nodiscard]] Status {
 
   RNNKIT_INLINE Status() noexcept { message_[0] = '\0'; }
 
-  RNNKIT_INLINE Status(Code code, const char* message) noexcept : code_(code) {
+  RNNKIT_INLINE Status(Code code, const char* message, int error_number = 0) noexcept
+      : code_(code), error_number_(error_number) {
     std::size_t length = 0;
     for (; length + 1 < kCapacity && message[length] != '\0'; ++length) {
       message_[length] = message[length];
@@ -38,12 +39,16 @@ class [[nodiscard]] Status {
   RNNKIT_INLINE bool ok() const noexcept { return code_ == Code::kOk; }
   RNNKIT_INLINE Code code() const noexcept { return code_; }
 
+  /// With kIo, the errno of the cause, if it has one. Otherwise 0.
+  RNNKIT_INLINE int error_number() const noexcept { return error_number_; }
+
   /// Names the argument, the rule and the numbers: "hidden_size is 0, below 1". Empty if ok().
   /// The text lives as long as this Status.
   RNNKIT_INLINE const char* message() const noexcept { return message_; }
 
  private:
   Code code_ = Code::kOk;
+  int error_number_ = 0;
   char message_[kCapacity];
 };
 

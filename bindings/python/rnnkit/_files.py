@@ -1,7 +1,8 @@
 """Model files, which the C++ library reads and writes too."""
 
-from collections.abc import Mapping
-from os import PathLike
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,17 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _arrays, _native
 from ._arrays import Array
 from ._config import Config
+
+
+@contextmanager
+def _naming(path: str | PathLike[str]) -> Iterator[None]:
+    """The library's messages leave out the path."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno or None, error.strerror, fspath(path)) from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
 
 
 def save_model(
@@ -30,10 +42,8 @@ def save_model(
         values = _arrays.dense(name, tensor, flat.dtype, np.shape(tensor))
         others[name] = values, values.size, np.shape(tensor)
     save = _native.save_double if flat.dtype == np.float64 else _native.save_float
-    try:
+    with _naming(path):
         save(path, config._model, flat, prefix, others)
-    except (OSError, ValueError) as error:
-        raise type(error)(f"{path}: {error}") from None
 
 
 def load_model(
@@ -52,8 +62,6 @@ def load_model(
     """
     is_double = _arrays.scalar_type("dtype", dtype) == np.float64
     load = _native.load_double if is_double else _native.load_float
-    try:
+    with _naming(path):
         fields, flat = load(path, prefix, cell or "", bool(ignore_extra_tensors))
-    except (OSError, ValueError) as error:
-        raise type(error)(f"{path}: {error}") from None
     return Config(**fields), flat

@@ -25,8 +25,11 @@ inline void require(const rnnkit::Status& status) {
   // A message that quotes a file may be cut in the middle of a character.
   const auto length = static_cast<Py_ssize_t>(std::strlen(status.message()));
   const nb::object text = nb::steal(PyUnicode_DecodeUTF8(status.message(), length, "replace"));
-  PyErr_SetObject(status.code() == rnnkit::Code::kIo ? PyExc_OSError : PyExc_ValueError,
-                  text.ptr());
+  if (status.code() != rnnkit::Code::kIo) {
+    PyErr_SetObject(PyExc_ValueError, text.ptr());
+  } else {  // From an errno, OSError chooses its subclass.
+    PyErr_SetObject(PyExc_OSError, nb::make_tuple(status.error_number(), text).ptr());
+  }
   throw nb::python_error();
 }
 

@@ -3,7 +3,6 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <string>
@@ -20,6 +19,7 @@
 #include <unistd.h>
 #endif
 
+#include "rnnkit/detail/convert/io_error.hpp"
 #include "rnnkit/detail/util/errors.hpp"
 
 namespace rnnkit::detail {
@@ -77,13 +77,13 @@ inline Status replace_file(const std::filesystem::path& path,
   namespace fs = std::filesystem;
   std::error_code error, ignored;
   const fs::path target = follow_links(path, error);
-  if (error) return fail(Code::kIo, "%s", error.message().c_str());
+  if (error) return io_error(error);
   const fs::file_status old = fs::status(target, ignored);
+  if (fs::is_directory(old)) return io_error(std::make_error_code(std::errc::is_a_directory));
   if (fs::exists(old) && !fs::is_regular_file(old))
-    return fail(Code::kIo, "it is %s", fs::is_directory(old) ? "a directory" : "not a plain file");
+    return fail(Code::kIo, "it is not a plain file");
   // A rename asks only for the right to write the folder.
-  if (fs::exists(old) && !std::ofstream(target, std::ios::app))
-    return fail(Code::kIo, "%s", std::strerror(errno));
+  if (fs::exists(old) && !std::ofstream(target, std::ios::app)) return io_error();
 
   // Saves that run at once never share a file.
   fs::path temporary;
@@ -91,7 +91,7 @@ inline Status replace_file(const std::filesystem::path& path,
   for (int attempt = 0; !file; ++attempt) {
     temporary = target.parent_path() / (".rnnkit-" + std::to_string(attempt) + ".tmp");
     file = create_new(temporary);
-    if (!file && errno != EEXIST) return fail(Code::kIo, "%s", std::strerror(errno));
+    if (!file && errno != EEXIST) return io_error();
   }
   // Some file systems have no permissions.
   if (fs::exists(old)) fs::permissions(temporary, old.permissions(), ignored);
@@ -99,7 +99,7 @@ inline Status replace_file(const std::filesystem::path& path,
   if (!error) fs::rename(temporary, target, error);
   if (!error) return {};
   fs::remove(temporary, ignored);
-  return fail(Code::kIo, "%s", error.message().c_str());
+  return io_error(error);
 }
 
 }  // namespace RNNKIT_ABI

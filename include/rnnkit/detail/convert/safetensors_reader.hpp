@@ -2,9 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdint>
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <string>
@@ -13,6 +11,7 @@
 #include <tuple>
 #include <vector>
 
+#include "rnnkit/detail/convert/io_error.hpp"
 #include "rnnkit/detail/convert/safetensors_header.hpp"
 #include "rnnkit/detail/simd/types.hpp"
 #include "rnnkit/detail/util/float_bits.hpp"
@@ -93,9 +92,9 @@ class SafetensorsReader {
   Status open(const std::filesystem::path& path) {
     std::error_code error;
     const auto file_bytes = static_cast<Index>(std::filesystem::file_size(path, error));
-    if (error) return fail(Code::kIo, "%s", error.message().c_str());
+    if (error) return io_error(error);
     file_.open(path, std::ios::binary);
-    if (!file_) return fail(Code::kIo, "%s", std::strerror(errno));
+    if (!file_) return io_error();
 
     constexpr Index kTellingBytes = 32;
     std::string text;
@@ -143,7 +142,7 @@ class SafetensorsReader {
   Status read_text(Index offset, Index bytes, std::string& text) {
     text.resize(static_cast<std::size_t>(bytes));
     if (file_.seekg(offset).read(text.data(), bytes)) return {};
-    return fail(Code::kIo, "%s", file_.eof() ? "the file has shrunk" : std::strerror(errno));
+    return file_.eof() ? fail(Code::kIo, "the file has shrunk") : io_error();
   }
 
   template <class Stored, class T>
