@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import threading
+from weakref import WeakSet
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -10,11 +14,25 @@ from ._arrays import Array, SideInputs, State, StateLike
 from ._config import Config
 
 
+_streams: WeakSet[Stream] = WeakSet()
+
+
+def _after_fork() -> None:
+    """A child has only the thread that forked, so a lock that another held would never be freed."""
+    for stream in _streams:
+        stream._is_torn, stream._lock = stream._is_torn or stream._lock.locked(), threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
 class Stream:
     """Packs a copy of the weights, and remembers the state between calls.
 
     The outputs have the bits of one long forward call, unless `fast_activations` trades an error of
     2e-6 for speed. copy.copy gives a stream with its own state and the same packed weights.
+    Threads take turns at it.
     """
 
     def __init__(
@@ -32,10 +50,23 @@ class Stream:
         self._stream = kind(
             config._model, flat, sequences, bool(fast_activations), _threads.at_most(threads)
         )
+        self._lock = threading.Lock()
+        self._is_torn = False  # Whether a fork caught another thread halfway through the state.
+        _streams.add(self)
+
+    def _require_whole_state(self) -> None:
+        if self._is_torn:
+            raise RuntimeError(
+                "the process forked while another thread was using this stream: "
+                "reset it, or set its state"
+            )
 
     def __copy__(self) -> Stream:
         other = object.__new__(type(self))
-        vars(other).update(vars(self), _stream=type(self._stream)(self._stream))
+        with self._lock:
+            stream = type(self._stream)(self._stream)
+        vars(other).update(vars(self), _stream=stream, _lock=threading.Lock())
+        _streams.add(other)
         return other
 
     def __deepcopy__(self, _memo: object) -> Stream:
@@ -51,21 +82,27 @@ class Stream:
         if side_inputs or config._side_inputs:
             sides = _arrays.side_inputs(config, side_inputs, self._dtype, rows, sequences)
         y = np.empty((*rows, config.output_width), self._dtype)
-        self._stream.process(x, y, rows[0], [*sides])
+        self._require_whole_state()
+        with self._lock:
+            self._stream.process(x, y, rows[0], [*sides])
         return y
 
     def reset(self, sequence: int | None = None) -> None:
         """Zeroes the state of every sequence, or of one."""
         if sequence is not None and not 0 <= sequence < self._sequences:
             raise ValueError(f"sequence is {sequence}, outside [0, {self._sequences})")
-        self._stream.reset(sequence)
+        with self._lock:
+            self._stream.reset(sequence)
+            self._is_torn = self._is_torn and sequence is not None
 
     @property
     def state(self) -> State:
         """A copy of the state, as forward returns it. Assign to it to set the state."""
         shapes = _arrays.state_shapes(self._config, self._sequences)
         arrays = [np.empty(shape, self._dtype) for shape in shapes]
-        self._stream.copy_states([*arrays], False)
+        self._require_whole_state()
+        with self._lock:
+            self._stream.copy_states([*arrays], False)
         return _arrays.as_state(arrays)
 
     @state.setter
@@ -75,4 +112,6 @@ class Stream:
             _arrays.dense(name, np.zeros(shape) if part is None else part, self._dtype, shape)
             for (name, part), shape in zip(_arrays.each_state("state", self._config, state), shapes)
         ]
-        self._stream.copy_states(arrays, True)
+        with self._lock:
+            self._stream.copy_states(arrays, True)
+            self._is_torn = False

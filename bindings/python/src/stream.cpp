@@ -1,6 +1,5 @@
-// A Stream of either scalar, which Python's threads take turns at.
+// A Stream of either scalar. _stream.py has threads take turns at it.
 #include <algorithm>
-#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -12,36 +11,28 @@ namespace native {
 namespace {
 
 template <class T>
-class LockedStream {
+class OpenStream {
  public:
-  LockedStream(const Model& model, Array flat, Index sequences, bool fast_activations,
-               const Threads& threads)
+  OpenStream(const Model& model, Array flat, Index sequences, bool fast_activations,
+             const Threads& threads)
       : layers_(model.config.num_layers), sequences_(sequences) {
     require(stream_.open(model.config, {flat.as<const T>(), model.param_count},
                          {sequences, threads.runtime, fast_activations}));
-  }
-
-  LockedStream(const LockedStream& other) : layers_(other.layers_), sequences_(other.sequences_) {
-    const std::lock_guard lock(other.mutex_);
-    stream_ = other.stream_;
   }
 
   void process(Array x, Array y, Index steps, const std::vector<Array>& side_inputs) {
     std::vector<const T*> sides;
     sides.reserve(side_inputs.size());
     for (const Array& side : side_inputs) sides.push_back(side.as<T>());
-    const std::lock_guard lock(mutex_);
     stream_.process(x.as<T>(), y.as<T>(), steps, sides.empty() ? nullptr : sides.data());
   }
 
   void reset(std::optional<Index> sequence) {
-    const std::lock_guard lock(mutex_);
     sequence ? stream_.reset(*sequence) : stream_.reset();
   }
 
   /// To or from a dense [L, N, width] for each state.
   void copy_states(const std::vector<Array>& arrays, bool is_setting) {
-    const std::lock_guard lock(mutex_);
     for (std::size_t which = 0; which < arrays.size(); ++which) {
       T* next = arrays[which].as<T>();
       for (Index row = 0; row < layers_ * sequences_; ++row) {
@@ -57,12 +48,11 @@ class LockedStream {
   rnnkit::Stream<T> stream_;
   Index layers_;
   Index sequences_;
-  mutable std::mutex mutex_;
 };
 
 template <class T>
 void bind(nb::module_& module, const char* name) {
-  using Stream = LockedStream<T>;
+  using Stream = OpenStream<T>;
   const nb::call_guard<nb::gil_scoped_release> without_gil;
   nb::class_<Stream>(module, name)
       .def(nb::init<const Model&, Array, Index, bool, const Threads&>(), without_gil)
