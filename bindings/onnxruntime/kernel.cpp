@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include <rnnkit/rnnkit.hpp>
@@ -36,11 +36,14 @@ struct Tensor {
   Tensor() = default;
   Tensor(Input which, const Ort::ConstValue& value) : name(kInputNames[which]), is_given(value) {
     if (!is_given) return;
-    const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
-    if (info.GetElementType() != Ort::TypeToTensorType<T>::type)
-      refuse(std::string(name) + " has the wrong type");
-    shape = info.GetShape();
-    values = {value.GetTensorData<T>(), info.GetElementCount()};
+    ONNXTensorElementDataType type = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
+    const std::int64_t* sizes = nullptr;
+    std::size_t rank = 0;
+    Ort::ThrowOnError(
+        Ort::GetApi().GetTensorElementTypeAndShapeDataReference(value, &type, &sizes, &rank));
+    if (type != Ort::TypeToTensorType<T>::type) refuse(std::string(name) + " has the wrong type");
+    shape.assign(sizes, sizes + rank);
+    values = {value.GetTensorData<T>(), value.GetTensorSizeInBytes() / sizeof(T)};
   }
 
   void require_rank(std::size_t rank) const {
@@ -59,7 +62,7 @@ struct Tensor {
   rnnkit::Span<const T> values;
 };
 
-/// A whole config, and its parameters in the library's order.
+/// A whole config, and its packed parameters.
 struct Model {
   Model(const rnnkit::Config& of_attributes, Index hidden_size,
         std::map<Input, Tensor<float>> weights)
@@ -79,22 +82,17 @@ struct Model {
       weights[which].require_shape({wanted.shape, wanted.shape + wanted.rank});
       tensors.push_back(weights[which].values);
     }
-    flat.resize(rnnkit::param_count(config));
+    std::vector<float> flat(rnnkit::param_count(config));
     require(rnnkit::import_params<float>(config, rnnkit::Format::kOnnx, tensors, flat));
-  }
-
-  void pack() {
     packed.resize(rnnkit::prepacked_bytes<float>(config));
     require(rnnkit::prepack<float>(config, flat, packed));
-    flat = std::vector<float>();
   }
 
   rnnkit::Config config;
-  std::vector<float> flat;
-  std::vector<std::byte> packed;  ///< Once this is filled, `flat` is empty.
+  std::vector<std::byte> packed;
 };
 
-/// Runs share nothing that changes, so any number may go on at once.
+/// Runs share nothing that changes once the weights are packed, so any number may go on at once.
 class Kernel : public OrtKernelImpl {
  public:
   Kernel(const Ort::ConstKernelInfo& info, const Attributes& attributes,
@@ -106,6 +104,9 @@ class Kernel : public OrtKernelImpl {
         threads_(threads) {
     for (const Input which : kWeights)
       weight_count_ += which < info.GetInputCount() && !info.GetInputName(which).empty();
+    OrtAllocator* arena = nullptr;
+    Ort::ThrowOnError(Ort::GetApi().KernelInfoGetAllocator(info, OrtMemTypeDefault, &arena));
+    allocator_ = Ort::Allocator(arena);
     ort_version_supported = ORT_API_VERSION;
     Release = [](OrtKernelImpl* self) noexcept { delete static_cast<Kernel*>(self); };
     Compute = [](OrtKernelImpl* self, OrtKernelContext* context) noexcept {
@@ -127,11 +128,14 @@ class Kernel : public OrtKernelImpl {
     Tensor<float>& tensor = constants_[which] = {which, value};
     tensor.values =
         copies_.emplace_back(tensor.values.data, tensor.values.data + tensor.values.count);
-    if (constants_.size() == weight_count_) {
-      packed_.emplace(config_, hidden_size_, std::exchange(constants_, {})).pack();
-      copies_.clear();
-    }
+    if (constants_.size() == weight_count_) pack();
     return true;
+  }
+
+  void pack() {
+    model_.emplace(config_, hidden_size_, constants_);
+    constants_.clear();
+    copies_.clear();
   }
 
   template <class T>
@@ -146,16 +150,21 @@ class Kernel : public OrtKernelImpl {
     return value ? value.GetTensorMutableData<float>() : nullptr;
   }
 
-  void compute(const Ort::KernelContext& context) const {
-    if (packed_) return run(context, *packed_);
-    std::map<Input, Tensor<float>> weights = constants_;
-    for (const Input which : kWeights) {
-      if (weights.count(which) == 0) weights[which] = input<float>(context, which);
+  /// The first run packs the weights if ONNX Runtime has not offered them all to take(). It offers
+  /// none from two or more graphs further out, and none if the session disables prepacking.
+  const Model& packed_model(const Ort::KernelContext& context) {
+    const std::lock_guard<std::mutex> lock(packing_);
+    if (!model_) {
+      for (const Input which : kWeights) {
+        if (constants_.count(which) == 0) constants_[which] = input<float>(context, which);
+      }
+      pack();
     }
-    run(context, {config_, hidden_size_, std::move(weights)});
+    return *model_;
   }
 
-  void run(const Ort::KernelContext& context, const Model& model) const {
+  void compute(const Ort::KernelContext& context) {
+    const Model& model = packed_model(context);
     const rnnkit::Config& config = model.config;
     const auto x = input<float>(context, kX);
     x.require_rank(3);
@@ -174,8 +183,6 @@ class Kernel : public OrtKernelImpl {
         steps, sequences,
         is_batch_major_ ? rnnkit::Layout::kBatchMajor : rnnkit::Layout::kTimeMajor,
         lengths.values.data};
-    const rnnkit::Pass pass = packed_ ? rnnkit::Pass::kPrepacked : rnnkit::Pass::kInference;
-    require(rnnkit::check<float>(config, batch, pass));
 
     float* const y = output(context, 0,
                             is_batch_major_ ? Shape{sequences, steps, directions, units}
@@ -191,15 +198,12 @@ class Kernel : public OrtKernelImpl {
     if (!is_batch_major_) out.y = {y, directions * per_direction, units, per_direction};
 
     // From the session's arena, where the last run's is still warm.
-    Ort::Allocator allocator = context.GetAllocator(*cpu_memory_);
-    Ort::MemoryAllocation memory =
-        allocator.GetAllocation(rnnkit::workspace_bytes<float>(config, batch, pass));
+    Ort::MemoryAllocation memory = allocator_.GetAllocation(
+        rnnkit::workspace_bytes<float>(config, batch, rnnkit::Pass::kPrepacked));
     const rnnkit::Workspace workspace = {memory.get(), memory.size()};
     SessionExecutor executor(context, threads_.get(context));
-    require(packed_ ? rnnkit::forward_prepacked<float>(config, batch, model.packed, in, out,
-                                                       workspace, {&executor})
-                    : rnnkit::forward_inference<float>(config, batch, model.flat, in, out,
-                                                       workspace, {&executor}));
+    require(rnnkit::forward_prepacked<float>(config, batch, model.packed, in, out, workspace,
+                                             {&executor}));
 
     // ONNX Runtime ends an empty sequence with zeros, where rnnkit keeps the first state.
     for (Index n = 0; n < sequences && (batch.lengths || steps == 0); ++n) {
@@ -215,15 +219,43 @@ class Kernel : public OrtKernelImpl {
   const Index hidden_size_;
   const bool is_batch_major_;
   ThreadCount& threads_;
-  const Ort::MemoryInfo cpu_memory_ =
-      Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
+  Ort::Allocator allocator_{nullptr};
   std::size_t weight_count_ = 0;
-  std::map<Input, Tensor<float>> constants_;  ///< While some other weights are not constant.
+  std::map<Input, Tensor<float>> constants_;  ///< The weights, until they are packed.
   std::vector<std::vector<float>> copies_;    ///< Of their values.
-  std::optional<Model> packed_;
+  std::mutex packing_;
+  std::optional<Model> model_;
 };
 
 }  // namespace
+
+void require_gain(const Ort::ConstNode& node) {
+  const std::vector<Ort::ConstValueInfo> inputs = node.GetInputs();
+  // On short input, packing at each run would take many times as long as ONNX Runtime's kernel.
+  for (const Input which : kWeights) {
+    if (which >= inputs.size() || !inputs[which] || inputs[which].IsConstantInitializer()) continue;
+    refuse(kInputNames[which] + (" ('" + inputs[which].GetName()) +
+           "') is not a constant: it is computed, or listed among a graph's inputs");
+  }
+
+  const auto columns = [&](Input which) {
+    Ort::ConstValue value;
+    Ort::ThrowOnError(inputs[which].GetInitializer(value));
+    const Shape shape = value.GetTensorTypeAndShapeInfo().GetShape();
+    return shape.empty() ? 0 : shape.back();
+  };
+  const Index features = columns(kW), units = columns(kR);
+  // Nearly all the time goes to the input's product, for which rnnkit copies x and pads the gates.
+  if (units < 64 && features > std::max<Index>(128, 24 * units))
+    refuse("ONNX Runtime is as fast where so wide an input feeds so few units");
+
+  // ONNX Runtime's RNN, unlike its LSTM and GRU, starts a run about a microsecond sooner.
+  const Shape x = inputs[kX].TypeInfo().GetTensorTypeAndShapeInfo().GetShape();
+  const auto is_few = [](Index count) { return count > 0 && count < 8; };  // -1 if it is not fixed.
+  if (node.GetOperatorType() == "RNN" && units < 128 && x.size() == 3 && is_few(x[0]) &&
+      is_few(x[1]) && is_few(x[0] * x[1]))
+    refuse("ONNX Runtime is faster on so few steps of so small a node");
+}
 
 OrtKernelImpl* new_kernel(const Ort::ConstKernelInfo& info, const Attributes& attributes,
                           const rnnkit::Config& config, ThreadCount& threads) {

@@ -19,6 +19,7 @@ namespace provider {
 namespace {
 
 constexpr const char* kName = "RnnkitExecutionProvider";
+constexpr const char* kCpuName = "CPUExecutionProvider";
 /// The provider option "precision", as ONNX Runtime passes it on.
 constexpr const char* kPrecisionKey = "ep.rnnkitexecutionprovider.precision";
 constexpr const char* kOps[] = {"LSTM", "GRU", "RNN"};
@@ -78,8 +79,8 @@ class Provider : public OrtEp {
     for (const Ort::ConstNode& node : graph.GetNodes()) {
       const std::string op = node.GetOperatorType();
       if (std::find(std::begin(kOps), std::end(kOps), op) == std::end(kOps)) continue;
-      if (!node.GetEpName().empty() || !(node.GetDomain().empty() || node.GetDomain() == "ai.onnx"))
-        continue;
+      if (!node.GetDomain().empty() && node.GetDomain() != "ai.onnx") continue;
+      if (!node.GetEpName().empty() && node.GetEpName() != kCpuName) continue;
       const std::string title = op + " node '" + node.GetName() + "'";
       const Ort::Status refusal(as_status([&] { check(node, claims); }));
       if (refusal.IsOK()) {
@@ -95,12 +96,19 @@ class Provider : public OrtEp {
 
   /// Throws the reason to leave a node, or remembers its activations.
   void check(const Ort::ConstNode& node, OrtEpGraphSupportInfo* claims) {
+    // No provider can take a node from an earlier one.
+    if (node.GetEpName() == kCpuName)
+      refuse(std::string(kCpuName) +
+             " comes first, as it does in get_available_providers(); give the session no "
+             "`providers`, or put " +
+             kName + " before it");
     const int opset = node.GetSinceVersion();
     if (opset < kOldestOpset || opset > kNewestOpset)
       refuse("it is of opset " + std::to_string(opset));
     const OrtKernelDef* kernel = nullptr;
     Ort::ThrowOnError(Ort::GetEpApi().EpGraphSupportInfo_LookUpKernel(claims, node, &kernel));
     if (!kernel) refuse("its type is not float");
+    require_gain(node);
     const Attributes attributes(node);
     const Activations activations = activations_of(node);
     config_for(attributes, activations, precision_);

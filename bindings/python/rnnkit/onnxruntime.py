@@ -37,7 +37,9 @@ def _devices() -> list[Any]:
 def register(options: onnxruntime.SessionOptions, precision: Precision = "full") -> None:
     """Has sessions with these options run their LSTM, GRU and RNN nodes on rnnkit.
 
-    Give such a session no `providers`. ONNX Runtime's CPU provider takes every other node.
+    ONNX Runtime's CPU provider takes every other node, and those on which rnnkit would not gain.
+    Give such a session no `providers`: in `get_available_providers()` the CPU provider comes first
+    and takes them all.
     """
     if precision not in get_args(Precision):
         raise ValueError(f"precision is {precision!r}, not one of {get_args(Precision)}")

@@ -9,23 +9,27 @@ import numpy as np
 import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case import node as backend_cases
-from onnx_graphs import GATES, INPUTS, OUTPUTS, in_branches, model_of, random_node
+from onnx_graphs import GATES, INPUTS, OUTPUTS, in_branches, model_of, random_node, value_info
 
 import rnnkit.onnxruntime
 
 ARGUMENTS = {"Sigmoid": 0, "Tanh": 0, "Relu": 0, "Softsign": 0, "Softplus": 0, "LeakyRelu": 1}
 ARGUMENTS |= {"ThresholdedRelu": 1, "Elu": 1, "Affine": 2, "ScaledTanh": 2, "HardSigmoid": 2}
+WEIGHTS = ("W", "R", "B", "P")
 LARGE = {"sizes": (20, 16, 128, 128)}
 
 
 @pytest.fixture
 def open_session(capfd):
-    def open_session(model, precision="full", taken=1, threads=0, prepacks=True):
+    def open_session(model, precision="full", taken=1, threads=0, prepacks=True, folds=True):
         """Checks from the log that rnnkit has taken so many nodes, and keeps the log."""
         options = onnxruntime.SessionOptions()
         options.log_severity_level, options.intra_op_num_threads = 1, threads
         options.add_session_config_entry("session.disable_prepacking", str(int(not prepacks)))
+        if not folds:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         rnnkit.onnxruntime.register(options, precision)
         capfd.readouterr()
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
@@ -38,6 +42,14 @@ def open_session(capfd):
 
 def plain_run(model, feed):
     return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feed)
+
+
+def nested(node, depth):
+    """The node in every branch of Ifs that are so many deep."""
+    for level in range(depth):
+        node = in_branches(node, node)
+        node.name = node.output[0] = f"chosen{level}"
+    return node
 
 
 def assert_all_close(found, expected, tolerance=1e-5):
@@ -65,7 +77,7 @@ def test_random_nodes_agree_with_onnx_runtime(op, open_session):
     for seed in range(60):
         leave_out = [name for name in INPUTS[3:] + OUTPUTS[::2] if dice.random() < 0.4]
         node, values = random_node(op, leave_out, seed=seed, **random_attributes(op, dice))
-        constants = dice.choice([INPUTS[1:], ("W", "R", "B", "P"), ("R",), ()])
+        constants = dice.choice([INPUTS[1:], WEIGHTS])
         model, feed = model_of([node], values, constants, opset=dice.choice([7, 14, 22]))
         session = open_session(model, prepacks=seed % 10 > 0)
         assert_all_close(session.run(None, feed), plain_run(model, feed))
@@ -90,20 +102,119 @@ def test_onnxs_backend_suite(op, open_session):
     cases = [case for case in cases if [n.op_type for n in case.model.graph.node] == [op]]
     assert len(cases) >= 4
     for case in cases:
-        session = open_session(case.model)
+        (node,), names = case.model.graph.node, [given.name for given in case.model.graph.input]
         for inputs, expected in case.data_sets:
-            feed = {given.name: value for given, value in zip(case.model.graph.input, inputs)}
-            for found, wanted in zip(session.run(None, feed), expected, strict=True):
+            model, feed = model_of([node], dict(zip(names, inputs)))
+            for found, wanted in zip(open_session(model).run(None, feed), expected, strict=True):
                 assert_allclose(found, wanted, rtol=case.rtol, atol=case.atol, strict=True)
 
 
-def test_weights_that_change_between_runs(open_session):
+@pytest.mark.parametrize("name", WEIGHTS)
+@pytest.mark.parametrize("has_default", [False, True])
+@pytest.mark.parametrize("depth", [0, 1, 2])
+def test_it_leaves_weights_that_a_run_can_change(name, has_default, depth, open_session):
+    node, values = random_node("LSTM")
+    constants = [each for each in WEIGHTS if has_default or each != name]
+    model, feed = model_of([nested(node, depth)], values | {"which": np.array(True)}, constants)
+    if has_default:
+        model.graph.input.append(value_info(name))
+    session = open_session(model, taken=0)
+    assert f"{name} ('{name}') is not a constant" in open_session.log
+    for each in (feed, feed | {name: -values[name]}):
+        assert_all_close(session.run(None, each), plain_run(model, each))
+
+
+def test_ir_version_3_lists_its_constants_as_inputs(open_session):
+    node, values = random_node("LSTM")
+    model, feed = model_of([node], values, opset=7)
+    model.ir_version = 3
+    model.graph.input.extend(map(value_info, WEIGHTS))
+    assert_all_close(open_session(model).run(None, feed), plain_run(model, feed))
+
+
+@pytest.mark.parametrize(
+    ("op", "folds", "taken"), [("DequantizeLinear", True, 0), ("Cast", True, 1), ("Cast", False, 0)]
+)
+def test_it_takes_computed_weights_only_once_folded(op, folds, taken, open_session):
     node, values = random_node("GRU")
-    model, feed = model_of([node], values, constants=("W",))
-    session = open_session(model)
-    for _ in range(2):
-        feed["R"] *= -1
-        assert_all_close(session.run(None, feed), plain_run(model, feed))
+    values |= {"R.int8": (values.pop("R") * 4).astype(np.int8), "R.scale": np.float32(0.25)}
+    if op == "Cast":
+        source = helper.make_node(op, ["R.int8"], ["R"], to=TensorProto.FLOAT)
+    else:
+        source = helper.make_node(op, ["R.int8", "R.scale"], ["R"])
+    model, feed = model_of([source, node], values)
+    session = open_session(model, taken=taken, folds=folds)
+    assert_all_close(session.run(None, feed), plain_run(model, feed))
+
+
+@pytest.mark.parametrize(("carried", "taken"), [("initial_h", 1), ("R", 0)])
+@pytest.mark.parametrize("depth", [0, 1])
+def test_a_loop_whose_variable_hides_a_constant(carried, taken, depth, open_session):
+    node, values = random_node("GRU", ["Y_h"])
+    node = nested(node, depth)
+    body = helper.make_graph(
+        [node, helper.make_node("Neg", [carried], ["next"])],
+        "body",
+        [value_info("turn", np.int64), value_info("goes", bool), value_info(carried)],
+        [value_info("goes", bool), value_info("next"), value_info(node.output[0])],
+    )
+    for scalar in body.input[:2]:
+        scalar.type.tensor_type.shape.SetInParent()
+    loop = helper.make_node("Loop", ["turns", "", carried], ["last", "all"], body=body)
+    values |= {"turns": np.array(3), "which": np.array(True)}
+    model, feed = model_of([loop], values, (*WEIGHTS, carried))
+    session = open_session(model, taken=taken * 2**depth)
+    assert_all_close(session.run(None, feed), plain_run(model, feed))
+
+
+@pytest.mark.parametrize("folds", [False, True])
+def test_weights_from_graphs_at_several_depths(folds, open_session):
+    node, values = random_node("LSTM", **LARGE)
+    outer = nested(node, 2)
+    recurrent = numpy_helper.from_array(values.pop("R"), "R")
+    for branch in outer.attribute:
+        branch.g.initializer.append(recurrent)
+    model, feed = model_of([outer], values | {"which": np.array(True)})
+    session = open_session(model, taken=4, folds=folds)
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        for found in pool.map(lambda _: session.run(None, feed), range(4)):
+            assert_all_close(found, plain_run(model, feed))
+
+
+@pytest.mark.parametrize(
+    ("op", "x_shape", "units", "taken"),
+    [
+        ("GRU", (1, 1, 128), 1, 1),
+        ("GRU", (1, 1, 512), 8, 0),
+        ("GRU", (1, 1, 512), 32, 1),
+        ("GRU", (1, 1, 2048), 64, 1),
+        ("RNN", (1, 1, 4), 6, 0),
+        ("RNN", (1, 1, 4), 128, 1),
+        ("RNN", (4, 2, 4), 6, 1),
+        ("RNN", ("T", "N", 4), 6, 1),
+    ],
+)
+def test_it_leaves_sizes_at_which_it_gains_nothing(op, x_shape, units, taken, open_session):
+    node, values = random_node(op, sizes=(1, 1, x_shape[2], units))
+    model, _ = model_of([node], values)
+    model.graph.input[0].CopyFrom(helper.make_tensor_value_info("X", TensorProto.FLOAT, x_shape))
+    open_session(model, taken=taken)
+
+
+@pytest.mark.filterwarnings("ignore:Specified 'providers'")
+def test_it_warns_if_the_cpu_provider_comes_first(capfd):
+    node, values = random_node("LSTM", **LARGE)
+    model, feed = model_of([node], values)
+    options = onnxruntime.SessionOptions()
+    rnnkit.onnxruntime.register(options, "int8")
+    listed = onnxruntime.get_available_providers()
+    if "RnnkitExecutionProvider" not in listed:
+        pytest.skip("this ONNX Runtime lists no plug-ins")
+    for providers, is_first in ((listed, False), (listed[::-1], True)):
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
+        assert ("'lstm': CPUExecutionProvider comes first" in capfd.readouterr().err) != is_first
+        error = np.abs(session.run(None, feed)[0] - plain_run(model, feed)[0]).max()
+        assert 1e-4 < error < 3e-2 if is_first else error == 0
 
 
 def test_nodes_in_subgraphs_with_weights_from_outside(open_session):
@@ -132,9 +243,9 @@ def test_threads_and_concurrent_runs_change_no_bit(open_session):
     model, feed = model_of([node], values)
     feeds = [feed | {"X": feed["X"] * scale} for scale in np.linspace(-1, 1, 16, dtype=np.float32)]
     alone = open_session(model, threads=1)
-    before = len(os.listdir("/proc/self/task"))
+    before = set(os.listdir("/proc/self/task"))
     expected = [alone.run(None, each)[0] for each in feeds]
-    assert len(os.listdir("/proc/self/task")) == before
+    assert set(os.listdir("/proc/self/task")) <= before
     shared = open_session(model, threads=3)
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         assert_array_equal([*pool.map(lambda each: shared.run(None, each)[0], feeds)], expected)
@@ -173,11 +284,6 @@ def test_unnamed_nodes_keep_their_own_activations(open_session):
     [
         ("X", np.zeros((5, 3, 7), "f"), r"X has the shape \[5, 3, 7\], but needs \[5, 3, 4\]"),
         ("X", np.zeros((5, 3), "f"), "needs 3 axes"),
-        ("R", np.zeros((), "f"), "needs 3 axes"),
-        ("R", np.zeros((1, 6, 24), "f"), "R has the shape"),
-        ("W", np.zeros((1, 24, 0), "f"), "input_size is 0"),
-        ("B", np.zeros((1, 24), "f"), "B has the shape"),
-        ("P", np.zeros((0,), "f"), "P has the shape"),
         ("initial_c", np.zeros((1, 2, 6), "f"), "initial_c has the shape"),
         ("sequence_lens", np.array([1, 2], "i"), "sequence_lens has the shape"),
         ("sequence_lens", np.array([1, 6, 2], "i"), r"lengths\[1\] is 6"),
@@ -186,16 +292,34 @@ def test_unnamed_nodes_keep_their_own_activations(open_session):
 )
 def test_bad_input_is_an_error_status(name, value, message, open_session):
     node, values = random_node("LSTM")
-    model, feed = model_of([node], values, constants=())
+    model, feed = model_of([node], values)
     session = open_session(model)
     with pytest.raises(Exception, match="INVALID_ARGUMENT.*" + message):
         session.run(None, feed | {name: value})
     assert_all_close(session.run(None, feed), plain_run(model, feed))
 
 
-def test_bad_constant_weights_and_options_are_errors(open_session):
-    node, values = random_node("GRU")
-    with pytest.raises(Exception, match="B has the shape"):
-        open_session(model_of([node], values | {"B": np.zeros((1, 5), "f")})[0])
+@pytest.mark.parametrize(
+    ("name", "shape", "message"),
+    [
+        ("R", (), "needs 3 axes"),
+        ("R", (1, 6, 24), "R has the shape"),
+        ("W", (1, 24, 0), "input_size is 0"),
+        ("B", (1, 24), "B has the shape"),
+        ("P", (0,), "P has the shape"),
+    ],
+)
+def test_bad_weights_are_errors(name, shape, message, open_session):
+    node, values = random_node("LSTM")
+    model, feed = model_of([node], values | {name: np.zeros(shape, "f")})
+    with pytest.raises(Exception, match=message):
+        open_session(model)
+    session = open_session(model, prepacks=False)
+    for _ in range(2):
+        with pytest.raises(Exception, match="INVALID_ARGUMENT.*" + message):
+            session.run(None, feed)
+
+
+def test_an_unknown_precision_is_an_error():
     with pytest.raises(ValueError, match="precision is 'half'"):
         rnnkit.onnxruntime.register(onnxruntime.SessionOptions(), "half")
