@@ -29,6 +29,7 @@ Value record(rnnkit::CellBuilder& cell, const Node& node, const std::vector<Valu
   if (op == "x") return cell.x();
   if (op == "state") return cell.state(name, width);
   if (op == "step_input") return detach(cell.step_input(name, width));
+  if (op == "sequence_input") return cell.sequence_input(name, width);
   if (op == "vector") return cell.vector(name, width);
   if (op == "constant") return number;
   if (op == "product") return cell.product(name, in.at(0), width);

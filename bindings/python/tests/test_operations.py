@@ -163,17 +163,6 @@ def clipping(c, s, h):
     return s
 
 
-def reading_a_copy(c, s, h):
-    rates = torch.zeros(6)
-    rates[0] = c.ih.bias[0]
-    return s * rates.tolist()[0]
-
-
-def counting(c, s, h):
-    c.count += 1
-    return s
-
-
 @pytest.mark.parametrize(
     ("cell", "message"),
     [
@@ -183,20 +172,28 @@ def counting(c, s, h):
         (cell_of(lambda c, s, h: c.norm(s), norm=nn.BatchNorm1d(6)), "batch_norm|buffer"),
         (cell_of(lambda c, s, h: s - s.mean(0)), "aten.mean.*mixes the sequences"),
         (cell_of(lambda c, s, h: s + h.roll(1, 0)), "mixes the sequences"),
-        (cell_of(lambda c, s, h: s + torch.arange(len(s))[:, None]), "differs between"),
-        (cell_of(lambda c, s, h: s / len(s)), "depend on N"),
         (cell_of(lambda c, s, h: s if s.sum() > 0 else h), "cannot trace"),
         (cell_of(lambda c, s, h: s + Spike.apply(s - 9)), "autograd.Function.*Spike"),
-        (cell_of(lambda c, s, h: s * c.rate.item(), rate=torch.ones(())), "value.*item"),
-        (cell_of(lambda c, s, h: s * c.ih.bias.tolist()[0]), "value.*tolist"),
-        (cell_of(reading_a_copy), "value.*tolist"),
+        (cell_of(lambda c, s, h: s * s[0, 0].item()), "through item"),
+        (cell_of(lambda c, s, h: s * torch.tensor(h.tolist())), "through tolist"),
         (cell_of(clipping), "other gradients"),
-        (cell_of(counting, count=0), "its own attributes"),
     ],
 )
 def test_what_it_lacks_is_refused_by_name(cell, message):
     with pytest.raises(NotImplementedError, match=message):
         Recurrent(cell)(randn(3, 4, 4), randn(4, 6))
+
+
+def test_a_wider_type_is_refused():
+    cell = cell_of(lambda c, s, h: (s.double().mul(200).exp() + 1).log().float()).float()
+    with pytest.raises(NotImplementedError, match="float64"):
+        Recurrent(cell)(torch.randn(3, 2, 4), torch.randn(2, 6))
+
+
+@pytest.mark.parametrize("base", [lambda s: s.tanh() - 2, lambda s: -2])
+def test_a_negative_base_to_a_whole_power_that_varies(base):
+    cell = cell_of(lambda c, s, h: s + base(s) ** ((h > 0).to(s.dtype) + 2) / 9)
+    assert_same_as_loop(cell, randn(3, 2, 4), randn(2, 6))
 
 
 def test_a_cell_around_one_of_torchs_layers():

@@ -1,14 +1,10 @@
-"""Recurrent as a module: its arguments and states, and when it traces its cell again."""
+"""Recurrent as a module: its arguments and its states."""
 
-import collections
 import copy
-import dataclasses
 import pickle
 import time
-import types
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 import torch
 from loops import Cell, NormalisedLstm, cell_of, loop, randn
@@ -67,24 +63,6 @@ def test_second_derivatives():
     assert_same(penalised(Recurrent(cell)(x, state)), penalised(loop(cell, x, state)))
 
 
-def test_it_is_traced_once_and_follows_changes():
-    calls = []
-    cell = cell_of(lambda c, s, h: calls.append(1) or s.tanh() * c.rate, rate=0.5)
-    recurrent, random = Recurrent(cell).eval(), torch.get_rng_state()
-    x, state = torch.ones(4, 3, 4).double(), torch.ones(3, 6).double()
-    recurrent(x, state)
-    assert torch.equal(torch.get_rng_state(), random)
-    calls.clear()
-    cell.hh.weight.data.mul_(2)
-    with torch.no_grad():
-        found = recurrent(x[:3, :2], state[:2])
-    assert not calls
-    assert_same(found, loop(cell, x[:3, :2], state[:2]))
-    cell.rate = 0.25
-    with torch.inference_mode():
-        assert_same(recurrent(x, state), loop(cell, x, state))
-
-
 def test_it_copies_compiles_and_autocasts():
     recurrent, x = Recurrent(nn.LSTMCell(40, 48)), torch.randn(5, 3, 40)
     expected = recurrent(x)
@@ -120,58 +98,6 @@ def test_bad_shapes_raise():
         recurrent(randn(3, 4))
     with pytest.raises(ValueError, match="takes a state of the shapes"):
         Recurrent(cell_of(lambda c, s, h: s[:, :3]))(randn(3, 2, 4), randn(2, 6))
-
-
-def test_it_follows_changes_inside_an_attribute():
-    options = types.SimpleNamespace(rates={"s": [0.5]}, shifts=np.ones(1))
-    cell = cell_of(lambda c, s, h: s * c.options.rates["s"][0] + c.options.shifts[0] + c.other)
-    cell.options, cell.other = options, 0
-    recurrent, x, state = Recurrent(cell), randn(2, 2, 4), randn(2, 6)
-    for change in (
-        lambda: None,
-        lambda: options.rates["s"].insert(0, 2.0),
-        lambda: options.shifts.fill(3),
-        # A new object often has the address of an old one.
-        *(lambda n=n: setattr(cell, "other", np.float32(n)) for n in range(4)),
-    ):
-        change()
-        assert_same(recurrent(x, state), loop(cell, x, state))
-
-
-@dataclasses.dataclass(slots=True)
-class Slots:
-    rate: float
-
-
-CHANGES = {
-    "tensor": lambda c: setattr(c, "scale", torch.tensor(0.25)),
-    "slots": lambda c: setattr(c.slots, "rate", 0.25),
-    "deque": lambda c: c.queue.appendleft(0.25),
-    "tie": lambda c: setattr(c, "tied", c.second),
-}
-
-
-@pytest.mark.filterwarnings("ignore:.*weight_norm.*deprecated")
-@pytest.mark.parametrize("name", CHANGES)
-def test_it_follows_changes_beside_a_weight_norm(name):
-    def step(c, s, h):
-        return (s @ c.weight).tanh() * c.scale * c.slots.rate * c.queue[0] + c.tied * c.first
-
-    cell = cell_of(step, weight=nn.Parameter(torch.randn(6, 6)), scale=torch.tensor(0.5))
-    cell.first, cell.second = nn.Parameter(randn(6)), nn.Parameter(randn(6))
-    cell.slots, cell.queue, cell.tied = Slots(0.5), collections.deque([0.5]), cell.first
-    recurrent, x, state = Recurrent(nn.utils.weight_norm(cell)), randn(2, 2, 4), randn(2, 6)
-    recurrent(x, state)
-    CHANGES[name](cell)
-    assert_same(recurrent(x, state), loop(cell, x, state))
-
-
-def test_a_backward_hook_is_refused_after_the_first_call_too():
-    recurrent, x, state = Recurrent(cell_of(lambda c, s, h: s)), randn(2, 2, 4), randn(2, 6)
-    recurrent(x, state)
-    recurrent.cell.hh.register_full_backward_hook(lambda *_: None)
-    with pytest.raises(NotImplementedError, match="BackwardHook"):
-        recurrent(x, state)
 
 
 def test_a_state_that_is_a_dict_is_matched_by_key():
@@ -210,10 +136,3 @@ def test_the_default_device_does_not_matter():
     with torch.device("meta"):
         found = Recurrent(cell)(x, lengths=[3, 3], resets=[[0, 0]] * 3)
     assert_same(found, loop(cell, x, None))
-
-
-def test_a_mask_for_each_sequence_names_the_cause():
-    with pytest.raises(RuntimeError, match="any N"):
-        Recurrent(cell_of(lambda c, s, h: s * c.mask, mask=torch.ones(2, 6)))(
-            randn(3, 2, 4), randn(2, 6)
-        )

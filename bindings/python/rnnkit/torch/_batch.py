@@ -1,5 +1,6 @@
 """What a call is given besides its differentiable tensors. Its layout is time-major, or packed."""
 
+from array import array
 from typing import Any, NamedTuple
 
 import torch
@@ -15,7 +16,6 @@ class Batch(NamedTuple):
     dropout: float = 0.0
     seed: int = 0
     checkpoint_interval: int = 0
-    side_inputs: tuple[Tensor, ...] = ()  # Each is a dense [T, N, width].
 
 
 def checked_lengths(given: Any, sequences: int) -> Tensor | None:
@@ -43,19 +43,28 @@ def check_range(lengths: Tensor, steps: int) -> None:
     """Does nothing if the values are not to be had."""
     if torch.compiler.is_compiling() or type(lengths) is not Tensor:
         return
-    if lengths.is_meta or not torch._C._has_storage(lengths):
+    if (
+        lengths.is_meta
+        or not torch._C._has_storage(lengths)
+        or torch._is_functional_tensor(lengths)
+    ):
         return
-    outside = lengths[(lengths < 0) | (lengths > steps)]
-    if len(outside):
-        raise ValueError(f"lengths has {int(outside[0])}, outside [0, {steps}]")
+    for length in lengths.tolist():
+        if not 0 <= length <= steps:
+            raise ValueError(f"lengths has {length}, outside [0, {steps}]")
 
 
 def lengths_of_packed(batch_sizes: Tensor, rows: int) -> Tensor:
-    if batch_sizes.dim() != 1 or len(batch_sizes) == 0 or batch_sizes[-1] < 1:
+    """As int32. It works on a list, since a few tensor operations cost as much as a small batch."""
+    is_wrapped = torch._C._are_functorch_transforms_active()  # Then tolist may find no storage.
+    sizes = [*map(int, batch_sizes)] if is_wrapped else batch_sizes.tolist()
+    if batch_sizes.dim() != 1 or not sizes or sizes[-1] < 1:
         raise ValueError("batch_sizes must have a positive number for each of one or more steps")
-    if (batch_sizes[1:] > batch_sizes[:-1]).any():
+    if sizes != sorted(sizes, reverse=True):
         raise ValueError("batch_sizes must never rise from one step to the next")
-    if batch_sizes[0] > rows or batch_sizes.sum() != rows:
-        raise ValueError(f"batch_sizes has {sum(batch_sizes.tolist())} rows, but data has {rows}")
-    # A sequence is as long as the number of steps whose batch is larger than its index.
-    return torch.searchsorted(-batch_sizes, -torch.arange(int(batch_sizes[0]), device="cpu"))
+    if sum(sizes) != rows:
+        raise ValueError(f"batch_sizes has {sum(sizes)} rows, but data has {rows}")
+    lengths: list[int] = []
+    for length in range(len(sizes), 0, -1):
+        lengths += [length] * (sizes[length - 1] - len(lengths))
+    return torch.frombuffer(array("i", lengths), dtype=torch.int32)

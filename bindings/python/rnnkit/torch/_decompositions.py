@@ -131,9 +131,7 @@ def _batch_norm(a: Tensor, *arguments: Any) -> Any:
     return _affine(normal, gain, shift), a.new_empty(0), a.new_empty(0)
 
 
-def _bernoulli(like: Tensor, chance: Tensor | None = None, *, generator: Any = None) -> Any:
-    if generator is not None:
-        return NotImplemented
+def _bernoulli(like: Tensor, chance: Tensor | None = None, **_: Any) -> Any:
     chance = like if chance is None else chance
     return (torch.rand_like(like, dtype=chance.dtype) < chance).to(like.dtype)
 

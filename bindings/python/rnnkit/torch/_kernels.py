@@ -1,7 +1,7 @@
 """The kernels on plain CPU tensors and on PyTorch's own threads, without autograd.
 
-A call's `inputs` are x, each first state or None, and the weights. Its outputs are y and each last
-state.
+A call's `inputs` are x, each first state or None, the weights, and any side inputs. Its outputs are y
+and each last state.
 """
 
 from __future__ import annotations
@@ -32,6 +32,11 @@ def _torch_threads() -> _native.Threads:
 
 
 _THREADS = _torch_threads()
+
+
+def is_plain(tensor: Tensor) -> bool:
+    """Whether it is an ordinary CPU tensor."""
+    return type(tensor) in _PLAIN_TYPES and tensor.is_cpu and tensor.layout is torch.strided
 
 
 def can_read(tensors: Sequence[Tensor | None], dtype: torch.dtype) -> bool:
@@ -111,7 +116,7 @@ def _new_call(config: Config, batch: Batch, dtype: torch.dtype, is_training: boo
     lengths, resets = batch.lengths, batch.resets
     if lengths is not None or resets is not None:
         copies: list[Tensor] = []
-        if lengths is not None:
+        if lengths is not None and not batch.is_packed:
             check_range(lengths, batch.steps)
         call.set_rows(
             None if lengths is None else _dense(lengths := lengths.to("cpu", torch.int32), copies),
@@ -121,9 +126,18 @@ def _new_call(config: Config, batch: Batch, dtype: torch.dtype, is_training: boo
         )
     if is_training:
         call.set_training(batch.dropout, batch.seed, batch.checkpoint_interval)
-    for side in batch.side_inputs:
-        call.add_side_input(side.data_ptr(), side.numel())
     return call
+
+
+def _take_weights(
+    call: _native.Call, config: Config, tensors: Sequence[Tensor], copies: list[Tensor]
+) -> list[Any]:
+    """From the weights and the side inputs. It gives the call the latter."""
+    addresses = [_dense(tensor, copies) for tensor in tensors]
+    count = len(tensors) - len(config._side_inputs)
+    for index in range(count, len(tensors)):
+        call.add_side_input(addresses[index], tensors[index].numel())
+    return addresses[:count]
 
 
 def forward(
@@ -138,7 +152,7 @@ def forward(
     is_training = saves_reserve or batch.dropout > 0
     call = _new_call(config, batch, x.dtype, is_training)
     copies: list[Tensor] = []
-    weights: Any = [_dense(weight, copies) for weight in inputs[first_weight:]]
+    weights: Any = _take_weights(call, config, inputs[first_weight:], copies)
     # In full precision the library multiplies a few rows by the weights where they lie.
     is_short = batch.steps <= 4 and batch.steps * batch.sequences <= 16
     if packed and not is_training and not (is_short and config.precision == "full"):
@@ -178,15 +192,18 @@ def backward(
     grads = [x.new_empty(*tensor.shape) if need else None for tensor, need in zip(inputs, needed)]
     addresses: list[Any] = [None if grad is None else grad.data_ptr() for grad in grads]
     copies: list[Tensor] = []
-    _new_call(config, batch, x.dtype, is_training=True).backward(
-        [_dense(weight, copies) for weight in inputs[first_weight:]],
+    call = _new_call(config, batch, x.dtype, is_training=True)
+    weights = _take_weights(call, config, inputs[first_weight:], copies)
+    first_side = first_weight + len(weights)
+    call.backward(
+        weights,
         _strided(x, copies),
         _strided(output_grads[0], copies),
         [_strided(grad, copies) for grad in output_grads[1:]],
         addresses[0],
         addresses[1:first_weight],
-        addresses[first_weight:],
-        [],
+        addresses[first_weight:first_side],
+        [(addresses[i], inputs[i].numel()) for i in range(first_side, len(inputs))],
         reserve.data_ptr(),
         reserve.numel(),
         _THREADS,

@@ -17,7 +17,7 @@ class Node(NamedTuple):
     op: str
     operands: tuple[int, ...] = ()  # Earlier nodes.
     width: int = 1
-    name: str = ""  # Of a state, a step input or a parameter.
+    name: str = ""  # Of a state, a side input or a parameter.
     number: float = 0.0  # A constant's value, a slice's first column or a norm's epsilon.
 
 
@@ -107,7 +107,7 @@ _OPERATIONS: dict[str, Callable[..., Tensor]] = {
 
 
 def evaluate(nodes: Sequence[Node], x: Tensor, named: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """From rows of x, and the states, step inputs and parameters, to each new state by name."""
+    """From rows of x, and the states, side inputs and parameters, to each new state by name."""
     values: list[Tensor] = []
     new_states = {}
     for op, operands, width, name, number in nodes:

@@ -2,112 +2,32 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
-import threading
-import types
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Literal, TypeVar
+from collections.abc import Sequence
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
-import numpy
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
+from torch.utils._pytree import tree_flatten, tree_map, tree_structure, tree_unflatten
 
 from .._config import Config, Precision
-from . import _autograd, _kernels, _loop, _trace
+from . import _autograd, _kernels, _loop
 from ._batch import Batch, checked_lengths, checked_resets
+from ._cell import split_result
 from ._modules import check_options, eagerly, packed_weights_of
-
-_Kept = TypeVar("_Kept")
-_MOST_KEPT = 16
-_SIMPLE_TYPES = (bool, int, float, str, type(None))
-_MODULE_FIELDS = {*vars(nn.Module()), "_flat_weights", "_flat_weight_refs"} - {"training"}
-_OPAQUE_TYPES = (Tensor, nn.Module, type, types.ModuleType, types.FunctionType, types.MethodType)
-_DEEPEST = 4  # Within an attribute.
-
-# A trace swaps the cell's parameters for a while, and PyTorch's tracer is not for two threads.
-_lock = threading.RLock()
+from ._traces import CELL_ERRORS, Found, Traces, states_in, with_no_state
 
 # Outside the modules, so that they pickle and copy as any other does.
-_traces: WeakKeyDictionary[nn.Module, dict[Any, Any]] = WeakKeyDictionary()
-
-
-class _Identity:
-    """Keeps the object alive, or a new one could have its id."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __hash__(self) -> int:
-        return id(self.value)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Identity) and other.value is self.value
-
-
-def _fields_of(value: Any) -> dict[str, Any]:
-    slots = (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()))
-    return {name: getattr(value, name, None) for name in slots} | getattr(value, "__dict__", {})
-
-
-def _snapshot(value: Any, depth: int = 0) -> Any:
-    """A key that changes when the value does, even in place."""
-    if isinstance(value, _SIMPLE_TYPES):
-        return value
-    if isinstance(value, numpy.ndarray | numpy.generic):
-        return value.dtype, value.shape, value.tobytes()
-    if depth == _DEEPEST or isinstance(value, _OPAQUE_TYPES):
-        return _Identity(value)
-    if isinstance(value, tuple | list | set | collections.deque):
-        return tuple(_snapshot(item, depth + 1) for item in value)
-    fields = value if isinstance(value, dict) else _fields_of(value)
-    parts = ((name, _snapshot(item, depth + 1)) for name, item in fields.items())
-    return type(value) if fields is value else _Identity(value), *parts
-
-
-def _settings(cell: nn.Module) -> tuple[Any, ...]:
-    """What a trace holds as constants: the cell's modules, their attributes, and what is tied."""
-    settings: list[Any] = []
-    numbers: dict[int, int] = {}
-    for module in cell.modules():
-        settings += [type(module), *module._forward_hooks, *module._forward_pre_hooks]
-        settings += [*module._backward_hooks, *module._backward_pre_hooks]
-        for tensor in (*module._parameters.values(), *module._buffers.values()):
-            settings.append(numbers.setdefault(id(tensor), len(numbers)))
-        # The hooks of weight_norm and pruning name a tensor, which they set anew on each call.
-        hooks = module._forward_pre_hooks.values()
-        renewed = [getattr(hook, key, None) for hook in hooks for key in ("name", "_tensor_name")]
-        for name, value in vars(module).items():
-            if name in _MODULE_FIELDS or name in renewed:
-                continue
-            settings.append(value if isinstance(value, _SIMPLE_TYPES) else _snapshot(value))
-    return tuple(settings)
-
-
-@contextlib.contextmanager
-def _apart(device: torch.device | str = "cpu") -> Iterator[None]:
-    """Keeps the caller's modes from a trace, and a trace from the caller's random numbers."""
-    with (
-        _lock,
-        torch.device(device),
-        torch.random.fork_rng([]),
-        torch.inference_mode(False),
-        torch.enable_grad(),
-        torch.autocast("cpu", enabled=False),
-        torch.autograd.graph.saved_tensors_hooks(lambda t: t.detach(), lambda t: t),
-    ):
-        torch.default_generator.manual_seed(0)
-        yield
+_traces: WeakKeyDictionary[nn.Module, Traces] = WeakKeyDictionary()
 
 
 class Recurrent(nn.Module):
     """Runs a cell over sequences on rnnkit's kernels, forward and backward.
 
     The cell is a module whose forward(x, state) takes x of [N, I] and returns the new state: a
-    tensor or a tuple of them, each [N, ...]. It may instead return (output, new state). It is traced
-    on the first call, and again if its mode, an attribute or a shape changes. An operation that the
+    tensor or a tuple of them, each [N, ...]. It may instead return (output, new state). Each call
+    runs it for one step, and traces it again if it no longer does the same. An operation that the
     library lacks raises NotImplementedError, which names it.
     """
 
@@ -152,62 +72,28 @@ class Recurrent(nn.Module):
             )
         if not _kernels.is_eager():
             return self._loop(x, state, batch, direction)
-        with _lock:
-            tensors, settings = list(_trace.tensors_of(self.cell).values()), _settings(self.cell)
-        floats = [tensor for tensor in tensors if tensor.is_floating_point()]
-        if floats and _kernels.is_autocast(floats[0].dtype):
+        some = next((p for p in self.cell.parameters() if p.is_floating_point()), None)
+        if some is not None and _kernels.is_autocast(some.dtype):
             x, state = tree_map(_kernels.widened, (x, state))
             given = [_kernels.widened(part) for part in given]
-        if not _kernels.can_read([x, *given, *floats], x.dtype):
+        if not _kernels.can_read([x, *given, some], x.dtype):
             return self._loop(x, state, batch, direction)
 
-        key = settings, x.dtype, x.shape[2], *(tensor.shape for tensor in tensors)
-        if state is None:
-            one = self._kept(key, lambda: _trace.zero_state(self.cell, x))
-            state = tree_map(lambda part: part.expand(sequences, *part.shape), one)
-        states, structure = tree_flatten(state)
-        key += (str(structure), *(part.shape[1:] for part in states))
-        traced = self._kept(key, lambda: self._new_trace(x, state))
-        config, names = self._kept(
-            (*key, direction, self.precision), lambda: self._describe(traced, x, direction)
+        found, state = self._traces().find(
+            self.cell, x if steps else x.new_ones(1, *x.shape[1:]), state
         )
-        y, *last = self._run(traced, config, names, batch, x, states, tensors)
+        if found is None:
+            return self._loop(x, state, batch, direction)
+        states, structure = tree_flatten(state)
+        y, *last = self._run(found, batch, direction, x, states)
         return y, tree_unflatten(last, structure)
 
-    def _kept(self, key: Any, make: Callable[[], _Kept]) -> _Kept:
-        kept = _traces.setdefault(self, {})
-        found: _Kept | None = kept.get(key)
-        if found is None:
-            with _apart():
-                if len(kept) >= _MOST_KEPT:
-                    kept.clear()
-                found = kept[key] = kept[key] if key in kept else make()
-        return found
-
-    def _new_trace(self, x: Tensor, state: Any) -> _trace.TracedCell:
-        before = _settings(self.cell)
-        traced = _trace.TracedCell(self.cell, x.new_empty(0, x.shape[2]), state)
-        if _settings(self.cell) != before:
-            raise NotImplementedError("the cell changes its own attributes, which a trace cannot")
-        return traced
-
-    def _describe(self, traced: _trace.TracedCell, x: Tensor, direction: Any) -> Any:
-        sizes = x.shape[2], traced.shapes[0].numel()
-        config = Config(traced.cell, *sizes, direction=direction, precision=self.precision)
-        return config, [name for name, *_ in config._model.tensors()]
-
     def _run(
-        self,
-        traced: _trace.TracedCell,
-        config: Config,
-        names: list[str],
-        batch: Batch,
-        x: Tensor,
-        states: list[Tensor],
-        tensors: list[Tensor],
+        self, found: Found, batch: Batch, direction: str, x: Tensor, states: list[Tensor]
     ) -> list[Tensor]:
-        with torch.autocast("cpu", enabled=False):
-            weights = traced.weights(tensors, x.dtype)
+        traced, weights = found
+        config, names = traced.describe(direction, self.precision)
+        draws = traced.draw(x)
         first: list[Any] = [None] * traced.has_output
         widths = config.state_widths[traced.has_output :]
         first += [state.reshape(1, batch.sequences, w) for state, w in zip(states, widths)]
@@ -221,13 +107,12 @@ class Recurrent(nn.Module):
             ]
 
             def step(time: int, old: list[Tensor]) -> list[Tensor]:
-                return traced.step(rows[time], old, [s[time] for s in batch.side_inputs], named)
+                return traced.step(rows[time], old, named | {n: named[n][time] for n in draws})
 
             y, *last = _loop.unroll(step, olds, batch, config.direction == "reverse")
             return [y, *(state[None] for state in last)]
 
-        inputs = [x, *first, *(weights[name] for name in names)]
-        batch = batch._replace(side_inputs=traced.draw(x))
+        inputs = [x, *first, *map((weights | draws).get, names)]
         y, *last = _autograd.run(config, batch, inputs, fallback, packed_weights_of(self))
         reshape = torch.ops.aten._unsafe_view.default  # A view would refuse detach_.
         last = [reshape(part, (batch.sequences, *s)) for part, s in zip(last, traced.shapes)]
@@ -239,21 +124,20 @@ class Recurrent(nn.Module):
         # Where every sequence starts at once, the cell itself can be given the None.
         passes_none = state is None and batch.lengths is None and batch.resets is None
         if state is None:
-            if passes_none:
-                one = _trace.zero_state(self.cell, x, is_checked=False)
-            elif _kernels.is_eager():
-                with _apart(x.device):
-                    one = _trace.zero_state(self.cell, x)
-            else:
+            if not passes_none and not _kernels.is_eager():
                 raise ValueError("pass a state: a transform with lengths or resets needs one")
-            state = tree_map(lambda part: part.expand(batch.sequences, *part.shape), one)
+            state = (
+                self._shape_of_state(rows[0])
+                if passes_none
+                else self._traces().zeros(self.cell, rows[0])
+            )
         states, structure = tree_flatten(state)
         outputs: dict[int, Tensor] = {}
 
         def step(time: int, old: list[Tensor]) -> list[Tensor]:
             given = tree_unflatten([o.reshape(s.shape) for o, s in zip(old, states)], structure)
             result = self.cell(rows[time], None if passes_none and not outputs else given)
-            output, new = _trace.split_result(result, given)
+            output, new = split_result(result, given)
             outputs[time] = new[0] if output is None else output
             return [part.reshape(batch.sequences, -1) for part in new]
 
@@ -262,3 +146,21 @@ class Recurrent(nn.Module):
         y = torch.stack([outputs[time] for time in range(batch.steps)])
         y = _loop.without_padding(y.reshape(*x.shape[:2], -1), batch).reshape(y.shape)
         return y, tree_unflatten([a.reshape(b.shape) for a, b in zip(last, states)], structure)
+
+    def _shape_of_state(self, row: Tensor) -> Any:
+        """Zeros like the state that the cell takes. It reads no values, so it runs under a transform."""
+
+        def step(state: Any) -> Any:
+            tensors = (*self.cell.named_parameters(), *self.cell.named_buffers())
+            copies = {name: tensor.detach().clone() for name, tensor in tensors}
+            return torch.func.functional_call(self.cell, copies, (row.detach().clone(), state))
+
+        result = with_no_state(lambda: step(None))
+        for zeros in states_in(result):
+            with contextlib.suppress(*CELL_ERRORS):
+                if tree_structure(step(zeros)) == tree_structure(result):
+                    return zeros
+        raise ValueError("pass a state, since the cell does not take back what it returns")
+
+    def _traces(self) -> Traces:
+        return _traces.get(self) or _traces.setdefault(self, Traces())

@@ -66,17 +66,27 @@ def _power_of_zero(exponent: Value, zero: Any) -> Value:
     return _select(exponent, 0, _select(0, exponent, 1, math.inf), zero)
 
 
-def _power(a: Any, exponent: Any, sign: Value | None = None) -> Any:
-    """`sign` is -1 to the exponent. Without it, a negative base to a Value gives NaN."""
-    if not isinstance(a, Value):
-        if a < 0:
-            raise NotImplementedError("its base is negative")
+def _is_whole(a: Value, epsilon: float) -> Value:
+    """From 1 / epsilon up every number is whole, so adding that rounds one."""
+    size = _abs(a.apply("detach"))
+    return _select(1 / epsilon, size, 1, _equal(size + 1 / epsilon - 1 / epsilon, size))
+
+
+def _power(a: Any, exponent: Any, sign: Value | None = None, epsilon: float = 0) -> Any:
+    """For an exponent that is a Value: `sign` is -1 to it, or else `epsilon` is that of the type."""
+    if not isinstance(a, Value) and a >= 0:
         return (exponent * math.log(a)).apply("exp") if a else _power_of_zero(exponent, 0)
     if isinstance(exponent, Value):  # The logarithm of 0 would spoil the gradient.
+        a = a if isinstance(a, Value) else _select(exponent, exponent, a, a)
+        if sign is None:
+            odd = _where(
+                _is_whole(exponent, epsilon), -1, _select(a, a, -1, -1).apply("sqrt")
+            )  # NaN
+            sign = _where(_is_whole(exponent * 0.5, epsilon), 1, odd)
         at_zero = _power_of_zero(exponent, a * _equal(exponent, 1))
-        logarithm = _select(_abs(a), 0, 1, a if sign is None else _abs(a)).apply("log")
+        logarithm = _select(_abs(a), 0, 1, _abs(a)).apply("log")
         power = _select(_abs(a), 0, at_zero, (exponent * logarithm).apply("exp"))
-        return power if sign is None else power * _select(0, a, 1, sign)
+        return power * _select(0, a, 1, sign)
     if exponent < 0:
         return 1 / _power(a, -exponent)
     if exponent in (0, 0.5, 1):

@@ -1,4 +1,4 @@
-"""Tracing a module's forward(x, state) into a custom cell, and checking the result against it."""
+"""From the tape of a step to a custom cell, which is checked against the step."""
 
 from __future__ import annotations
 
@@ -6,235 +6,150 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.fx.experimental.proxy_tensor import make_fx
-from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import (
-    tree_flatten,
-    tree_leaves,
-    tree_map_only,
-    tree_structure,
-    tree_unflatten,
-)
+from torch import Tensor
+from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
 
 from .. import _native
+from .._config import Config, Precision
 from . import _program
+from ._cell import Step, are_equal
 from ._decompositions import DECOMPOSITIONS
-from ._translate import SEQUENCES, Translator
+from ._tape import OwnRandomValues
+from ._translate import Translator
+
+Weights = dict[str, Tensor]  # The program's matrices, vectors and sequence inputs.
 
 
-def tensors_of(cell: nn.Module) -> dict[str, Tensor]:
-    return {**dict(cell.named_parameters()), **dict(cell.named_buffers())}
+def _ends(tensor: Tensor) -> Tensor:
+    """The first and the last sequence. Among more, rounding would move some value over a kink."""
+    return tensor[:: max(len(tensor) - 1, 1)]
 
 
-def _leaves_in_order(new: Any, old: Any) -> list[Any]:
-    """A dict may have its keys in another order, and a list may have become a tuple."""
-    if isinstance(new, dict) and isinstance(old, dict):
-        if new.keys() != old.keys():
-            raise ValueError(f"the cell takes a state of the keys {[*old]}, but returns {[*new]}")
-        new, old = [new[key] for key in old], [*old.values()]
-    if isinstance(new, tuple | list) and isinstance(old, tuple | list) and len(new) == len(old):
-        return [leaf for pair in zip(new, old) for leaf in _leaves_in_order(*pair)]
-    return tree_leaves(new)
-
-
-def split_result(result: Any, state: Any) -> tuple[Tensor | None, list[Tensor]]:
-    """A cell returns its new state, or an output and then its new state."""
-    shapes = [leaf.shape for leaf in tree_leaves(state)]
-    has_output = isinstance(result, tuple | list) and len(tree_leaves(result)) == len(shapes) + 1
-    output, new = (result[0], result[1:]) if has_output else (None, result)
-    new = _leaves_in_order(new[0] if has_output and len(new) == 1 else new, state)
-    found = [getattr(leaf, "shape", None) for leaf in new]
-    if found != shapes:
-        raise ValueError(f"the cell takes a state of the shapes {shapes}, but returns {found}")
-    return output, new
-
-
-def _gradients(
-    results: Sequence[Tensor], inputs: Sequence[Tensor], scale: float = 1
-) -> list[Tensor | None]:
+def _gradients(results: Sequence[Tensor], inputs: Sequence[Tensor], scale: float) -> list[Tensor]:
     """Of a fixed mix of the results."""
+    ends = [_ends(result) for result in results]
     mix = scale * sum(
-        (r * torch.arange(1.0, r.numel() + 1, device=r.device).cos().view(r.shape)).sum()
-        for r in results
+        (r * torch.arange(1.0, r.numel() + 1).cos().view(r.shape)).sum() for r in ends
     )
     if not isinstance(mix, Tensor) or not mix.requires_grad:
-        return [None] * len(inputs)
-    wanted = [tensor for tensor in inputs if tensor.requires_grad]
-    grads = torch.autograd.grad(mix, wanted, retain_graph=True, allow_unused=True)
-    return [None if grad is None else grad / scale for grad in grads]
+        return [torch.zeros_like(tensor) for tensor in inputs]
+    grads = torch.autograd.grad(mix, inputs, retain_graph=True, materialize_grads=True)
+    return [grad / scale for grad in grads]
 
 
-def _are_close(ours: Sequence[Tensor | None], theirs: Sequence[Tensor | None]) -> bool:
-    for a, b in zip(ours, theirs):
-        if a is None and b is None:
-            continue
-        a, b = (torch.zeros(()) if t is None else t.detach().nan_to_num(0, 0, 0) for t in (a, b))
+def are_close(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> bool:
+    for pair in zip(ours, theirs, strict=True):
+        a, b = (t.detach().flatten().double().nan_to_num(0, 0, 0) for t in pair)
         if a.numel() and (a - b).abs().max() > 1e-3 * b.abs().max() + 1e-4:
             return False
     return True
 
 
-def _leaves_like(tensors: dict[str, Tensor]) -> list[Tensor]:
-    """A frozen parameter may be trained later. A buffer such as a running mean has no gradient."""
-    return [
-        t.detach().clone().requires_grad_(t.is_floating_point() and _may_train(t))
-        for t in tensors.values()
-    ]
-
-
-def _may_train(tensor: Tensor) -> bool:
-    return tensor.requires_grad or isinstance(tensor, nn.Parameter)
-
-
-def zero_state(cell: nn.Module, x: Tensor, is_checked: bool = True) -> Any:
-    """What the cell starts from when its state is None, for one sequence like those of x.
-
-    Unchecked, it reads no values, and only its structure and shapes are known to be right.
-    """
-    make = torch.randn if is_checked else torch.ones
-    row, tensors = make(2, x.shape[2], dtype=x.dtype, device="cpu").to(x.device), tensors_of(cell)
-
-    def step(state: Any) -> tuple[Any, list[Tensor | None]]:
-        if not is_checked:
-            copies = {name: tensor.detach().clone() for name, tensor in tensors.items()}
-            return torch.func.functional_call(cell, copies, (row.clone(), state)), []
-        leaves = _leaves_like(tensors)
-        torch.default_generator.manual_seed(0)
-        result = torch.func.functional_call(cell, dict(zip(tensors, leaves)), (row.clone(), state))
-        return result, [*tree_leaves(result), *_gradients(tree_leaves(result), leaves)]
-
-    try:
-        result, expected = step(None)
-    except (TypeError, AttributeError, RuntimeError, ValueError) as error:
-        raise ValueError(f"pass a state, since the cell fails with None: {error}") from error
-    for state in (result, *(result[1:2] if isinstance(result, tuple | list) else ())):
-        leaves, structure = tree_flatten(state)
-        zeros = [leaf.new_zeros(leaf.shape) for leaf in leaves]
-        try:
-            again, found = step(tree_unflatten(zeros, structure))
-        except (TypeError, AttributeError, RuntimeError, ValueError):
-            continue
-        if tree_structure(again) == tree_structure(result) and _are_close(found, expected):
-            return tree_unflatten([leaf.new_zeros(leaf.shape[1:]) for leaf in leaves], structure)
-    raise ValueError("pass a state, since the cell does not take None as zeros")
-
-
-class _OutsideTheTrace(TorchFunctionMode):
-    """Deals with what a trace would miss: no_grad, and Python reading a tensor that may change."""
-
-    _READS = {"item", "tolist", "numpy", "__array__", "__bool__", "__float__", "__int__"}
-
-    def __init__(self) -> None:
-        super().__init__()
-        # What the cell has made from numbers alone, and its version then: a write may end that.
-        self._constants: dict[Tensor, int] = {}
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        given = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
-        is_constant = all(t in self._constants and self._constants[t] == t._version for t in given)
-        if not is_constant and (name := getattr(func, "__name__", "")) in self._READS:
-            raise NotImplementedError(f"it reads a tensor's value, through {name}")
-        if not is_constant and not torch.is_grad_enabled():
-            args, kwargs = tree_map_only(Tensor, Tensor.detach, (args, kwargs))
-        result = func(*args, **(kwargs or {}))
-        # An inference tensor has no version, so a write to it could not be seen.
-        if is_constant and isinstance(result, Tensor) and not result.is_inference():
-            self._constants[result] = result._version
-        return result
-
-
-def _refuse_own_gradients(results: Sequence[Tensor]) -> None:
-    nodes, seen = [result.grad_fn for result in results], {None}
+def _refuse_own_gradients(results: Sequence[Tensor], held: Sequence[Tensor]) -> None:
+    nodes, seen = [result.grad_fn for result in results], {None, *(t.grad_fn for t in held)}
     while nodes:
         node: Any = nodes.pop()
+        if node in seen:
+            continue
         if isinstance(node, torch.autograd.function.BackwardCFunction):
             raise NotImplementedError(
                 f"Recurrent lacks autograd.Function, which gives {type(node).__name__}: "
                 "write the gradient with detach"
             )
-        if node not in seen:
-            seen.add(node)
-            nodes += [source for source, _ in node.next_functions]
+        seen.add(node)
+        nodes += [source for source, _ in node.next_functions]
+
+
+def _leave_generators_out() -> None:
+    """Of the graph that is being made. That of PyTorch 2.10 cannot hold one."""
+    mode: Any = get_proxy_mode()
+    create = mode.tracer.create_arg
+    mode.tracer.create_arg = lambda a: None if isinstance(a, torch.Generator) else create(a)
 
 
 class TracedCell:
     """If the cell returns an output beside its state, that is the first of the library's states."""
 
-    def __init__(self, cell: nn.Module, x: Tensor, state: Any) -> None:
-        """Takes a row of x, and a state, for their shapes."""
-        tensors = tensors_of(cell)
-        like_states, structure = tree_flatten(state)
+    def __init__(self, step: Step) -> None:
+        x, *states = (tensor.detach() for tensor in step.inputs)
+        self.has_output = len(step.outputs) > len(states)
+        self.shapes = [output.shape[1:] for output in step.outputs]
+        if self.has_output:
+            states.insert(0, x.new_zeros(step.outputs[0].shape))
 
-        def step(values: list[Tensor], row: Tensor, states: list[Tensor]) -> list[Tensor]:
-            given = tree_unflatten(states[len(states) - len(like_states) :], structure)
-            result = torch.func.functional_call(cell, dict(zip(tensors, values)), (row, given))
-            output, new = split_result(result, given)
-            return new if output is None else [output, *new]
+        def replay(held: list[Tensor], row: Tensor, old: list[Tensor]) -> list[Tensor]:
+            _leave_generators_out()
+            return step.tape.replay(held, row, *old[self.has_output :])
 
-        def watched_step(*inputs: Any) -> list[Tensor]:
-            with torch.enable_grad(), _OutsideTheTrace():
-                return step(*inputs)
-
-        def rows(count: int, likes: Sequence[Tensor]) -> list[Tensor]:
-            return [torch.rand(count, *like.shape[1:], dtype=x.dtype) - 0.25 for like in likes]
-
-        values = [tensor.detach().clone() for tensor in tensors.values()]
-        with torch.no_grad():
-            (row,) = rows(SEQUENCES, [x])
+        with torch.no_grad(), OwnRandomValues():
+            held = [tensor.detach().clone() for tensor in step.tape.held]
+            example = held, x.clone(), [state.clone() for state in states]
             try:
-                results = step(values, row.clone(), rows(SEQUENCES, like_states))
-            except RuntimeError as error:
-                message = f"the cell must take any N, and fails when traced with {SEQUENCES}"
-                raise type(error)(f"{message}: {error}") from error
-            self.has_output = len(results) > len(like_states)
-            self.shapes = [result.shape[1:] for result in results]
-            example = values, row, rows(SEQUENCES, results)
-            try:
-                # Twice, since some of PyTorch's own functions turn out to work in place.
-                graph = make_fx(watched_step, {})(*example)  # With no table it would drop detach.
-                graph = make_fx(torch.func.functionalize(graph), DECOMPOSITIONS)(*example)
+                graph = make_fx(torch.func.functionalize(replay), DECOMPOSITIONS)(*example)
             except RuntimeError as error:
                 raise NotImplementedError(f"Recurrent cannot trace the cell: {error}") from error
             graph.graph.eliminate_dead_code()
-            self.nodes, self._names, self._weights, self._draws = Translator(graph).run(*example)
-        inputs = [row.requires_grad_() for row in rows(2, [x, *results])]
-        self._check(step, _leaves_like(tensors), inputs)
-        self.cell = _native.define_cell(self.nodes, x.shape[1], self.shapes[0].numel())
+            self._translation = Translator(graph, len(x)).run(*example)
+        self._nodes = self._translation.nodes
+        self._sizes = x.shape[1], self.shapes[0].numel()
+        self._cell = _native.define_cell(self._nodes, *self._sizes)
+        self._configs: dict[Any, tuple[Config, list[str]]] = {}
+        self.takes_any_batch = all(node.op != "sequence_input" for node in self._nodes)
 
-    def weights(self, tensors: Sequence[Tensor], dtype: torch.dtype) -> dict[str, Tensor]:
-        """The program's matrices and vectors, from the cell's parameters and buffers."""
-        weights = self._weights(*tensors)
-        return {n: w if w.dtype is dtype else w.to(dtype) for n, w in zip(self._names, weights)}
+    def weights(self, held: Sequence[Tensor], dtype: torch.dtype) -> Weights | None:
+        """From the tensors that the cell holds. None if an index among them has changed."""
+        names, indices = self._translation.weight_names, self._translation.indices
+        found = self._translation.weights(*held)
+        if not are_equal(found[len(names) :], indices):
+            return None
+        return {name: w if w.dtype is dtype else w.to(dtype) for name, w in zip(names, found)}
 
-    def draw(self, x: Tensor) -> tuple[Tensor, ...]:
+    def describe(self, direction: Any, precision: Precision) -> tuple[Config, list[str]]:
+        """The config, and the names of what the kernels take after the states."""
+        if (direction, precision) not in self._configs:
+            config = Config(self._cell, *self._sizes, direction=direction, precision=precision)
+            names = [str(each[0]) for each in (*config._model.tensors(), *config._side_inputs)]
+            self._configs[direction, precision] = config, names
+        return self._configs[direction, precision]
+
+    def draw(self, x: Tensor) -> dict[str, Tensor]:
         """The random step inputs, with a row for each of x."""
-        shape = x.shape[:-1]
-        return tuple(f(x.new_empty((*shape, width)), *args) for f, args, width in self._draws)
+        return {
+            name: function(x.new_empty((*x.shape[:-1], width)), *arguments)
+            for name, function, arguments, width in self._translation.draws
+        }
 
-    def step(self, x: Tensor, states: Any, draws: Any, weights: dict[str, Tensor]) -> list[Tensor]:
-        """The program, in PyTorch's operations."""
-        named = {f"state{index}": state for index, state in enumerate(states)}
-        others = {f"draw{index}": draw for index, draw in enumerate(draws)}
-        new = _program.evaluate(self.nodes, x, {**named, **others, **weights})
-        return [new[name] for name in named]
+    def step(self, x: Tensor, states: Sequence[Tensor], named: dict[str, Tensor]) -> list[Tensor]:
+        """The program, in PyTorch's operations. `named` has the weights and this step's draws."""
+        old = {f"state{index}": state for index, state in enumerate(states)}
+        new = _program.evaluate(self._nodes, x, old | named)
+        return [new[name] for name in old]
 
-    def _check(self, step: Any, tensors: list[Tensor], rows: list[Tensor]) -> None:
-        """A trace does not see a backward pass of the cell's own, and holds N as a constant."""
-        x, *states = rows
-        with torch.enable_grad():
-            torch.default_generator.manual_seed(0)
-            theirs = step(tensors, x.clone(), [state.clone() for state in states])
-            _refuse_own_gradients(theirs)
-            torch.default_generator.manual_seed(0)
-            flat = [state.reshape(len(x), -1) for state in states]
-            ours = self.step(x, flat, self.draw(x), self.weights(tensors, x.dtype))
-            ours = [new.reshape(like.shape) for new, like in zip(ours, theirs)]
-            if not _are_close(ours, theirs):
-                raise NotImplementedError("the cell's trace differs from it: does it depend on N?")
-            for scale in (1, 2**20):  # Only large gradients show that they are clipped.
-                grads = (_gradients(new, tensors + rows, scale) for new in (ours, theirs))
-                if not _are_close(*grads):
-                    raise NotImplementedError(
-                        "the cell's trace has other gradients than it: does a hook change them?"
-                    )
+    def _repeat(self, step: Step) -> list[Tensor]:
+        x, *states = step.inputs
+        states = [torch.zeros_like(step.outputs[0])] * self.has_output + states
+        weights = self.weights(step.tape.held, x.dtype)
+        assert weights is not None
+        with OwnRandomValues():
+            draws = self.draw(x)
+        new = self.step(x, [state.reshape(len(x), -1) for state in states], weights | draws)
+        return [ours.reshape(theirs.shape) for ours, theirs in zip(new, step.outputs)]
+
+    def repeats(self, steps: Sequence[Step]) -> bool:
+        """Whether the program gives the cell's own results."""
+        return all(
+            are_close([*map(_ends, self._repeat(step))], [*map(_ends, step.outputs)])
+            for step in steps
+        )
+
+    def check_gradients(self, step: Step) -> None:
+        """A tape has no backward pass, so it misses one of the cell's own. The step needs a graph."""
+        _refuse_own_gradients(step.outputs, step.tape.held)
+        ours = self._repeat(step)
+        for scale in (1, 2**20):  # Only large gradients show that they are clipped.
+            if not are_close(
+                *(_gradients(new, step.inputs, scale) for new in (ours, step.outputs))
+            ):
+                raise NotImplementedError(
+                    "the cell's trace has other gradients than it: does a hook change them?"
+                )

@@ -4,8 +4,9 @@ A tensor that depends on x or a state is followed as a tensor of ids, in its own
 which value of which node an element is, and for which sequence. An operation that only moves values
 is simply run on the ids, so any way of reshaping, cutting and joining comes out right.
 
-Whatever depends only on parameters stays in PyTorch, in a graph that runs once a call and gives the
-program its matrices and vectors. So autograd carries their gradients on to the real parameters.
+Whatever depends only on tensors that the cell holds stays in PyTorch, in a graph that runs once a
+call and gives the program its matrices, vectors and sequence inputs. So autograd carries their
+gradients on. That graph also gives each index that has shaped the program, to be compared.
 """
 
 from __future__ import annotations
@@ -17,19 +18,18 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, fx
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from . import _rules
 from ._program import Node, Program, Value
 
 aten = torch.ops.aten
 
-SEQUENCES = 3  # In the batch that is traced.
-
 
 class Draw(NamedTuple):
     """A random step input: function(an empty tensor, *arguments)."""
 
+    name: str
     function: Callable[..., Tensor]
     arguments: tuple[Any, ...]
     width: int
@@ -38,12 +38,13 @@ class Draw(NamedTuple):
 class Translation(NamedTuple):
     nodes: list[Node]
     weight_names: list[str]
-    weights: Callable[..., list[Tensor]]  # From the cell's parameters and buffers.
+    weights: Callable[..., list[Tensor]]  # From what the cell holds: those, and then the indices.
+    indices: list[Tensor]  # As they were traced.
     draws: list[Draw]
 
 
 class _Ids:
-    """Each is a column * SEQUENCES + the sequence. Every node has columns of its own."""
+    """Each is a column * N + the sequence. Every node has columns of its own."""
 
     def __init__(self, tensor: Tensor) -> None:
         self.tensor = tensor.contiguous()
@@ -52,8 +53,9 @@ class _Ids:
 class _Fixed:
     """A tensor that is the same at every step: its node in the graph of weights, and its value."""
 
-    def __init__(self, node: fx.Node, value: Any) -> None:
+    def __init__(self, node: fx.Node, value: Any, is_constant: bool) -> None:
         self.node, self.value = node, value
+        self.is_constant = is_constant  # Whether it is the same in every call too.
 
 
 def _mixes_sequences() -> NotImplementedError:
@@ -61,25 +63,31 @@ def _mixes_sequences() -> NotImplementedError:
 
 
 class Translator:
-    def __init__(self, traced: fx.GraphModule) -> None:
-        self._traced = traced
+    def __init__(self, traced: fx.GraphModule, sequences: int) -> None:
+        self._traced, self._sequences = traced, sequences
         self._program = Program()
         self._values: list[Value] = []
         self._first_columns = [0]  # Of each of those, and of the next.
         self._graph = fx.Graph()
         self._fixed: dict[Any, _Fixed] = {}
         self._weights: dict[fx.Node, str] = {}
+        self._indices: dict[fx.Node, Tensor] = {}
         self._draws: list[Draw] = []
+        self._dtype = torch.float32
 
     def run(self, tensors: Sequence[Tensor], x: Tensor, states: Sequence[Tensor]) -> Translation:
         """The graph takes the cell's tensors, x and the states, and returns the new states."""
+        self._dtype = x.dtype
         old = [
             self._program.add("state", width=state[0].numel(), name=f"state{index}")
             for index, state in enumerate(states)
         ]
         inputs = iter(
             [
-                *(_Fixed(self._graph.placeholder(f"tensor{i}"), t) for i, t in enumerate(tensors)),
+                *(
+                    _Fixed(self._graph.placeholder(f"tensor{i}"), t, False)
+                    for i, t in enumerate(tensors)
+                ),
                 self._by_sequence(self._program.add("x", width=x.shape[1]), x.shape),
                 *(self._by_sequence(value, state.shape) for value, state in zip(old, states)),
             ]
@@ -91,7 +99,7 @@ class Translator:
                 known[node] = next(inputs)
             elif node.op == "get_attr":
                 value = operator.attrgetter(node.target)(self._traced)
-                known[node] = _Fixed(self._graph.get_attr(node.target), value)
+                known[node] = _Fixed(self._graph.get_attr(node.target), value, True)
             elif node.op == "call_function":
                 try:
                     known[node] = self._call(node, args, kwargs)
@@ -99,16 +107,17 @@ class Translator:
                     reason = f": {error}" if error.args else ""
                     raise NotImplementedError(f"Recurrent lacks {node.target}{reason}") from None
         for state, new in zip(old, tree_leaves(args), strict=True):
-            ids = self._as_ids(new).tensor.reshape(SEQUENCES, -1)
+            ids = self._as_ids(new).tensor.reshape(self._sequences, -1)
             self._program.add("update", (state, self._gather(ids, self._sequences_of_rows(ids))))
 
         nodes = self._program.live_nodes()
         used = {node.name for node in nodes}
         weights = {node: name for node, name in self._weights.items() if name in used}
-        self._graph.output(list(weights))
+        self._graph.output([*weights, *self._indices])
         self._graph.eliminate_dead_code()
         module = fx.GraphModule(self._traced, self._graph)
-        return Translation(nodes, list(weights.values()), module.forward, self._draws)
+        names, indices = list(weights.values()), list(self._indices.values())
+        return Translation(nodes, names, module.forward, indices, self._draws)
 
     def _call(self, node: fx.Node, args: Any, kwargs: Any) -> Any:
         target: Any = node.target
@@ -118,8 +127,8 @@ class Translator:
             return self._draw(_rules.DRAWS[target], tuple(args[1:]), example.shape)
         if op is aten.copy_ and isinstance(args[0], _Ids):
             return args[1]  # The cell has overwritten an argument.
-        if op is aten.copy_ or torch.Tag.nondeterministic_seeded in getattr(target, "tags", ()):
-            raise NotImplementedError("it changes a buffer" if op is aten.copy_ else "it is random")
+        if torch.Tag.nondeterministic_seeded in getattr(target, "tags", ()):
+            raise NotImplementedError("it is random")
         if op in _rules.LIKES:
             like = node.args[0].meta["val"]  # type: ignore[union-attr]
             args = self._fix(torch.empty, [*like.shape], dtype=like.dtype, device="cpu"), *args[1:]
@@ -134,15 +143,21 @@ class Translator:
             example.is_floating_point() or example.dtype == torch.bool
         ):
             raise NotImplementedError("it computes with integers")
+        if isinstance(example, Tensor) and example.dtype not in (
+            self._dtype,
+            torch.float32,
+            torch.bool,
+        ):
+            raise NotImplementedError(f"it converts to {example.dtype}, and x is {self._dtype}")
         if op is aten._to_copy:
-            if example.dtype.itemsize == 2:
-                raise NotImplementedError(f"it converts to {example.dtype}")
             is_flag = example.dtype == torch.bool
             return self._elementwise(aten.ne, (args[0], 0), {}, example) if is_flag else args[0]
         if op is aten.add and example.dtype == torch.bool:
             op = aten.bitwise_or
         if op is aten.pow and isinstance(args[1], _Fixed):
             args = *args, self._fix(aten.pow.Scalar, -1.0, self._fix(aten.detach.default, args[1]))
+        elif op is aten.pow:
+            kwargs = {"epsilon": torch.finfo(self._dtype).eps}
         if op in _rules.ELEMENTWISE:
             return self._elementwise(op, args, kwargs, example)
         if op in _rules.MOVES:
@@ -170,12 +185,14 @@ class Translator:
         nodes = part("node")
         if function is aten.t.default and nodes[0][0].target is function:
             source = nodes[0][0].args[0]
-            return _Fixed(source, args[0].value.t())
+            return _Fixed(source, args[0].value.t(), args[0].is_constant)
         key = function, repr(nodes)
         if key not in self._fixed:
             values = part("value")
             value = function(*values[0], **values[1])
-            self._fixed[key] = _Fixed(self._graph.call_function(function, *nodes), value)
+            given = (leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, _Fixed))
+            node = self._graph.call_function(function, *nodes)
+            self._fixed[key] = _Fixed(node, value, all(each.is_constant for each in given))
         return self._fixed[key]
 
     def _name(self, weight: _Fixed, prefix: str) -> str:
@@ -184,20 +201,28 @@ class Translator:
     def _vector(self, fixed: _Fixed, shape: torch.Size, sequences: Tensor) -> Value:
         """The row that `fixed` is for each sequence, when it is broadcast to `shape`."""
         values = fixed.value.flatten()
-        everywhere = torch.arange(len(values)).view(fixed.value.shape).expand(shape)
-        places, *others = self._of_each_sequence(everywhere, sequences)
-        if not all(values[places].allclose(values[at], 0, 0, equal_nan=True) for at in others):
-            raise NotImplementedError("a constant differs between the sequences of a batch")
-        if (places == places[0]).all():
-            places = places[:1]
+        own = torch.arange(len(values)).view(fixed.value.shape)
+        for axis, stride in enumerate(fixed.value.stride()):
+            own = own.narrow(axis, 0, 1) if stride == 0 and own.numel() else own
+        places = self._of_each_sequence(own.expand(shape), sequences)
+        # Rows that are equal now may differ in another call, unless they are constants.
+        rows = values[places] if fixed.is_constant else places
+        is_shared = rows.allclose(rows[:1], 0, 0, equal_nan=True)
+        places = places[:1] if is_shared else places
+        if (places == places[:, :1]).all():
+            places = places[:, :1]
+        width, places = places.shape[1], places.flatten()
         if fixed.value.dim() != 1:
             fixed = self._fix(aten.reshape.default, fixed, [-1])
         if not torch.equal(places, torch.arange(len(values))):
             name = f"places{len(self._fixed)}_{len(self._graph.nodes)}"
             self._traced.register_buffer(name, places)
-            index = _Fixed(self._graph.get_attr(name), places)
+            index = _Fixed(self._graph.get_attr(name), places, True)
             fixed = self._fix(aten.index_select.default, fixed, 0, index)
-        return self._program.add("vector", width=len(places), name=self._name(fixed, "v"))
+        if is_shared:
+            return self._program.add("vector", width=width, name=self._name(fixed, "v"))
+        fixed = self._fix(aten.reshape.default, fixed, [self._sequences, width])
+        return self._program.add("sequence_input", width=width, name=self._name(fixed, "s"))
 
     # ---- Ids ---------------------------------------------------------------------------------
 
@@ -206,16 +231,16 @@ class Translator:
         first = self._first_columns[-1]
         self._values.append(value)
         self._first_columns.append(first + value.width)
-        ids = torch.empty(sequences.shape, dtype=torch.int64)
-        for sequence in range(SEQUENCES):
-            ids[sequences == sequence] = (first + torch.arange(value.width)) * SEQUENCES + sequence
-        return ids
+        columns = torch.arange(first, first + value.width)
+        ids = torch.empty(sequences.numel(), dtype=torch.int64)
+        places = self._of_each_sequence(torch.arange(len(ids)), sequences)
+        ids[places] = columns * self._sequences + torch.arange(self._sequences)[:, None]
+        return ids.view(sequences.shape)
 
-    @staticmethod
-    def _sequences_of_rows(like: Tensor) -> Tensor:
-        if like.dim() == 0 or len(like) != SEQUENCES:
+    def _sequences_of_rows(self, like: Tensor) -> Tensor:
+        if like.dim() == 0 or len(like) != self._sequences:
             raise NotImplementedError("the first axis of a constant or random tensor is not N")
-        return torch.arange(SEQUENCES).view(-1, *[1] * (like.dim() - 1)).expand(like.shape)
+        return torch.arange(len(like)).view(-1, *[1] * (like.dim() - 1)).expand(like.shape)
 
     def _by_sequence(self, value: Value, shape: torch.Size) -> _Ids:
         return _Ids(self._ids_of(value, self._sequences_of_rows(torch.empty(shape))))
@@ -228,19 +253,19 @@ class Translator:
             self._vector(item, shape, self._sequences_of_rows(item.value)), shape
         )
 
-    @staticmethod
-    def _of_each_sequence(tensor: Tensor, sequences: Tensor) -> list[Tensor]:
-        parts = [tensor[sequences == sequence] for sequence in range(SEQUENCES)]
-        if any(len(part) != len(parts[0]) for part in parts):
+    def _of_each_sequence(self, tensor: Tensor, sequences: Tensor) -> Tensor:
+        """[N, count]: the elements that belong to each sequence, in their order."""
+        owners = sequences.flatten()
+        counts = owners.bincount(minlength=self._sequences)
+        if (counts != counts[0]).any():
             raise _mixes_sequences()
-        return parts
+        return tensor.flatten()[owners.argsort(stable=True)].view(self._sequences, -1)
 
     def _gather(self, ids: Tensor, sequences: Tensor, may_shrink: bool = True) -> Value:
         """The row that the ids are for each sequence. With `may_shrink`, copies become one value."""
-        first, *others = self._of_each_sequence(ids // SEQUENCES, sequences)
-        if not torch.equal(ids % SEQUENCES, sequences):
-            raise _mixes_sequences()
-        if not all(torch.equal(first, other) for other in others):
+        each = self._of_each_sequence(ids // self._sequences, sequences)
+        first = each[0]
+        if not torch.equal(ids % self._sequences, sequences) or (each != first).any():
             raise _mixes_sequences()
         columns = first[:1] if may_shrink and (first == first[0]).all() else first
         runs: list[list[int]] = []  # A value's number, a first column in it, and a width.
@@ -258,13 +283,13 @@ class Translator:
 
     def _draw(self, function: Any, arguments: tuple[Any, ...], shape: torch.Size) -> _Ids:
         name, width = f"draw{len(self._draws)}", shape[1:].numel()
-        self._draws.append(Draw(function, arguments, width))
+        self._draws.append(Draw(name, function, arguments, width))
         return self._by_sequence(self._program.add("step_input", width=width, name=name), shape)
 
     def _elementwise(self, op: Any, args: Any, kwargs: Any, example: Tensor) -> _Ids:
         shape = example.shape
         some = next(leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, _Ids))
-        sequences = some.tensor.expand(shape) % SEQUENCES
+        sequences = some.tensor.expand(shape) % self._sequences
 
         def value_of(item: Any) -> Any:
             if isinstance(item, _Ids):
@@ -281,12 +306,18 @@ class Translator:
             indices = tree_leaves(args[1:])
             if any(isinstance(index, _Ids) for index in indices):
                 raise NotImplementedError("its indices depend on x or a state")
-            args = args[0], *tree_map(lambda a: a.value if isinstance(a, _Fixed) else a, args[1:])
+            args = args[0], *tree_map_only(_Fixed, self._index, args[1:])
         moved = tree_map(self._as_ids, args)
         result = target(
             *tree_map(lambda a: a.tensor if isinstance(a, _Ids) else a, moved), **kwargs
         )
         return tree_map(_Ids, result)
+
+    def _index(self, fixed: _Fixed) -> Any:
+        """Its values, which shape the program."""
+        if not fixed.is_constant:
+            self._indices[fixed.node] = fixed.value
+        return fixed.value
 
     @staticmethod
     def _shape_of(item: _Ids | _Fixed) -> torch.Size:
@@ -295,18 +326,13 @@ class Translator:
     def _map_rows(self, ids: Tensor, function: Callable[[Value], Value]) -> Tensor:
         """Applies a function along the last axis, to each of a sequence's rows."""
         rows = ids.reshape(-1, ids.shape[-1])
-        owners = rows[:, 0] % SEQUENCES
-        results: dict[int, Tensor] = {}
-        for group in zip(*self._of_each_sequence(torch.arange(len(rows)), owners)):
-            part = rows[torch.stack(group)]
+        owners = rows[:, 0] % self._sequences
+        groups, results = self._of_each_sequence(torch.arange(len(rows)), owners).T, []
+        for group in groups:  # One row of each sequence.
+            part = rows[group]
             value = function(self._gather(part, self._sequences_of_rows(part), may_shrink=False))
-            results.update(
-                zip(
-                    map(int, group),
-                    self._by_sequence(value, torch.Size((SEQUENCES, value.width))).tensor,
-                )
-            )
-        return torch.stack([results[row] for row in range(len(rows))]).view(*ids.shape[:-1], -1)
+            results.append(self._by_sequence(value, torch.Size((len(group), value.width))).tensor)
+        return torch.cat(results)[groups.flatten().argsort()].view(*ids.shape[:-1], -1)
 
     def _reduce(self, function: Any, ids: Tensor, dims: Any, shape: torch.Size) -> _Ids:
         dims = list(dims or range(ids.dim()))

@@ -1,0 +1,205 @@
+"""The traces that a Recurrent has made, and finding the one for what its cell does now."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves, tree_map, tree_structure
+
+from . import _kernels
+from ._cell import Attributes, Step, are_equal, record, repeated_steps
+from ._trace import TracedCell, Weights, are_close
+
+_FEW_SEQUENCES = 3  # A trace for so many is quick to make, and mostly serves any batch.
+_CHECKED_STEPS = 3
+_MOST_TAPES = 64
+_MOST_FOR_A_TAPE = 4  # They differ in an index.
+_MOST_IN_A_ROW = 8  # New traces. After that the cell is taken to change on every call.
+
+# What a cell raises for arguments that it does not take.
+CELL_ERRORS = (TypeError, AttributeError, RuntimeError, ValueError, AssertionError, IndexError)
+
+_lock = threading.RLock()  # PyTorch's tracer is not for two threads.
+
+
+class Found(NamedTuple):
+    traced: TracedCell
+    weights: Weights
+
+
+class _Start(NamedTuple):
+    """What a cell starts from when its state is None."""
+
+    state: Any
+    key: Any  # Of its tape from that state, or None unless the tape from None shows all of that.
+
+
+@contextlib.contextmanager
+def _tracing() -> Iterator[None]:
+    """Keeps the caller's modes from a trace, all but whether there are gradients."""
+    has_gradient = torch.is_grad_enabled()
+    with (
+        _lock,
+        torch.inference_mode(False),
+        torch.set_grad_enabled(has_gradient),
+        torch.autocast("cpu", enabled=False),
+        torch.autograd.graph.saved_tensors_hooks(lambda t: t.detach(), lambda t: t),
+    ):
+        yield
+
+
+def _random_like(items: Any, sequences: int) -> Any:
+    generator = torch.Generator().manual_seed(0)
+
+    def draw(like: Tensor) -> Tensor:
+        shape = sequences, *like.shape[1:]
+        return torch.rand(shape, generator=generator, dtype=like.dtype, device="cpu") - 0.25
+
+    return tree_map(draw, items)
+
+
+def with_no_state(call_cell: Callable[[], Any]) -> Any:
+    try:
+        return call_cell()
+    except NotImplementedError:
+        raise
+    except CELL_ERRORS as error:
+        raise ValueError(f"pass a state, since the cell fails with None: {error}") from error
+
+
+def states_in(result: Any) -> Iterator[Any]:
+    """Zeros like the state in a cell's result, which may or may not have an output before it."""
+    for state in (result, *(result[1:2] if isinstance(result, tuple | list) else ())):
+        yield tree_map(lambda leaf: leaf.new_zeros(leaf.shape), state)
+
+
+class Traces:
+    def __init__(self) -> None:
+        self._by_tape: dict[Any, list[TracedCell]] = {}
+        self._starts: dict[Any, _Start] = {}
+        self._misses = 0  # Calls in a row that had no trace.
+
+    def find(self, cell: nn.Module, x: Tensor, state: Any) -> tuple[Found | None, Any]:
+        """Runs the cell's first step, to see what it does now. Returns its trace, or None if the
+        cell itself is to run, and the first state. x has at least one step.
+        """
+        attributes = Attributes(cell, is_deep=not self._by_tape)
+        try:
+            step, key, state = self._first_step(cell, x[0], state)
+        except NotImplementedError:
+            attributes.require_unchanged()
+            raise
+        held = step.tape.held
+        if not all(map(_kernels.is_plain, held)):
+            attributes.require_unchanged()
+            return None, state
+        if found := self._look_up(key, held, x.dtype):
+            self._misses = 0
+            return found, state
+
+        attributes.require_unchanged()
+        with _tracing():
+            if not self._look_up(key, held, x.dtype):  # Another thread may have been first.
+                if self._is_restless():
+                    return None, state
+                self._keep(key, self._trace(cell, x, state))
+        return self._look_up(key, held, x.dtype), state
+
+    def zeros(self, cell: nn.Module, row: Tensor) -> Any:
+        """The state that the cell takes None for."""
+        return self._first_step(cell, row, None)[2]
+
+    def _look_up(self, key: Any, held: list[Tensor], dtype: torch.dtype) -> Found | None:
+        for traced in self._by_tape.get(key, ()):
+            with torch.autocast("cpu", enabled=False):
+                weights = traced.weights(held, dtype)
+            if weights is not None:
+                return Found(traced, weights)
+        return None
+
+    def _keep(self, key: Any, traced: TracedCell) -> None:
+        if len(self._by_tape) >= _MOST_TAPES:
+            self._by_tape.clear()
+        self._by_tape[key] = [traced, *self._by_tape.get(key, [])[: _MOST_FOR_A_TAPE - 1]]
+
+    def _is_restless(self) -> bool:
+        """A trace takes as long as many loops, so one that would serve a single call is made ever
+        more rarely.
+        """
+        self._misses += 1
+        if self._misses == _MOST_IN_A_ROW + 1:
+            warnings.warn(
+                "Recurrent runs its cell in a Python loop, since a number or an index in it changes "
+                "on every call: keep such a number in a tensor",
+                stacklevel=2,
+            )
+        return self._misses > _MOST_IN_A_ROW and self._misses.bit_count() > 1
+
+    def _first_step(self, cell: nn.Module, row: Tensor, state: Any) -> tuple[Step, Any, Any]:
+        """A step that reads what every other does, the key of their tape, and the first state."""
+        if state is not None:
+            step = record(cell, row, state)
+            return step, step.tape.key, state
+        first = with_no_state(lambda: record(cell, row, None))
+        start = self._starts.get(first.tape.key)
+        if start and start.key:
+            return first, start.key, start.state
+
+        for zeros in [start.state] if start else states_in(first.result):
+            try:
+                step = record(cell, row, zeros)
+            except CELL_ERRORS:
+                continue
+            only_zeros = first.tape.only_adds_zeros_to(step.tape)
+            only_zeros = only_zeros and are_equal(first.tape.held, step.tape.held)
+            others = {*map(id, step.tape.held)}
+            if (
+                tree_structure(step.result) == tree_structure(first.result)
+                and not any(t.requires_grad and id(t) not in others for t in first.tape.held)
+                and are_close(tree_leaves(first.result), tree_leaves(step.result))
+            ):
+                if len(self._starts) >= _MOST_TAPES:
+                    self._starts.clear()
+                self._starts[first.tape.key] = _Start(zeros, step.tape.key if only_zeros else None)
+                return step, step.tape.key, zeros
+        raise ValueError("pass a state, since the cell does not take None as zeros")
+
+    def _trace(self, cell: nn.Module, x: Tensor, state: Any) -> TracedCell:
+        """For a few sequences if that serves this batch too, and otherwise for this batch."""
+        # Padding may hold anything, and x may be as short as one step.
+        rows = [*x[:_CHECKED_STEPS].nan_to_num(0, 0, 0), _random_like(x[0], x.shape[1])]
+        steps = repeated_steps(cell, rows, state, record(cell, x[0], state).tape)
+        try:
+            few = record(cell, *_random_like((x[0], state), _FEW_SEQUENCES), has_graph=True)
+        except CELL_ERRORS:
+            few = None  # It holds a tensor with a row for each sequence, perhaps.
+        if few and few.tape.is_resized(steps[0].tape):
+            found = self._look_up(few.tape.key, few.tape.held, x.dtype)
+            traced = found.traced if found else _checked_trace(few)
+            if not found:
+                self._keep(few.tape.key, traced)
+            if traced.takes_any_batch and traced.repeats(steps):
+                self._misses = 0 if found else self._misses
+                return traced
+        traced = _checked_trace(
+            record(cell, *_random_like((x[0], state), x.shape[1]), has_graph=True)
+        )
+        if not traced.repeats(steps):
+            raise NotImplementedError("the cell's trace differs from it on this x and state")
+        return traced
+
+
+def _checked_trace(step: Step) -> TracedCell:
+    with torch.device("cpu"):
+        traced = TracedCell(step)
+        if not traced.repeats([step]):
+            raise NotImplementedError("the cell's trace differs from it")
+        if torch.is_grad_enabled():
+            traced.check_gradients(step)
+    return traced
