@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+from functools import partial
 from weakref import WeakSet
 
 import numpy as np
@@ -13,14 +14,15 @@ from . import _arrays, _native, _threads
 from ._arrays import Array, SideInputs, State, StateLike
 from ._config import Config
 
-
 _streams: WeakSet[Stream] = WeakSet()
 
 
 def _after_fork() -> None:
     """A child has only the thread that forked, so a lock that another held would never be freed."""
     for stream in _streams:
-        stream._is_torn, stream._lock = stream._is_torn or stream._lock.locked(), threading.Lock()
+        stream._is_torn |= stream._lock.locked()
+        stream._lock = threading.Lock()
+        stream._has_parents_pool = stream._open is not None
 
 
 if hasattr(os, "register_at_fork"):
@@ -32,7 +34,8 @@ class Stream:
 
     The outputs have the bits of one long forward call, unless `fast_activations` trades an error of
     2e-6 for speed. copy.copy gives a stream with its own state and the same packed weights.
-    Threads take turns at it.
+    Threads take turns at it. Unless `threads` is 1 it also keeps the plain weights, to start again
+    on new threads in a child of fork.
     """
 
     def __init__(
@@ -47,9 +50,11 @@ class Stream:
         flat = _arrays.flat_params(config, params)
         kind = _native.DoubleStream if flat.dtype == np.float64 else _native.FloatStream
         self._config, self._dtype, self._sequences = config, flat.dtype, sequences
-        self._stream = kind(
-            config._model, flat, sequences, bool(fast_activations), _threads.at_most(threads)
-        )
+        weights = flat if threads == 1 else flat.copy()
+        open_on = partial(kind, config._model, weights, sequences, bool(fast_activations))
+        self._stream = open_on(_threads.at_most(threads))
+        self._open = None if threads == 1 else lambda: open_on(_threads.at_most(threads))
+        self._has_parents_pool = False  # Such a pool has no threads, and its locks may be held.
         self._lock = threading.Lock()
         self._is_torn = False  # Whether a fork caught another thread halfway through the state.
         _streams.add(self)
@@ -61,11 +66,22 @@ class Stream:
                 "reset it, or set its state"
             )
 
+    def _new_state(self) -> list[Array]:
+        shapes = _arrays.state_shapes(self._config, self._sequences)
+        return [np.empty(shape, self._dtype) for shape in shapes]
+
+    def _leave_parents_pool(self) -> None:
+        assert self._open is not None
+        stream, state = self._open(), self._new_state()
+        self._stream.copy_states([*state], False)
+        stream.copy_states([*state], True)
+        self._stream, self._has_parents_pool = stream, False
+
     def __copy__(self) -> Stream:
         other = object.__new__(type(self))
         with self._lock:
             stream = type(self._stream)(self._stream)
-        vars(other).update(vars(self), _stream=stream, _lock=threading.Lock())
+            vars(other).update(vars(self), _stream=stream, _lock=threading.Lock())
         _streams.add(other)
         return other
 
@@ -84,6 +100,8 @@ class Stream:
         y = np.empty((*rows, config.output_width), self._dtype)
         self._require_whole_state()
         with self._lock:
+            if self._has_parents_pool:
+                self._leave_parents_pool()
             self._stream.process(x, y, rows[0], [*sides])
         return y
 
@@ -98,8 +116,7 @@ class Stream:
     @property
     def state(self) -> State:
         """A copy of the state, as forward returns it. Assign to it to set the state."""
-        shapes = _arrays.state_shapes(self._config, self._sequences)
-        arrays = [np.empty(shape, self._dtype) for shape in shapes]
+        arrays = self._new_state()
         self._require_whole_state()
         with self._lock:
             self._stream.copy_states([*arrays], False)
