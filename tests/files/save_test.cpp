@@ -7,6 +7,7 @@
 #include <unistd.h>
 #endif
 
+#include <cerrno>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -118,6 +119,7 @@ TEST_F(ModelFile, AFailedSaveKeepsTheOldFile) {
   setrlimit(RLIMIT_FSIZE, &usual);
   std::signal(SIGXFSZ, handler);
   EXPECT_EQ(status.code(), Code::kIo);
+  EXPECT_EQ(status.error_number(), EFBIG);
 #endif
   EXPECT_EQ(contents(path), before);
   EXPECT_EQ(file_count(), 1);

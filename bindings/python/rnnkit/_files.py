@@ -19,7 +19,9 @@ def _naming(path: str | PathLike[str]) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise OSError(error.errno or None, error.strerror, fspath(path)) from None
+        if error.errno:
+            raise OSError(error.errno, error.strerror, fspath(path)) from None
+        raise OSError(f"{path}: {error.strerror}") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 

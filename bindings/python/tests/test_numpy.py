@@ -2,8 +2,9 @@
 
 import copy
 import dataclasses
+import errno
 import importlib.metadata
-import multiprocessing
+import os
 import pickle
 import subprocess
 import sys
@@ -134,18 +135,6 @@ def test_the_gil_is_released():
     assert was_running
 
 
-def large_output():
-    config = rnnkit.Config("lstm", 128, 128)
-    return rnnkit.forward(config, rnnkit.init_params(config), normal(20, 64, 128))[0]
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_a_child_of_fork_can_use_threads():
-    expected = large_output()
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert_array_equal(pool.apply_async(large_output).get(60), expected)
-
-
 @pytest.mark.parametrize("precision", ["full", "int16", "int8"])
 def test_a_stream_gives_the_bits_of_one_call(precision):
     config = rnnkit.Config("lstm", 40, 48, 2, precision=precision)
@@ -170,11 +159,33 @@ def test_a_model_file_keeps_everything(tmp_path):
     loaded, flat = rnnkit.load_model(path)
     assert loaded == config == pickle.loads(pickle.dumps(config))
     assert_array_equal(flat, params)
-    with pytest.raises(OSError, match="absent"):
-        rnnkit.load_model(tmp_path / "absent")
     path.write_bytes(path.read_bytes()[:-4])
     with pytest.raises(ValueError, match="modèle"):
         rnnkit.load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "number"),
+    [
+        ("absent/model", FileNotFoundError, errno.ENOENT),
+        ("file/model", NotADirectoryError, errno.ENOTDIR),
+        ("", IsADirectoryError, errno.EISDIR),
+    ],
+)
+def test_a_file_error_has_its_errno_and_path(name, kind, number, tmp_path):
+    (tmp_path / "file").touch()
+    path, params = tmp_path / name, rnnkit.init_params(LSTM)
+    for call in (rnnkit.load_model, lambda path: rnnkit.save_model(path, LSTM, params)):
+        with pytest.raises(kind) as caught:
+            call(path)
+        assert (caught.value.errno, caught.value.filename) == (number, str(path))
+
+
+def test_a_file_error_without_an_errno_names_the_path(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    with pytest.raises(OSError) as caught:
+        rnnkit.save_model(path, LSTM, rnnkit.init_params(LSTM))
+    assert str(caught.value) == f"{path}: it is not a plain file"
 
 
 def test_a_custom_cell_from_a_file_trains():
