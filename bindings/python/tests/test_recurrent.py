@@ -90,6 +90,12 @@ def test_a_state_of_none_is_only_taken_for_zeros():
         Recurrent(NormalisedLstm())(randn(3, 2, 4))
 
 
+@pytest.mark.parametrize(("steps", "sequences"), [(0, 2), (3, 0)])
+def test_an_empty_batch(steps, sequences):
+    y, h = Recurrent(nn.GRUCell(4, 6).double())(randn(steps, sequences, 4), randn(sequences, 6))
+    assert (y.shape, h.shape) == ((steps, sequences, 6), (sequences, 6))
+
+
 def test_bad_shapes_raise():
     recurrent = Recurrent(nn.GRUCell(4, 6).double())
     with pytest.raises(ValueError, match=r"each \[2, ...\]"):

@@ -146,6 +146,18 @@ def test_a_write_outside_the_state_is_refused_and_leaves_the_weights(name, is_fi
     assert cell.count == 0
 
 
+def test_an_assignment_that_adds_no_operation_is_refused():
+    def step(c, s, h):
+        new = s + c.memory
+        c.memory = new if c.training else c.memory
+        return new
+
+    recurrent, x, state = Recurrent(cell_of(step, memory=randn(2, 6))), randn(3, 2, 4), randn(2, 6)
+    recurrent.eval()(x, state)
+    with pytest.raises(NotImplementedError, match="memory"):
+        recurrent.train()(x, state)
+
+
 def test_it_follows_changes_inside_an_attribute():
     options = types.SimpleNamespace(rates={"s": [0.5]}, shifts=np.ones(1))
     cell = cell_of(lambda c, s, h: s * c.options.rates["s"][0] + c.options.shifts[0] + c.other)

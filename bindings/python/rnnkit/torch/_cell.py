@@ -142,10 +142,14 @@ class _PythonReads(TorchFunctionMode):
 
 
 def _contents(container: Any) -> Any:
-    """A copy. TorchScript's modules have mappings that are not dicts, and cache their methods."""
-    if not hasattr(container, "items"):
-        return [*container]
-    return {key: item for key, item in container.items() if type(item) is not torch.ScriptMethod}
+    """A copy. TorchScript's modules have mappings that are not dicts."""
+    return container.copy() if hasattr(container, "copy") else dict(container.items())
+
+
+def _are_identical(now: Any, before: Any) -> bool:
+    if isinstance(before, dict):
+        now, before = now.values(), before.values()
+    return len(now) == len(before) and all(map(operator.is_, now, before))
 
 
 class Attributes:
@@ -179,19 +183,20 @@ class Attributes:
                 yield from self._within(part, seen, depth + 1)
 
     def require_unchanged(self) -> None:
+        suspects = [pair for pair in self._before if not _are_identical(*pair)]
+        if not suspects:
+            return
         # The hooks of weight_norm and pruning name a tensor, which they set anew on each call.
+        # TorchScript caches its forward.
         hooks = (hook for module in self._modules for hook in module._forward_pre_hooks.values())
         renewed = {getattr(hook, key, None) for hook in hooks for key in ("name", "_tensor_name")}
-        renewed = renewed - {None} | _MODULE_FIELDS
+        renewed = renewed - {None} | _MODULE_FIELDS | {"forward"}
         changed = []
-        for container, before in self._before:
-            now = _contents(container)
+        for container, before in suspects:
+            names, now = [f"a {type(container).__name__}"], _contents(container)
             if isinstance(now, dict):
                 keys = now.keys() - renewed | before.keys() - renewed
                 names = [str(key) for key in keys if now.get(key, now) is not before.get(key, now)]
-            else:
-                is_same = len(now) == len(before) and all(map(operator.is_, now, before))
-                names = [] if is_same else [f"a {type(container).__name__}"]
             if names and hasattr(container, "clear"):
                 container.clear()
                 (getattr(container, "update", None) or container.extend)(before)

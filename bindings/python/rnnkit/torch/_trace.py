@@ -132,7 +132,7 @@ class TracedCell:
         assert weights is not None
         with OwnRandomValues():
             draws = self.draw(x)
-        new = self.step(x, [state.reshape(len(x), -1) for state in states], weights | draws)
+        new = self.step(x, [state[..., None].flatten(1) for state in states], weights | draws)
         return [ours.reshape(theirs.shape) for ours, theirs in zip(new, step.outputs)]
 
     def repeats(self, steps: Sequence[Step]) -> bool:

@@ -92,18 +92,15 @@ class Traces:
         attributes = Attributes(cell, is_deep=not self._by_tape)
         try:
             step, key, state = self._first_step(cell, x[0], state)
-        except NotImplementedError:
+        finally:
             attributes.require_unchanged()
-            raise
         held = step.tape.held
         if not all(map(_kernels.is_plain, held)):
-            attributes.require_unchanged()
             return None, state
         if found := self._look_up(key, held, x.dtype):
             self._misses = 0
             return found, state
 
-        attributes.require_unchanged()
         with _tracing():
             if not self._look_up(key, held, x.dtype):  # Another thread may have been first.
                 if self._is_restless():
