@@ -12,7 +12,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="rnnkit")
     parser.add_argument("--version", action="version", version=__version__)
     about = "List the recurrent layers of a model, and write some as a model file for C++."
-    command = parser.add_subparsers(dest="command", required=True).add_parser(
+    command = parser.add_subparsers(required=True, metavar="COMMAND").add_parser(
         "convert", help=about, description=about
     )
     command.add_argument(
@@ -38,9 +38,15 @@ def main() -> int:
     command.add_argument(
         "--cell", choices=["rnn_tanh", "rnn_relu"], help="what a checkpoint's vanilla RNN is"
     )
+    command.add_argument(
+        "--only-weights",
+        action="store_true",
+        help="write the weights even if the file will not compute what the model does",
+    )
+    command.add_argument("--force", action="store_true", help="replace OUT if it exists")
     arguments = parser.parse_args()
     try:
-        convert(arguments.model, arguments.out, arguments.layer, arguments.cell)
+        convert(**vars(arguments))
     except (ValueError, OSError, ImportError) as error:
         print(f"rnnkit: {error}", file=sys.stderr)
         return 1

@@ -13,14 +13,22 @@ class Layer(NamedTuple):
     name: str
     config: Config | None
     problem: str = ""  # Why it has no config.
-    note: str = ""  # What a model file cannot hold of it.
+    loss: str = ""  # What a model file would not compute of it. Follows the words "layer 0".
 
 
 class Source(Protocol):
     layers: list[Layer]
 
-    def read(self, chosen: Sequence[int]) -> tuple[Config, Array]:
-        """Raises ValueError if those layers do not form one model."""
+    def feeds(self, below: int, above: int) -> bool:
+        """Whether two layers that are alike compute what a stack of them does."""
+
+    def read(self, chosen: Sequence[int], config: Config) -> Array:
+        """The parameters of those layers, which form a model of that config."""
+
+
+def most_values(file_bytes: int) -> int:
+    """How many values may be made from a file. A few bytes can describe a tensor of any size."""
+    return 16 * file_bytes + 2**23
 
 
 def printable(text: str) -> str:

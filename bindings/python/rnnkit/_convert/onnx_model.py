@@ -1,24 +1,16 @@
 """The LSTM, GRU and RNN nodes of an ONNX file, in subgraphs too."""
 
-from __future__ import annotations
-
-import dataclasses
-import functools
-import itertools
-from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import onnx
-import onnx.inliner
-from google.protobuf.message import DecodeError
-from onnx.reference import ReferenceEvaluator
 
 from .._arrays import Array
 from .._config import Config
 from .layer import Layer
+from .onnx_graph import Graph, Node, Scope, origins
 
 _CELLS = {"LSTM": "lstm", "GRU": "gru", "RNN": "rnn_tanh"}
 _GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
@@ -40,44 +32,7 @@ _ACTIVATIONS = {
     for name in names
 }
 _WEIGHT_INPUTS = {"W": 1, "R": 2, "B": 3, "P": 7}
-
-# For each value that a graph can see: its initializer, the node that makes it, or None for an input.
-Scope = ChainMap[str, Any]
-
-
-class _Node(NamedTuple):
-    proto: onnx.NodeProto
-    scope: Scope
-
-    def attributes(self) -> dict[str, Any]:
-        return {a.name: onnx.helper.get_attribute_value(a) for a in self.proto.attribute}
-
-    def input(self, index: int) -> str:
-        return self.proto.input[index] if index < len(self.proto.input) else ""
-
-
-def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
-    for attribute in node.attribute:
-        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
-
-
-def _nodes_in(graph: onnx.GraphProto, outer: Scope) -> Iterator[_Node]:
-    scope = outer.new_child({given.name: None for given in graph.input})
-    scope.update({tensor.name: tensor for tensor in graph.initializer})
-    scope.update({output: node for node in graph.node for output in node.output if output})
-    for node in graph.node:
-        yield _Node(node, scope)
-        for subgraph in _subgraphs(node):
-            yield from _nodes_in(subgraph, scope)
-
-
-def _shapes_in(graph: onnx.GraphProto) -> Iterator[tuple[str, list[int]]]:
-    """A size that is not fixed is 0."""
-    for value in (*graph.input, *graph.value_info):
-        yield value.name, [axis.dim_value for axis in value.type.tensor_type.shape.dim]
-    for node in graph.node:
-        for subgraph in _subgraphs(node):
-            yield from _shapes_in(subgraph)
+_LENGTHS, _STATES = 4, (5, 6)  # Among a node's inputs.
 
 
 def _activations(op: str, attributes: dict[str, Any], directions: int) -> Any:
@@ -97,20 +52,11 @@ def _activations(op: str, attributes: dict[str, Any], directions: int) -> Any:
 
 class OnnxModel:
     def __init__(self, path: Path) -> None:
-        try:
-            model = onnx.load(path, format="protobuf")
-        except (DecodeError, onnx.checker.ValidationError) as error:
-            raise ValueError(f"{path} is not a whole ONNX file or checkpoint: {error}") from None
-        if not model.HasField("graph"):
-            raise ValueError(f"{path} is not an ONNX file or a checkpoint")
-        if model.functions:
-            model = onnx.inliner.inline_local_functions(model)
-        self._model = model
-        self._opsets = {opset.domain: opset.version for opset in model.opset_import}
-        self._nodes: list[_Node] = []
+        self._graph = Graph(path)
+        self._nodes: list[Node] = []
         self._weights: dict[int, list[Array]] = {}
         self.layers: list[Layer] = []
-        for node in _nodes_in(model.graph, ChainMap()):
+        for node in self._graph.nodes:
             if node.proto.op_type in (*_CELLS, "DynamicQuantizeLSTM"):
                 try:
                     self.layers.append(self._describe(node))
@@ -118,44 +64,17 @@ class OnnxModel:
                     self.layers.append(Layer(node.proto.name, None, str(error)))
                 self._nodes.append(node)
 
-    def _constant(self, name: str, scope: Scope) -> Array | None:
-        """Exporters often leave the slices and joins that make a weight in the graph."""
-        values: dict[str, Any] = {"": None}
-        pending, entered = [name], set()
-        while pending:
-            source = scope.get(pending[-1])
-            if pending[-1] in values:
-                pending.pop()
-            elif isinstance(source, onnx.TensorProto):
-                values[pending.pop()] = onnx.numpy_helper.to_array(source)
-            elif source is None or source.op_type in ("If", "Loop", "Scan"):
-                return None
-            elif missing := [given for given in source.input if given not in values]:
-                if pending[-1] in entered:
-                    raise ValueError("its graph has a cycle")
-                entered.add(pending[-1])
-                pending += missing
-            else:
-                inputs = {given: values[given] for given in source.input if given}
-                try:
-                    results = ReferenceEvaluator(source, opsets=self._opsets).run(None, inputs)
-                except (RuntimeError, TypeError, IndexError, NotImplementedError) as error:
-                    raise ValueError(f"a {source.op_type} node before it fails: {error}") from None
-                values.update(zip(source.output, results))
-                values.setdefault(pending.pop(), None)
-        return values[name]
-
-    def _describe(self, node: _Node) -> Layer:
+    def _describe(self, node: Node) -> Layer:
         op, attributes = node.proto.op_type, node.attributes()
         if op not in _CELLS:
             raise ValueError("it is quantised, so convert the float model")
         weights = {}
         for role, index in _WEIGHT_INPUTS.items():
             if node.input(index) or role in "WR":
-                values = self._constant(node.input(index), node.scope)
+                values = self._graph.constant(node.input(index), node.scope)
                 if values is None:
                     raise ValueError(f"its {role} is not constant")
-                weights[role] = np.ascontiguousarray(values, np.float32)
+                weights[role] = values
         if weights["W"].ndim != 3 or weights["R"].ndim != 3:
             raise ValueError("its W and R do not have three axes")
         direction = attributes.get("direction", b"forward").decode()
@@ -184,63 +103,106 @@ class OnnxModel:
             activations=activations,
         )
         self._weights[len(self.layers)] = list(weights.values())
-        states = (self._constant(node.input(i), node.scope) for i in (5, 6) if node.input(i))
-        has_state = any(state is not None and state.any() for state in states)
-        note = "starts from a stored state, which a model file does not hold: pass it to each call."
-        return Layer(node.proto.name, config, note=note if has_state else "")
+        return Layer(node.proto.name, config, loss=self._loss(node))
 
-    @functools.cached_property
-    def _shapes(self) -> dict[str, list[int]]:
-        return dict(
-            _shapes_in(onnx.shape_inference.infer_shapes(self._model, data_prop=True).graph)
-        )
+    def _is_zero(self, name: str, scope: Scope) -> bool:
+        source: Any = scope.get(name)
+        op = getattr(source, "op_type", "")
+        if op == "ConstantOfShape":
+            return not any(onnx.numpy_helper.to_array(fill.t).any() for fill in source.attribute)
+        factors = source.input if op == "Mul" else [name]
+        values = (self._graph.constant(factor, scope) for factor in factors)
+        return any(each is not None and not np.any(each) for each in values)
 
-    def _steps_and_sequences(self, node: _Node) -> list[int]:
-        sizes = [*self._shapes.get(node.input(0), ()), 0, 0][:2]
-        return sizes[::-1] if node.attributes().get("layout") else sizes
+    def _loss(self, node: Node) -> str:
+        """A call starts from zero or from the caller's state, and takes the caller's lengths."""
+        in_x = {name for name, _ in origins(node.input(0), node.scope)}
+        for state in filter(None, map(node.input, _STATES)):
+            for name, scope in origins(state, node.scope):
+                is_given = isinstance(scope.get(name), onnx.ValueInfoProto) and name not in in_x
+                if is_given or self._is_zero(name, scope):
+                    continue
+                is_stored = self._graph.constant(name, scope) is not None
+                kind = "stored state" if is_stored else "state that the graph computes"
+                return f"starts from a {kind} ({name})"
+        lengths = self._lengths(node)
+        if lengths and all(
+            self._graph.constant(*origin) is not None for origin in origins(lengths, node.scope)
+        ):
+            return f"has stored sequence lengths ({lengths})"
+        return ""
 
-    def _feeds(self, lower: _Node, upper: _Node, directions: int) -> bool:
-        """Whether the upper node's X is the lower one's Y, with the directions side by side."""
-        moves, name = [], upper.input(0)
-        while name not in lower.proto.output[:1]:
-            move = upper.scope.get(name)
-            if not isinstance(move, onnx.NodeProto) or not move.input or move in moves:
+    def _lengths(self, node: Node) -> str:
+        """The name of the sequences' lengths, or "" if they only repeat T, as some exporters' do."""
+
+        def is_steps(name: str, scope: Scope) -> bool:
+            if getattr(scope.get(name), "op_type", "") == "Shape":
+                return True
+            if (values := self._graph.constant(name, scope)) is None:
                 return False
-            moves.append(move)
-            name = move.input[0]
+            sizes = [*self._graph.shapes.get(node.input(0), ()), "", ""]
+            return {*np.ravel(values)} == {sizes[bool(node.attributes().get("layout"))]}
+
+        name = node.input(_LENGTHS)
+        if not name or all(is_steps(*origin) for origin in origins(name, node.scope)):
+            return ""
+        while getattr(node.scope.get(name), "op_type", "") in ("Cast", "Identity"):
+            name = node.scope[name].input[0]
+        return name
+
+    def _only_drops_d(self, move: Node, axes: list[str]) -> bool:
+        """Whether a Squeeze or a Reshape is known to keep T and N as they are."""
+        given = self._graph.constant(move.input(1), move.scope)
+        if move.proto.op_type == "Squeeze":
+            squeezed = move.attributes().get("axes", ()) if given is None else given
+            return [axis % 4 for axis in squeezed] == [axes.index("D")]
+        before = dict(zip(axes, self._graph.shapes.get(move.input(0), ())))
+        after = self._graph.shapes.get(move.proto.output[0]) or ["", "", ""]
+        if len(after) != 3:
+            return False
+        kept = []
+        for index, axis in enumerate(axis for axis in axes if axis != "D"):
+            is_copied = given is not None and 0 in given[index : index + 1] and axes[index] == axis
+            is_kept = is_copied or after[index] == (before.get(axis) or None)
+            if axis != "H" and (is_kept or isinstance(after[index], int)):
+                kept.append(is_kept)
+        # The number of values is the same, so a size that is not fixed is kept if the other one is.
+        return bool(kept) and all(kept)
+
+    def feeds(self, below: int, above: int) -> bool:
+        """Whether the upper node's X is the lower one's Y, with the directions side by side."""
+        lower, upper = self._nodes[below], self._nodes[above]
+        moves: list[Node] = []
+        name = upper.input(0)
+        while name not in lower.proto.output[:1]:
+            source = upper.scope.get(name)
+            if not isinstance(source, onnx.NodeProto) or len(moves) > len(self._graph.nodes):
+                return False
+            moves.append(Node(source, upper.scope))
+            name = moves[-1].input(0)
+        is_bidirectional = lower.attributes().get("direction") == b"bidirectional"
         axes = ["N", "T", "D", "H"] if lower.attributes().get("layout") else ["T", "D", "N", "H"]
         for move in reversed(moves):
-            joined = [axis for axis in axes if axis != "D"]
-            if move.op_type == "Transpose":
-                order = _Node(move, upper.scope).attributes().get("perm", range(len(axes))[::-1])
+            op = move.proto.op_type
+            if op == "Transpose":
+                order = move.attributes().get("perm", range(len(axes))[::-1])
                 axes = [axes[index] for index in order if index < len(axes)]
-            elif move.op_type in ("Squeeze", "Reshape") and "D" in axes:
-                if directions == 2 and (move.op_type == "Squeeze" or axes[2:] != ["D", "H"]):
+            elif op in ("Squeeze", "Reshape") and "D" in axes:
+                if is_bidirectional and (op == "Squeeze" or axes[2:] != ["D", "H"]):
                     return False
-                axes = joined
-            elif move.op_type not in ("Identity", "Dropout"):
+                if not self._only_drops_d(move, axes):
+                    return False
+                axes.remove("D")
+            elif op == "Dropout":
+                if (training := move.input(2)) and not self._is_zero(training, move.scope):
+                    return False
+            elif op != "Identity":
                 return False
-        if any(move.op_type == "Reshape" for move in moves):
-            sizes = zip(self._steps_and_sequences(lower), self._steps_and_sequences(upper))
-            if any(above not in (0, below) for below, above in sizes):
-                return False
-        return axes == (["N", "T", "H"] if upper.attributes().get("layout") else ["T", "N", "H"])
+        wanted = ["N", "T", "H"] if upper.attributes().get("layout") else ["T", "N", "H"]
+        return axes == wanted and self._lengths(lower) == self._lengths(upper)
 
-    def read(self, chosen: Sequence[int]) -> tuple[Config, Array]:
-        configs: dict[int, Any] = {number: self.layers[number].config for number in chosen}
-        for below, above in itertools.pairwise(chosen):
-            lower = configs[below]
-            is_alike = configs[above] == dataclasses.replace(lower, input_size=lower.output_width)
-            if not is_alike or not self._feeds(
-                self._nodes[below], self._nodes[above], lower._layer_directions
-            ):
-                cause = "is not fed straight by" if is_alike else "differs from"
-                raise ValueError(
-                    f"layer {above} {cause} layer {below}, so they form no stack: "
-                    "choose with --layer"
-                )
-        config = dataclasses.replace(configs[chosen[0]], num_layers=len(chosen))
+    def read(self, chosen: Sequence[int], config: Config) -> Array:
         params = np.empty(config.param_count, np.float32)
-        tensors = [weight for number in chosen for weight in self._weights[number]]
+        tensors = [np.ascontiguousarray(w, np.float32) for i in chosen for w in self._weights[i]]
         config._model.import_onnx([(tensor, tensor.size) for tensor in tensors], params)
-        return config, params
+        return params
