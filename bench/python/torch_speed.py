@@ -1,6 +1,7 @@
 """Times rnnkit's PyTorch modules and PyTorch's own in turns, after checking that they agree.
 
 modules   a call of LSTM, GRU and RNN, in inference and with backward
+packed    forward and backward of a small PackedSequence, against the same batch padded
 training  a whole training step of a tagger: embedding, recurrent layers, linear, loss and Adam
 cells     forward and backward of each cell of torchrecurrent, in Recurrent and in a Python loop
 """
@@ -17,6 +18,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence
 from torch.utils._pytree import tree_leaves
 
 Step = Callable[[], Tensor]
@@ -27,16 +29,18 @@ CALL_SHAPES = [(1, 1, 16), (1, 1, 128), (1, 1, 512), (1, 1, 1024), (1, 8, 128), 
 CALL_SHAPES += [(4, 1, 512), (100, 1, 128), (50, 16, 64), (50, 32, 256)]  # T, N and H.
 TRAINING_SHAPES = ((50, 8, 64, 1), (100, 32, 256, 2), (35, 64, 512, 1))  # T, N, H and L.
 CELL_SHAPE = (64, 16, 64)
+PACKED_SHAPE = (10, 16, 64)
 CLASSES = 64
 LEAST_SECONDS = 0.01  # Of a turn.
 
 
-def call_step(module: nn.Module, x: Tensor, state: Any, is_training: bool) -> Step:
+def call_step(module: nn.Module, x: Any, state: Any, is_training: bool) -> Step:
     module.train(is_training)
 
     def step() -> Tensor:
         with torch.set_grad_enabled(is_training):
-            y: Tensor = module(x, state)[0]
+            output = module(x, state)[0]
+        y: Tensor = output if isinstance(output, Tensor) else output.data
         if is_training:
             module.zero_grad()
             y.sum().backward()
@@ -56,6 +60,20 @@ def module_contests(package: Any, options: dict[str, str], is_training: bool) ->
             f"{cell} T={steps} N={sequences} H={hidden}",
             [call_step(module, x, state, is_training) for module in (theirs, ours)],
         )
+
+
+def report_packed(package: Any, options: dict[str, str], rounds: int) -> None:
+    """Every sequence is full, so packing saves no work. The target is at most 1.15."""
+    steps, sequences, hidden = PACKED_SHAPE
+    x, lengths = torch.randn(PACKED_SHAPE), torch.full((sequences,), steps)
+    batches = [x, *(pack_padded_sequence(x, lengths, enforce_sorted=s) for s in (True, False))]
+    print(f"\n{'Time over padded':18}{'Sorted':>10}{'Unsorted':>10}")
+    for cell in CELLS:
+        module = getattr(package, cell)(hidden, hidden, **options)
+        contenders = [call_step(module, batch, None, True) for batch in batches]
+        times = [[seconds(step, 20) for step in contenders] for _ in range(rounds)]
+        padded, *packed = map(min, zip(*times))
+        print(f"{cell:18}" + "".join(f"{least / padded:10.2f}" for least in packed))
 
 
 def training_step(kind: Any, shape: tuple[int, ...], options: dict[str, str]) -> Step:
@@ -147,7 +165,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["modules", "training", "cells"])
+    parser.add_argument("what", choices=["modules", "packed", "training", "cells"])
     parser.add_argument("--precision", help="of rnnkit's modules (default: full)")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--rounds", type=int, default=15, help="turns of each (default: 15)")
@@ -170,6 +188,8 @@ def main() -> None:
     if arguments.what == "modules":
         report("Inference", module_contests(package, options, False), arguments.rounds)
         report("Forward and backward", module_contests(package, options, True), arguments.rounds)
+    elif arguments.what == "packed":
+        report_packed(package, options, arguments.rounds)
     elif arguments.what == "training":
         report("Training step", training_contests(package, options), arguments.rounds)
     else:

@@ -131,11 +131,19 @@ def test_onnx_export_gives_the_standard_nodes(kind, node):
     assert_same(found, floats(model(x, state, lengths)))
 
 
-def test_the_older_onnx_exporter():
-    model, file, x = Model(rnnkit.torch.GRU(4, 6)).eval(), io.BytesIO(), torch.randn(5, 1, 4)
-    torch.onnx.export(model, (x,), file, dynamo=False)
-    assert b"GRU" in file.getvalue()
-    assert_same(run_onnx(file.getvalue(), x), floats(model(x)))
+@pytest.mark.parametrize(("kind", "node"), [("lstm", b"LSTM"), ("gru", b"GRU"), ("relu", b"RNN")])
+@pytest.mark.parametrize("is_bare", [False, True])
+@pytest.mark.parametrize("has_state", [False, True])
+def test_the_older_onnx_exporter(kind, node, is_bare, has_state):
+    ours, theirs = twins(kind, torch.float32, **DEEP)
+    inputs = (torch.randn(3, 5, 4), random_state(ours, 3))[: 1 + has_state]
+    if not is_bare:
+        ours, theirs = Model(ours), Model(theirs)
+    file = io.BytesIO()
+    torch.onnx.export(ours.eval(), inputs, file, dynamo=False)
+    assert node in file.getvalue()
+    inputs = torch.utils._pytree.tree_map(torch.randn_like, inputs)
+    assert_same(run_onnx(file.getvalue(), *floats(inputs)), floats(theirs(*inputs)))
 
 
 def test_onnx_export_keeps_the_state_of_an_empty_sequence():

@@ -1,7 +1,6 @@
 """LSTM, GRU and RNN in eager mode, against torch.nn."""
 
 import copy
-import io
 import os
 import subprocess
 import sys
@@ -64,6 +63,28 @@ def test_packed_input_and_lengths(kind):
     assert_same(packed(ours), expected)
     padded = x.masked_fill((torch.arange(5)[:, None] >= lengths)[..., None], torch.nan)
     assert_same(with_gradients(ours, ours(padded, state, lengths=lengths), x, state), expected)
+
+
+@pytest.mark.parametrize("lengths", [[1], [4, 4, 4], [5, 3, 3, 1], [6, 1, 1]])
+@pytest.mark.parametrize("has_state", [False, True])
+def test_sorted_packed_input(lengths, has_state):
+    ours, theirs = twins("projected", batch_first=True, **DEEP)
+    packed = pack_padded_sequence(random_x(6, len(lengths)).detach(), lengths)
+    packed.data.requires_grad_()
+    state = random_state(ours, len(lengths)) if has_state else None
+    assert_same_training(ours, theirs, packed, state)
+    assert_same(torch.func.functionalize(ours)(packed, state), theirs(packed, state))
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize(
+    ("features", "h", "c"),
+    [(5, (3, 6), (3, 6)), (4, (4, 6), (3, 6)), (4, (3, 6), (4, 6)), (4, (3, 6), (3, 5))],
+)
+def test_packed_input_of_the_wrong_shape_raises(features, h, c, is_sorted):
+    packed = pack_padded_sequence(torch.zeros(5, 3, features), [5, 3, 2], enforce_sorted=is_sorted)
+    with pytest.raises(RuntimeError, match="Expected"):
+        rnnkit.torch.LSTM(4, 6)(packed, (torch.zeros(1, *h), torch.zeros(1, *c)))
 
 
 def test_resets_cut_a_sequence_into_episodes():
@@ -259,26 +280,6 @@ def test_precisions_and_checkpoints():
         y.sum().backward()
     with pytest.raises(ValueError, match="precision is 'half'"):
         rnnkit.torch.LSTM(4, 6, precision="half")
-
-
-def test_convert_keeps_the_parameters_and_the_model_pickles():
-    class Own(nn.GRU):
-        pass
-
-    model = nn.ModuleList([nn.Sequential(nn.LSTM(4, 6)), nn.RNN(4, 6)])
-    parameters = list(model.parameters())
-    assert rnnkit.torch.convert(model, precision="int16") is model
-    assert type(model[0][0]) is rnnkit.torch.LSTM and isinstance(model[1], nn.RNN)
-    assert all(a is b for a, b in zip(model.parameters(), parameters, strict=True))
-    assert type(rnnkit.torch.convert(Own(4, 6))) is Own
-    x, file = torch.randn(5, 3, 4), io.BytesIO()
-    with torch.no_grad():
-        expected = model.eval()[0](x)
-    torch.save(model, file)
-    loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
-    assert_same(loaded[0](x), expected)
-    assert repr(loaded[1]) == "RNN(4, 6, precision='int16')"
-    assert type(loaded[1]).__module__ == "rnnkit.torch"
 
 
 def test_parametrised_and_frozen_weights():

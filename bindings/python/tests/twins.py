@@ -57,7 +57,9 @@ def assert_same_training(ours, theirs, *inputs):
 
 def runs_on_kernels(tensor):
     """Whether the graph behind it has the kernels' node."""
-    nodes = [tensor.grad_fn]
+    nodes, seen = [tensor.grad_fn], {None}
     while nodes and "_Recurrence" not in nodes[-1].name():
-        nodes += [node for node, _ in nodes.pop().next_functions if node]
+        new = {node for node, _ in nodes.pop().next_functions} - seen
+        nodes += new
+        seen |= new
     return bool(nodes)

@@ -86,8 +86,8 @@ def run(
     """Returns the outputs, as part of the graph if any input is."""
     if not torch.is_grad_enabled() or not any(t is not None and t.requires_grad for t in inputs):
         return _kernels.forward(config, batch, inputs, False, packed)[0]
-    # The caller may reuse these before backward.
-    if batch.lengths is not None:
+    # The caller may reuse its own lengths before backward.
+    if batch.lengths is not None and not batch.is_packed:
         batch = batch._replace(lengths=batch.lengths.clone())
     outputs: Sequence[Tensor] = _Recurrence.apply((config, batch, fallback, packed), *inputs)
     return outputs

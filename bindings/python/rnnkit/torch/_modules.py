@@ -4,20 +4,19 @@ import enum
 import functools
 import operator
 from collections.abc import Sequence
-from typing import Any, TypeVar, get_args
+from typing import Any, ClassVar, get_args
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
 from torch._dynamo.variables.builder import VariableBuilder
+from torch.nn.utils.parametrize import is_parametrized
 from torch.nn.utils.rnn import PackedSequence
 
 from .._config import Config, Precision
 from . import _autograd, _kernels, _loop, _onnx, _operators
 from ._batch import Batch, checked_lengths, checked_resets, lengths_of_packed
 from ._layers import Layers, checked_config, describe
-
-_Model = TypeVar("_Model", bound=nn.Module)
 
 # Outside the modules, so that they pickle and copy as torch.nn's do.
 _packed_weights: WeakKeyDictionary[nn.Module, _kernels.PackedWeights] = WeakKeyDictionary()
@@ -36,6 +35,17 @@ def check_options(precision: Any, checkpoint_interval: Any) -> None:
         raise ValueError(f"precision is {precision!r}, not one of {get_args(Precision)}")
     if not isinstance(checkpoint_interval, int) or checkpoint_interval < 0:
         raise ValueError(f"checkpoint_interval is {checkpoint_interval!r}, not an integer >= 0")
+
+
+def with_parametrizations(kind: type, module: nn.Module) -> type:
+    """The class that `module` needs in order to become a `kind`.
+
+    Parametrizations are properties of a class that PyTorch derives from the module's own. Deep
+    copies share that class, so it is rebuilt on the new base and not changed.
+    """
+    if not is_parametrized(module):
+        return kind
+    return type(f"Parametrized{kind.__name__}", (kind,), dict(vars(type(module))))
 
 
 def _choose_route(inputs: list[Any], precision: str, has_rows: bool, is_packed: bool) -> _Route:
@@ -62,7 +72,8 @@ def _choose_route(inputs: list[Any], precision: str, has_rows: bool, is_packed: 
     return _Route.TORCH if is_plain_trace else _Route.OPERATOR
 
 
-class _Base(nn.RNNBase):
+class Base(nn.RNNBase):
+    _replaces: ClassVar[type[nn.RNNBase]]  # The class that revert gives.
     precision: Precision = "full"
     checkpoint_interval: int = 0
 
@@ -75,16 +86,15 @@ class _Base(nn.RNNBase):
 
     def extra_repr(self) -> str:
         names = [
-            n for n in ("precision", "checkpoint_interval") if getattr(self, n) != getattr(_Base, n)
+            n for n in ("precision", "checkpoint_interval") if getattr(self, n) != getattr(Base, n)
         ]
         return super().extra_repr() + "".join(f", {name}={getattr(self, name)!r}" for name in names)
 
     def __prepare_scriptable__(self) -> nn.Module:
         """torch.jit.script compiles torch.nn's module, with the same parameters."""
-        kind = next(kind for kind in _REPLACEMENTS if isinstance(self, kind))
-        if type(self).forward is not _Base.forward:
+        if type(self).forward is not Base.forward:
             raise NotImplementedError("torch.jit.script cannot compile a subclass of rnnkit's")
-        theirs = object.__new__(kind)
+        theirs: nn.Module = object.__new__(with_parametrizations(self._replaces, self))
         vars(theirs).update(vars(self))
         return theirs
 
@@ -92,7 +102,7 @@ class _Base(nn.RNNBase):
         self,
         input: Tensor | PackedSequence,
         hx: Any = None,
-        *,
+        # Not keyword-only: the older ONNX exporter passes every default by position.
         lengths: Tensor | Sequence[int] | None = None,
         resets: Tensor | None = None,
     ) -> tuple[Any, Any]:
@@ -101,7 +111,8 @@ class _Base(nn.RNNBase):
         """
         if isinstance(input, torch.fx.Proxy):  # Stay a leaf, as torch.nn's modules do.
             path = input.tracer.path_of_module(self)  # type: ignore[attr-defined]
-            extras = {"lengths": lengths, "resets": resets}
+            rows = {"lengths": lengths, "resets": resets}
+            extras = {name: value for name, value in rows.items() if value is not None}
             return input.tracer.create_proxy("call_module", path, (input, hx), extras)  # type: ignore[return-value]
         has_rows = lengths is not None or resets is not None
         if not isinstance(input, PackedSequence):
@@ -109,7 +120,7 @@ class _Base(nn.RNNBase):
         elif has_rows:
             raise ValueError("a PackedSequence takes no lengths or resets")
         elif torch.compiler.is_dynamo_compiling():
-            return eagerly(_Base.forward, self, input, hx)
+            return eagerly(Base.forward, self, input, hx)
         else:
             x, is_packed = input.data, True
 
@@ -118,12 +129,13 @@ class _Base(nn.RNNBase):
         weights = self._weights()
         inputs = [x, *states, *weights]
         route = _choose_route(inputs, self.precision, has_rows, is_packed)
-        if is_packed and route is not _Route.TORCH:
-            return self._forward_packed(route, input, hx, weights)
         if route is _Route.TORCH:
             return super().forward(input, hx)
-        outputs = self._forward_usual(inputs) if route is _Route.KERNELS and not has_rows else None
-        outputs = outputs or self._forward_padded(route, x, states, weights, lengths, resets)
+        if is_packed:
+            outputs = self._forward_packed(route, input, states, weights)
+        else:
+            outputs = route is _Route.KERNELS and not has_rows and self._forward_usual(inputs)
+            outputs = outputs or self._forward_padded(route, x, states, weights, lengths, resets)
         return outputs[0], (outputs[1], outputs[2]) if is_lstm else outputs[1]
 
     def _weights(self) -> list[Any]:
@@ -142,19 +154,34 @@ class _Base(nn.RNNBase):
         return (self.mode, *sizes, bias, bidirectional, self.proj_size, self.precision)
 
     def _forward_usual(self, inputs: list[Any]) -> Sequence[Tensor] | None:
-        """_forward_padded for a plain batch, or None. Its checks take longer than a small step."""
+        """_forward_padded for a plain batch, or None."""
         x = inputs[0]
-        if x.dim() != 3 or (self.dropout and self.training) or torch.is_autocast_enabled("cpu"):
+        if x.dim() != 3:
             return None
-        if self.batch_first:
-            inputs = [x := x.transpose(0, 1), *inputs[1:]]
+        if not self.batch_first:
+            return self._run_usual(inputs, x.shape)
+        outputs = self._run_usual([x := x.transpose(0, 1), *inputs[1:]], x.shape)
+        return outputs and [outputs[0].transpose(0, 1), *outputs[1:]]
+
+    def _run_usual(
+        self, inputs: list[Any], padded_shape: tuple[int, ...], packed_lengths: Tensor | None = None
+    ) -> Sequence[Tensor] | None:
+        """Runs the kernels, or gives None if the call needs the full checks, which take longer than
+        a small step.
+        """
+        if (self.dropout and self.training) or torch.is_autocast_enabled("cpu"):
+            return None
+        interval = self.checkpoint_interval
         config, batch, shapes, fallback = _usual_call(
-            self._settings(), x.shape, inputs[1] is not None, self.checkpoint_interval
+            self._settings(), padded_shape, inputs[1] is not None, interval
         )
-        if [tensor if tensor is None else tensor.shape for tensor in inputs] != shapes:
+        given = [tensor if tensor is None else tensor.shape for tensor in inputs]
+        if packed_lengths is not None:
+            given[0] = padded_shape[:2] + inputs[0].shape[1:]
+            batch = Batch(*batch[:2], packed_lengths, is_packed=True, checkpoint_interval=interval)
+        if given != shapes:
             return None
-        outputs = _autograd.run(config, batch, inputs, fallback, packed_weights_of(self))
-        return [outputs[0].transpose(0, 1), *outputs[1:]] if self.batch_first else outputs
+        return _autograd.run(config, batch, inputs, fallback, packed_weights_of(self))
 
     def _forward_padded(
         self, route: _Route, x: Any, states: list[Any], weights: Any, lengths: Any, resets: Any
@@ -180,21 +207,22 @@ class _Base(nn.RNNBase):
             return [tensor.squeeze(1) for tensor in (y, *last)]
         return [y.transpose(0, 1) if self.batch_first else y, *last]
 
-    def _forward_packed(self, route: _Route, packed: Any, hx: Any, weights: Any) -> Any:
+    def _forward_packed(self, route: _Route, packed: Any, states: list[Any], weights: Any) -> Any:
         x, batch_sizes, sorted_indices, unsorted_indices = packed
-        self.check_input(x, batch_sizes)
-        lengths, layers = lengths_of_packed(batch_sizes, len(x)), Layers(*self._settings())
-        states: list[Any] = [None] * len(layers.state_widths())
-        if hx is not None:
-            states = [*hx] if self.mode == "LSTM" else [hx]
-            self._check_shapes(layers, x.shape[1], states, len(lengths))
-            if sorted_indices is not None:
-                states = [state.index_select(1, sorted_indices) for state in states]
-                self._check_shapes(layers, x.shape[1], states, len(lengths))
-        batch = self._batch(len(batch_sizes), len(lengths), lengths, None)._replace(is_packed=True)
-        y, *last = self._run(route, layers, batch, [x, *states, *weights])
-        state: Any = tuple(last) if self.mode == "LSTM" else last[0]
-        return PackedSequence(y, *packed[1:]), self.permute_hidden(state, unsorted_indices)
+        lengths = lengths_of_packed(batch_sizes, x.shape[0])
+        steps, sequences = batch_sizes.numel(), lengths.numel()
+        if states[0] is not None:
+            states = _permuted(states, sorted_indices)
+        inputs, shape = [x, *states, *weights], (steps, sequences, self.input_size)
+        outputs = self._run_usual(inputs, shape, lengths) if route is _Route.KERNELS else None
+        if outputs is None:
+            layers = Layers(*self._settings())
+            self.check_input(x, batch_sizes)
+            self._check_shapes(layers, self.input_size, states, sequences)
+            batch = self._batch(steps, sequences, lengths, None)._replace(is_packed=True)
+            outputs = self._run(route, layers, batch, inputs)
+        y = PackedSequence._make((outputs[0], *packed[1:]))
+        return [y, *_permuted(outputs[1:], unsorted_indices)]
 
     def _check_shapes(self, layers: Layers, features: int, states: Any, sequences: int) -> None:
         if features != self.input_size:
@@ -241,6 +269,17 @@ class _Base(nn.RNNBase):
         return _autograd.run(config, batch, inputs, fallback, packed_weights_of(self))
 
 
+def _permuted(states: Any, indices: Tensor | None) -> Any:
+    if indices is None:
+        return states
+    for state in states:
+        if state.shape[1:2] != indices.shape:
+            raise RuntimeError(
+                f"Expected hidden size for {indices.numel()} sequences, got {list(state.shape)}"
+            )
+    return [state.index_select(1, indices) for state in states]
+
+
 def _run_in_torch(layers: Layers, config: Config, batch: Batch, inputs: Any) -> list[Tensor]:
     """With the kernels' own dropout."""
     masks = _kernels.dropout_masks(config, batch, inputs[0]) if batch.dropout > 0 else None
@@ -249,7 +288,7 @@ def _run_in_torch(layers: Layers, config: Config, batch: Batch, inputs: Any) -> 
 
 @functools.lru_cache(maxsize=1024)
 def _usual_call(
-    settings: tuple[Any, ...], x_shape: torch.Size, has_state: bool, checkpoint_interval: int
+    settings: tuple[Any, ...], x_shape: tuple[int, ...], has_state: bool, checkpoint_interval: int
 ) -> tuple[Config, Batch, list[Any], _autograd.Fallback]:
     """Among the rest, the shape that each input must have."""
     layers, (steps, sequences, _) = Layers(*settings), x_shape
@@ -274,35 +313,22 @@ def eagerly(function: Any, *arguments: Any) -> Any:
     return function(*arguments)
 
 
-class LSTM(_Base, nn.LSTM):
+class LSTM(Base, nn.LSTM):
     """torch.nn.LSTM on rnnkit's kernels. It also takes `precision` and `checkpoint_interval`."""
 
+    _replaces = nn.LSTM
 
-class GRU(_Base, nn.GRU):
+
+class GRU(Base, nn.GRU):
     """torch.nn.GRU on rnnkit's kernels. It also takes `precision` and `checkpoint_interval`."""
 
+    _replaces = nn.GRU
 
-class RNN(_Base, nn.RNN):
+
+class RNN(Base, nn.RNN):
     """torch.nn.RNN on rnnkit's kernels. It also takes `precision` and `checkpoint_interval`."""
 
-
-_REPLACEMENTS: dict[type[nn.Module], type[_Base]] = {nn.LSTM: LSTM, nn.GRU: GRU, nn.RNN: RNN}
-
-
-def convert(
-    model: _Model, *, precision: Precision = "full", checkpoint_interval: int = 0
-) -> _Model:
-    """Makes each LSTM, GRU and RNN of `model` one of rnnkit's, in place, and returns the model.
-
-    They stay the same objects, so parameters, hooks and optimisers are undisturbed. A subclass of
-    one of torch.nn's may have a forward of its own, and is left alone.
-    """
-    check_options(precision, checkpoint_interval)
-    for module in model.modules():
-        module.__class__ = _REPLACEMENTS.get(type(module), type(module))
-        if isinstance(module, _Base):
-            module.precision, module.checkpoint_interval = precision, checkpoint_interval
-    return model
+    _replaces = nn.RNN
 
 
 def _let_dynamo_trace_these() -> None:
@@ -312,7 +338,7 @@ def _let_dynamo_trace_these() -> None:
     wrap_module = VariableBuilder.wrap_module
 
     def wrap(builder: VariableBuilder, value: nn.Module) -> Any:
-        if not isinstance(value, _Base):
+        if not isinstance(value, Base):
             return wrap_module(builder, value)
         with torch._dynamo.config.patch(allow_rnn=True):
             return wrap_module(builder, value)
