@@ -86,18 +86,20 @@ class ColumnSquares {
   T largest_[kMostTrimmed][kMostColumns];
 };
 
-/// Writes the square of each feature's factor, and returns the largest; or 0 if a weight is not
-/// finite. An outlier says nothing of a feature's units, and counting it would make that feature
+/// Writes the square of each feature's factor, and returns the largest; or 0 if one could
+/// overflow. An outlier says nothing of a feature's units, and counting it would make that feature
 /// take all the bits of x. But a few ordinary weights among tiny ones are all that a sparse column
 /// has, and leaving them out would round its feature away.
 template <class T>
 RNNKIT_INLINE T find_squared_factors(const Unpacked<T>& weights, T* factors) {
+  // In the same units, a sparse column has a smaller norm than a dense one.
+  constexpr T kDenseOverSparse = 8;
   const auto [rows, columns] = weights.extent;
   const ColumnSquares<T> squares(weights);
   Index with_outliers = 0;
   T ceiling = 0;
   for (Index column = 0; column < columns; ++column) {
-    if (!is_finite(squares.all(column))) return 0;
+    if (!is_finite(kDenseOverSparse * squares.all(column))) return 0;
     with_outliers += squares.has_outliers(column) ? 1 : 0;
     if (squares.trimmed(column) > ceiling) ceiling = squares.trimmed(column);
   }
@@ -110,9 +112,11 @@ RNNKIT_INLINE T find_squared_factors(const Unpacked<T>& weights, T* factors) {
     const T all = squares.all(column);
     T factor = squares.trimmed(column);
     const bool is_stray = are_rare && all > large_weight && factor > all * T{0x1p-24};
-    // Where it is unclear which they are, they count only as far as some other column bears out.
-    if (squares.has_outliers(column) && !is_stray)
-      factor = 0 < ceiling && ceiling < all ? ceiling : all;
+    if (squares.has_outliers(column) && !is_stray) {
+      factor = kDenseOverSparse * all;
+      // Weights that may yet be outliers count only as far as some other column bears them out.
+      if (0 < ceiling && ceiling < factor) factor = ceiling;
+    }
     // The columns of a trained model differ by half even in like units, where x loses by balancing.
     constexpr T kAlike = T{9} / 4;
     if (factor < typical * kAlike && typical < factor * kAlike) factor = typical;
