@@ -131,8 +131,8 @@ TEST(Errors, RefusesWrongShapesAndABackwardWithoutForward) {
 }
 
 TEST(Pool, TakesPartAndChangesNoBit) {
-  static const rnnkit::Config kWorthSplitting{rnnkit::Cell::kLstm, 256, 256};
-  const Trained alone(kWorthSplitting), pooled(kWorthSplitting, 2);
+  const rnnkit::Config worth_splitting{rnnkit::Cell::kLstm, 256, 256};
+  const Trained alone(worth_splitting), pooled(worth_splitting, 2);
   EXPECT_GT(pooled.pool.jobs, 0);
   for (std::size_t slot = 0; slot < alone.grads.size(); ++slot) {
     EXPECT_EQ(pooled.grads[slot].values, alone.grads[slot].values);

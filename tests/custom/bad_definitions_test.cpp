@@ -119,14 +119,14 @@ TEST(BadDefinitions, ACellMustBeWhole) {
 }
 
 TEST(BadDefinitions, TheLayersMustHaveTheSameStatesAndSideInputs) {
-  static const Config kStack{Cell::kCustom, 3, 4, 2};
+  const Config stack{Cell::kCustom, 3, 4, 2};
   expect_refused("step_input s has a width of 3 in the first layer, but step_input s has 4",
                  with_term([](Builder c, Value) { return c.step_input("s", c.x().width()); }),
-                 kInvalid, kStack);
+                 kInvalid, stack);
   expect_refused("the layers differ in their number", with_term([](Builder c, Value h) {
                    return c.x().width() == 3 ? h : c.step_input("s", 1);
                  }),
-                 kInvalid, kStack);
+                 kInvalid, stack);
 }
 
 TEST(BadDefinitions, TheConfigMustSuitACustomCell) {

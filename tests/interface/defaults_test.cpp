@@ -47,15 +47,15 @@ TEST(Interface, RunsOnTheBestInstructionSetByDefault) {
 }
 
 TEST(DenseViews, DoNotReadTheirStrides) {
-  static const Config kModel{Cell::kRnnRelu, 1, 1, 1, Direction::kBidirectional};
+  const Config model{Cell::kRnnRelu, 1, 1, 1, Direction::kBidirectional};
   constexpr Batch kBatch{1, 1};
-  const std::vector<float> weights(param_count(kModel), 1);
-  std::vector<std::byte> workspace(workspace_bytes<float>(kModel, kBatch, Pass::kInference));
+  const std::vector<float> weights(param_count(model), 1);
+  std::vector<std::byte> workspace(workspace_bytes<float>(model, kBatch, Pass::kInference));
   const float x = 1;
   std::vector<float> y(3);
   Sequence<float> view(y.data());
   view.direction_stride = 2;
-  ASSERT_TRUE(forward_inference<float>(kModel, kBatch, weights, {&x}, {view}, workspace).ok());
+  ASSERT_TRUE(forward_inference<float>(model, kBatch, weights, {&x}, {view}, workspace).ok());
   EXPECT_EQ(y, (std::vector<float>{3, 3, 0}));
 }
 

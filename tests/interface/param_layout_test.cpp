@@ -82,11 +82,11 @@ TEST(ParamLayout, HasNothingOutsideTheModel) {
 }
 
 TEST(ParamLayout, IsEmptyForAnInvalidConfig) {
-  static const Config kInvalid{Cell::kLstm, 3, 0};
+  const Config invalid{Cell::kLstm, 3, 0};
   double value = 0;
-  EXPECT_EQ(param_count(kInvalid), 0U);
-  EXPECT_TRUE(empty(param_block(kInvalid, 0, 0, Param::kInputWeight)));
-  EXPECT_EQ(layer_params(kInvalid, &value, 0, 0).w_ih, nullptr);
+  EXPECT_EQ(param_count(invalid), 0U);
+  EXPECT_TRUE(empty(param_block(invalid, 0, 0, Param::kInputWeight)));
+  EXPECT_EQ(layer_params(invalid, &value, 0, 0).w_ih, nullptr);
 }
 
 TEST(ParamLayout, LayerParamsPointAtTheBlocks) {

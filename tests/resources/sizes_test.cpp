@@ -152,10 +152,10 @@ TYPED_TEST(Sizes, DoNotGrowWithLayoutLengthsResetsOrDropout) {
 }
 
 TYPED_TEST(Sizes, PrepackedInferenceNeedsNoRoomForWeights) {
-  static const Config kWide{Cell::kLstm, 1024, 1024, 2};
-  const std::size_t weights = param_count(kWide) * sizeof(TypeParam);
-  EXPECT_LT(workspace_bytes<TypeParam>(kWide, {1, 1}, Pass::kPrepacked), weights / 10);
-  EXPECT_LT(prepacked_bytes<TypeParam>(kWide), weights + weights / 10);
+  const Config wide{Cell::kLstm, 1024, 1024, 2};
+  const std::size_t weights = param_count(wide) * sizeof(TypeParam);
+  EXPECT_LT(workspace_bytes<TypeParam>(wide, {1, 1}, Pass::kPrepacked), weights / 10);
+  EXPECT_LT(prepacked_bytes<TypeParam>(wide), weights + weights / 10);
 }
 
 TYPED_TEST(Sizes, GoAsMaxRowsPlusTheSequencesInEveryLayout) {
@@ -251,15 +251,15 @@ TEST(CheckpointSizes, GrowByAStateForEachIntervalAndInProportionToTheInterval) {
 }
 
 TEST(CheckpointSizes, AreTwentyTimesSmallerForALongTwoLayerLstm) {
-  static const Config kModel{Cell::kLstm, 256, 256, 2};
-  EXPECT_LE(20 * training_bytes(kModel, checkpointed(10'000, 32, 100)),
-            training_bytes(kModel, {10'000, 32}));
+  const Config model{Cell::kLstm, 256, 256, 2};
+  EXPECT_LE(20 * training_bytes(model, checkpointed(10'000, 32, 100)),
+            training_bytes(model, {10'000, 32}));
 }
 
 TEST(CheckpointSizes, HoldNoMoreStatesForAnIntervalBelowAChunk) {
-  static const Config kModel{Cell::kLstm, 8, 8};
-  EXPECT_EQ(reserve_bytes<float>(kModel, checkpointed(100'000, 1, 1)),
-            reserve_bytes<float>(kModel, checkpointed(100'000, 1, 256)));
+  const Config model{Cell::kLstm, 8, 8};
+  EXPECT_EQ(reserve_bytes<float>(model, checkpointed(100'000, 1, 1)),
+            reserve_bytes<float>(model, checkpointed(100'000, 1, 256)));
 }
 
 TEST(CheckpointSizes, AreIgnoredByInference) {
