@@ -100,32 +100,32 @@ TYPED_TEST(Sizes, NeverShrinkAsTheBatchGrows) {
 }
 
 TYPED_TEST(Sizes, InferenceWorkspaceIsBoundedInTimeButForBidirectionalStacks) {
-  constexpr Batch kLong{10'000, 4};
-  constexpr Batch kLonger{100'000, 4};
+  const Batch shorter{10'000, 4};
+  const Batch longer{100'000, 4};
   for (const Case& model : models_with_options(64)) {
     const Config& config = model.config;
     // The input and the output of the layer being run.
     const std::size_t copies_of_y = model.directions() == 2 && config.num_layers > 1 ? 2 : 0;
     const std::size_t growth_of_y =
-        (Case{config, kLonger}.size(kY) - Case{config, kLong}.size(kY)) * sizeof(TypeParam);
+        (Case{config, longer}.size(kY) - Case{config, shorter}.size(kY)) * sizeof(TypeParam);
     for (const Pass pass : {Pass::kInference, Pass::kPrepacked}) {
-      EXPECT_LE(workspace_bytes<TypeParam>(config, kLonger, pass),
-                workspace_bytes<TypeParam>(config, kLong, pass) + copies_of_y * growth_of_y)
+      EXPECT_LE(workspace_bytes<TypeParam>(config, longer, pass),
+                workspace_bytes<TypeParam>(config, shorter, pass) + copies_of_y * growth_of_y)
           << model << ", " << name(pass);
     }
   }
 }
 
 TYPED_TEST(Sizes, ReserveHoldsAtMostSixFiveOrOneValuesAUnit) {
-  constexpr Batch kBatch{500, 8};
+  const Batch batch{500, 8};
   constexpr std::size_t kHeaderAndPadding = 4096;
   for (const Case& model : models(64)) {
-    const Case problem{model.config, kBatch};
+    const Case problem{model.config, batch};
     const Cell cell = problem.config.cell;
     const std::size_t per_unit = cell == Cell::kLstm ? 6 : cell == Cell::kGru ? 5 : 1;
-    const std::size_t units = problem.size(kHx) * static_cast<std::size_t>(kBatch.seq_length);
+    const std::size_t units = problem.size(kHx) * static_cast<std::size_t>(batch.seq_length);
     const std::size_t initial_state = problem.size(kHx) + problem.size(kCx);
-    EXPECT_LE(reserve_bytes<TypeParam>(problem.config, kBatch),
+    EXPECT_LE(reserve_bytes<TypeParam>(problem.config, batch),
               (per_unit * units + initial_state) * sizeof(TypeParam) + kHeaderAndPadding)
         << problem;
   }
@@ -133,16 +133,16 @@ TYPED_TEST(Sizes, ReserveHoldsAtMostSixFiveOrOneValuesAUnit) {
 
 // So the bounds above hold for these batches too, and the dropout mask is not stored.
 TYPED_TEST(Sizes, DoNotGrowWithLayoutLengthsResetsOrDropout) {
-  constexpr Batch kPlain{500, 4};
+  const Batch dense{500, 4};
   constexpr std::array<std::int32_t, 4> kLengths{500, 499, 3, 0};
   const std::vector<std::uint8_t> resets(
-      static_cast<std::size_t>(kPlain.seq_length * kPlain.batch_size), 1);
+      static_cast<std::size_t>(dense.seq_length * dense.batch_size), 1);
   for (const Case& model : models_with_options(19)) {
     for (const Layout layout : kLayouts) {
-      const Batch batch{kPlain.seq_length, kPlain.batch_size, layout,
-                        kLengths.data(),   resets.data(),     {0.5, 1}};
+      const Batch batch{dense.seq_length, dense.batch_size, layout,
+                        kLengths.data(),  resets.data(),    {0.5, 1}};
       const auto sizes = all_sizes<TypeParam>(model.config, batch);
-      const auto plain = all_sizes<TypeParam>(model.config, kPlain);
+      const auto plain = all_sizes<TypeParam>(model.config, dense);
       for (std::size_t index = 0; index < sizes.size(); ++index) {
         EXPECT_GT(sizes[index], 0U);
         EXPECT_LE(sizes[index], plain[index]) << "size " << index << " of " << model;
