@@ -45,6 +45,7 @@ def test_one_node(op, attributes):
     node, values = random_node(op, STATELESS, **attributes)
     model, feed = model_of([node], values)
     onnx.save(model, "model.onnx", save_as_external_data=True, size_threshold=0, location="data")
+    assert "holds its weights" in convert("model.onnx", "data", "--force", fails=True)
     assert "input_size=4 hidden_size=6" in convert("model.onnx", "out")
     assert_out_computes(onnx.load("model.onnx"), feed, feed["X"])
 

@@ -95,12 +95,12 @@ def convert(
     only_weights: bool,
 ) -> None:
     """The keywords are the command's options."""
-    if out and out.exists() and out.samefile(model):
-        raise ValueError(f"{out} is the model itself")
-    if out and os.path.lexists(out) and not force:
-        raise FileExistsError(f"the output {out} exists: give --force to replace it")
     with model.open("rb") as file:
         source = _open(model, file, cell)
+        if out and out.exists() and any(map(out.samefile, (model, *source.other_files))):
+            raise ValueError(f"{out} is the model itself, or holds its weights")
+        if out and os.path.lexists(out) and not force:
+            raise FileExistsError(f"the output {out} exists: give --force to replace it")
         if not source.layers:
             raise ValueError(f"{model} has no LSTM, GRU or RNN")
         numbers = _list(source.layers)

@@ -69,6 +69,7 @@ class Checkpoint:
     def __init__(self, names: Sequence[str], load: Callable[[str], tuple[Config, Array]]) -> None:
         """`load` takes a module's prefix. A name in a module that is no plain weight is a loss."""
         self.layers: list[Layer] = []
+        self.other_files: set[Path] = set()
         self._load = load
         self._prefixes = [*dict.fromkeys(p for name in names if (p := _prefix(name)) is not None)]
         for prefix in self._prefixes:

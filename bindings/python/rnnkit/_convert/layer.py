@@ -1,6 +1,7 @@
 """What rnnkit convert needs of a file."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from .._arrays import Array
@@ -18,6 +19,7 @@ class Layer(NamedTuple):
 
 class Source(Protocol):
     layers: list[Layer]
+    other_files: set[Path]  # That hold parts of the model.
 
     def feeds(self, below: int, above: int) -> bool:
         """Whether two layers that are alike compute what a stack of them does."""

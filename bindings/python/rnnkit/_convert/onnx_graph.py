@@ -96,7 +96,14 @@ def origins(name: str, scope: Scope) -> Iterator[tuple[str, Scope]]:
 class Graph:
     def __init__(self, path: Path) -> None:
         try:
-            model = onnx.load(path, format="protobuf")
+            model = onnx.load(path, format="protobuf", load_external_data=False)
+            self.other_files = {
+                path.parent / entry.value
+                for tensor in onnx.external_data_helper._get_all_tensors(model)
+                for entry in tensor.external_data
+                if entry.key == "location"
+            }
+            onnx.load_external_data_for_model(model, str(path.absolute().parent))
         except DecodeError:
             raise ValueError(
                 f"{path} is cut off, or is not a whole ONNX file or checkpoint"

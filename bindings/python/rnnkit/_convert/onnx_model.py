@@ -53,6 +53,7 @@ def _activations(op: str, attributes: dict[str, Any], directions: int) -> Any:
 class OnnxModel:
     def __init__(self, path: Path) -> None:
         self._graph = Graph(path)
+        self.other_files = self._graph.other_files
         self._nodes: list[Node] = []
         self._weights: dict[int, list[Array]] = {}
         self.layers: list[Layer] = []
