@@ -159,7 +159,7 @@ class Spike(torch.autograd.Function):
 
 def clipping(c, s, h):
     if s.requires_grad:
-        s.register_hook(lambda gradient: gradient.clamp(-10, 10))
+        s.grad_fn.register_prehook(lambda gradients: (gradients[0].clamp(-10, 10),))
     return s
 
 

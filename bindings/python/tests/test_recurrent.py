@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from loops import Cell, NormalisedLstm, cell_of, loop, randn
+from loops import Cell, NormalisedLstm, assert_same_as_loop, cell_of, loop, randn
 from torch import nn
 from torch.nn import functional as F
 from twins import assert_same, loss_of, with_gradients
@@ -88,6 +88,35 @@ def test_a_state_of_none_is_only_taken_for_zeros():
         Recurrent(cell)(randn(3, 2, 4))
     with pytest.raises(ValueError, match="pass a state"):
         Recurrent(NormalisedLstm())(randn(3, 2, 4))
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        lambda c, s, h: c.hh(s if h is None else h),
+        lambda c, s, h: 0 if h is None else c.hh(h),
+    ],
+)
+def test_a_state_of_none_is_not_judged_by_an_x_or_a_bias_of_zero(term):
+    cell = Cell(lambda c, x, h: (s := c.ih(x)) + term(c, s, h))
+    cell.ih.bias = None
+    nn.init.zeros_(cell.hh.bias)
+    with pytest.raises(ValueError, match="does not take None as zeros"):
+        Recurrent(cell)(torch.zeros(3, 2, 4).double())
+
+
+def test_a_cell_may_skip_a_product_for_a_state_of_none():
+    cell = Cell(lambda c, x, h: (c.ih(x) if h is None else c.ih(x) + c.hh(h)).tanh())
+    cell.hh.bias = None
+    assert_same_as_loop(cell, randn(3, 2, 4), None)
+
+
+def test_a_weight_that_no_gradient_reaches_gets_none():
+    cell = cell_of(lambda c, s, h: s * c.gate(h).detach() * (s > c.level), gate=nn.Linear(6, 6))
+    cell.level = nn.Parameter(randn(6))
+    Recurrent(cell)(randn(3, 2, 4), randn(2, 6))[0].sum().backward()
+    names = {name for name, weight in cell.named_parameters() if weight.grad is None}
+    assert names == {"level", "gate.weight", "gate.bias"}
 
 
 @pytest.mark.parametrize(("steps", "sequences"), [(0, 2), (3, 0)])

@@ -3,13 +3,14 @@
 import collections
 import copy
 import dataclasses
+import itertools
 import random
 import types
 
 import numpy as np
 import pytest
 import torch
-from loops import Cell, cell_of, loop, randn
+from loops import Cell, assert_same_as_loop, cell_of, loop, randn
 from torch import nn
 from torch.nn import functional as F
 from twins import assert_same, runs_on_kernels, with_gradients
@@ -202,12 +203,65 @@ def test_it_follows_changes_beside_a_weight_norm(name):
     assert_same(recurrent(x, state), loop(cell, x, state))
 
 
-def test_a_backward_hook_is_refused_after_the_first_call_too():
-    recurrent, x, state = Recurrent(cell_of(lambda c, s, h: s)), randn(2, 2, 4), randn(2, 6)
-    recurrent(x, state)
-    recurrent.cell.hh.register_full_backward_hook(lambda *_: None)
-    with pytest.raises(NotImplementedError, match="BackwardHook"):
+class Sign(torch.autograd.Function):
+    forward = staticmethod(lambda _, value: value.sign())
+    backward = staticmethod(lambda _, grad: grad)
+
+
+OWN_GRADIENTS = {
+    "module's hook": lambda c: c.hh.register_full_backward_hook(lambda *_: None),
+    "module's older hook": lambda c: c.hh.register_backward_hook(lambda *_: None),
+    "value's hook": lambda c: setattr(c, "clip", 1e9),
+    "thawed weight": lambda c: c.frozen.requires_grad_(),
+}
+
+
+@pytest.mark.parametrize("name", OWN_GRADIENTS)
+def test_a_gradient_of_the_cells_own_is_refused_after_the_first_call_too(name):
+    def step(c, s, h):
+        if c.clip:
+            s.register_hook(lambda grad: grad.clamp(-c.clip, c.clip))
+        return s * Sign.apply(c.frozen)
+
+    recurrent = Recurrent(cell_of(step, clip=0, frozen=randn(6).detach()))
+    recurrent(x := randn(2, 2, 4), state := randn(2, 6))
+    OWN_GRADIENTS[name](recurrent.cell)
+    with pytest.raises(NotImplementedError, match="backward hook|autograd.Function"):
         recurrent(x, state)
+
+
+@pytest.mark.parametrize("keep", [lambda y: y, lambda y: y.detach().norm(), lambda y: y.data[0]])
+@pytest.mark.parametrize("has_gradient", [True, False])
+def test_a_hook_that_collects_values_is_refused(keep, has_gradient):
+    recurrent, kept = Recurrent(cell_of(lambda c, s, h: s)), []
+    with torch.set_grad_enabled(has_gradient):
+        recurrent(x := randn(2, 2, 4), state := randn(2, 6))
+        recurrent.cell.hh.register_forward_hook(lambda _, __, y: kept.append(keep(y)))
+        with pytest.raises(NotImplementedError, match="keeping a value"):
+            recurrent(x, state)
+
+
+def test_garbage_that_holds_a_value_is_no_write():
+    def step(c, s, h):
+        cycle = [s]
+        cycle.append(cycle)
+        return s.tanh()
+
+    assert_same_as_loop(cell_of(step), randn(2, 2, 4), randn(2, 6))
+
+
+def test_a_cell_that_counts_steps_elsewhere_is_refused():
+    clock = itertools.count(1)
+    cell = cell_of(lambda c, s, h: s.tanh() if next(clock) % 35 else s.tanh().detach())
+    with pytest.raises(NotImplementedError, match="count its calls"):
+        Recurrent(cell)(randn(40, 2, 4), randn(2, 6))
+
+
+def test_a_whole_number_that_becomes_a_float_is_followed():
+    counts = torch.full((6,), 200, dtype=torch.uint8)
+    recurrent = Recurrent(cell_of(lambda c, s, h: s.tanh() + counts * c.factor))
+    for recurrent.cell.factor in (2, 2.0):
+        assert_follows(recurrent, randn(2, 2, 4), randn(2, 6))
 
 
 def held_forms(rng, cell, sequences):
@@ -251,6 +305,7 @@ def held_forms(rng, cell, sequences):
         (lambda s: torch.add(s, s, alpha=cell.alpha), assign("alpha", values())),
         (lambda s: s.roll(int(cell.shift), 1), assign("shift", lambda: torch.randint(6, ()))),
         (lambda s: s @ cell.matrix / 6, assign("matrix", values(6, 6))),
+        (lambda s: s[:, None].bmm(cell.own)[:, 0] / 6, assign("own", values(sequences, 6, 6))),
         (lambda s: sum(layer(s) for layer in cell.others), assign("others", others)),
         (lambda s: cell.activation(s), assign("activation", pick(torch.tanh, F.elu, F.silu))),
         (lambda s: s * SETTINGS["rate"], lambda: SETTINGS.update(rate=rng.random())),

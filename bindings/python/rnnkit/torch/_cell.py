@@ -6,13 +6,13 @@ import collections
 import contextlib
 import operator
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
 from ._tape import Tape
 
@@ -67,11 +67,20 @@ def record(cell: nn.Module, x: Tensor, state: Any, *, has_graph: bool = False) -
     """One step, on copies of x and the state, which may be None. In grad mode its outputs can be
     differentiated only with `has_graph`.
     """
+    if torch.is_grad_enabled() and any(module._backward_hooks for module in cell.modules()):
+        raise _lacks_hooks()
     step = _record(cell, x, state, has_graph)
-    if not step.tape.has_script:
-        return step
-    with _unoptimised_scripts():
-        return _record(cell, x, state, has_graph)
+    if step.tape.has_script:
+        with _unoptimised_scripts():
+            step = _record(cell, x, state, has_graph)
+    if not has_graph:
+        step = Step(*step[:2], *tree_map_only(Tensor, Tensor.detach, step[2:]))
+        step.tape.release()
+    return step
+
+
+def _lacks_hooks() -> NotImplementedError:
+    return NotImplementedError("Recurrent cannot run a backward hook inside its cell")
 
 
 @contextlib.contextmanager
@@ -114,7 +123,7 @@ def _record(cell: nn.Module, x: Tensor, state: Any, has_graph: bool) -> Step:
 
 
 class _PythonReads(TorchFunctionMode):
-    """Refuses what passes a tape by: Python reading a value that varies, and `.data = `."""
+    """Refuses what passes a tape by: Python reading a value that varies, a hook and `.data = `."""
 
     _READS = {"item", "tolist", "numpy", "__array__", "__dlpack__", "__bool__", "__float__"}
     _READS |= {"__int__", "__index__", "equal", "allclose", "is_nonzero", "tensor", "new_tensor"}
@@ -127,6 +136,8 @@ class _PythonReads(TorchFunctionMode):
         name = getattr(func, "__name__", "")
         if name == "__set__" and func.__self__ is Tensor.data:
             raise NotImplementedError("the cell assigns to .data, which Recurrent cannot follow")
+        if name == "register_hook":
+            raise _lacks_hooks()
         read = args[1:] if name == "new_tensor" else args
         if name in self._READS or name in ("as_tensor", "asarray") and isinstance(args[0], list):
             if any(isinstance(t, Tensor) and self._tape.varies(t) for t in tree_leaves(read)):
@@ -212,16 +223,20 @@ def are_equal(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> bool:
     return all(a is b or a.allclose(b, 0, 0, equal_nan=True) for a, b in zip(ours, theirs))
 
 
-def repeated_steps(cell: nn.Module, rows: Sequence[Tensor], state: Any, first: Tape) -> list[Step]:
+def repeated_steps(
+    cell: nn.Module, rows: Iterable[Tensor], state: Any, first: Tape
+) -> Iterator[Step]:
     """The cell's own loop over some rows. Every step must do just what `first` has recorded."""
-    attributes, structure, steps = Attributes(cell, is_deep=True), tree_flatten(state)[1], []
+    attributes, structure = Attributes(cell, is_deep=True), tree_flatten(state)[1]
     for row in rows:
-        steps.append(step := record(cell, row, state))
-        attributes.require_unchanged()
+        try:
+            step = record(cell, row, state)
+        finally:
+            attributes.require_unchanged()
         if step.tape.key != first.key or not are_equal(step.tape.held, first.held):
             raise NotImplementedError(
-                "Recurrent cannot trace a cell that does something else at each step: does it "
+                "Recurrent cannot trace a cell that does something else at some steps: does it "
                 "count its calls, draw numbers in Python, or branch on a tensor?"
             )
         state = tree_unflatten(step.outputs[-structure.num_leaves :], structure)
-    return steps
+        yield step

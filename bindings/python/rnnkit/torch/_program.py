@@ -62,6 +62,15 @@ class Program:
         return [n._replace(operands=tuple(renumbered[i] for i in n.operands)) for n in nodes]
 
 
+def names_with_gradients(nodes: Sequence[Node]) -> set[str]:
+    """Those that a new state depends on other than through a detach or a comparison."""
+    reached = {index for index, node in enumerate(nodes) if node.op == "update"}
+    for index, (op, operands, *_) in reversed([*enumerate(nodes)]):
+        if index in reached and op != "detach":
+            reached.update(operands[2:] if op == "select" else operands)
+    return {nodes[index].name for index in reached}
+
+
 def _binary(op: str, is_swapped: bool = False) -> Callable[[Value, Any], Value]:
     return lambda a, b: a.program.add(op, (b, a) if is_swapped else (a, b))
 

@@ -7,8 +7,10 @@ the operations. So a tape is the key of a trace, and no attribute, global or clo
 from __future__ import annotations
 
 import functools
+import gc
 import math
-from collections.abc import Sequence
+import weakref
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -83,9 +85,10 @@ class _Slot(NamedTuple):
 
 class _Entry(NamedTuple):
     op: Any  # None where a tensor that the cell holds is first read.
-    args: tuple[Any, ...]  # For such a tensor, its shape and type.
+    args: tuple[Any, ...]  # For such a tensor, its shape, its type and whether it needs a gradient.
     kwargs: tuple[tuple[str, Any], ...] = ()
     has_gradient: bool = True
+    types: tuple[type, ...] = ()  # Of the arguments, since 2 equals 2.0.
     shapes: tuple[Any, ...] = ()  # Of the results, if their values decide those.
 
 
@@ -137,7 +140,7 @@ class Tape(OwnRandomValues):
                 slot = self._add(item)
                 self._protected[slot.number] = "changes a buffer or a weight"
                 self.held.append(item)
-                self.entries.append(_Entry(None, (item.shape, item.dtype)))
+                self.entries.append(_Entry(None, (item.shape, item.dtype, item.requires_grad)))
             return slot
         if isinstance(item, tuple | list):
             return tuple([self._encode(part) for part in item])
@@ -148,9 +151,10 @@ class Tape(OwnRandomValues):
         self.has_script |= not self.is_python_calling
         entry = _Entry(
             op,
-            self._encode(args),
+            encoded := self._encode(args),
             tuple([(name, self._encode(value)) for name, value in kwargs.items()]),
             torch.is_grad_enabled() or not self._has_gradient,
+            tuple(map(type, encoded)),
         )
         for place, name in traits.written:
             for tensor in _tensors_in(args[place] if place < len(args) else kwargs.get(name)):
@@ -191,16 +195,41 @@ class Tape(OwnRandomValues):
 
     def varies(self, tensor: Tensor) -> bool:
         """Whether a tensor depends, so far, on x, the state or a random value."""
-        varying, number = set(range(len(self._inputs))), len(self._inputs)
-        counts = iter(self._result_counts)
-        for op, args, kwargs, *_ in self.entries:
-            made = range(number, number := number + (next(counts) if op else 1))
+        return id(tensor) in self._slots and self._base(self._slots[id(tensor)]) in self._varying()
+
+    def _varying(self) -> set[int]:
+        varying = set(range(len(self._inputs)))
+        for (op, args, kwargs, *_), made in self._entries_with_results():
             if op is None:
                 continue
             traits, read = _traits_of(op), {self._base(slot) for slot in _slots_in((args, kwargs))}
             if traits.is_random or traits.reads_values and read & varying:
                 varying.update(self._base(_Slot(each)) for each in made)
-        return id(tensor) in self._slots and self._base(self._slots[id(tensor)]) in varying
+        return varying
+
+    def _entries_with_results(self) -> Iterator[tuple[_Entry, range]]:
+        counts, number = iter(self._result_counts), len(self._inputs)
+        for entry in self.entries:
+            yield entry, range(number, number := number + (next(counts) if entry.op else 1))
+
+    def release(self) -> None:
+        """Lets go of the step's values, as the caller has done. It refuses a cell that still has one,
+        since a log or a hook would get one step's in place of all.
+        """
+        held = {*map(id, self.held)}
+        own = [weakref.ref(t) for t in self._tensors + self._unused if id(t) not in held]
+        self._tensors, self._unused = [], []
+
+        def is_any_kept() -> bool:
+            return any((tensor := ref()) is not None and self.varies(tensor) for ref in own)
+
+        if is_any_kept():
+            gc.collect()  # Garbage in a cycle is not kept.
+            if is_any_kept():
+                raise NotImplementedError(
+                    "the cell, or a hook, changes something outside by keeping a value of the "
+                    "step there: return that value as an output or a state"
+                )
 
     def _base(self, slot: _Slot) -> int:
         return self._bases.get(slot.number, slot.number)
@@ -214,7 +243,7 @@ class Tape(OwnRandomValues):
                 return tensors[item.number] if has_gradient else tensors[item.number].detach()
             return [decode(part, has_gradient) for part in item] if type(item) is tuple else item
 
-        for op, args, kwargs, has_gradient, _ in self.entries:
+        for op, args, kwargs, has_gradient, *_ in self.entries:
             if op is None:
                 tensors.append(next(unread))
             elif torch.Tag.data_dependent_output not in op.tags:  # Its number is in the tape.
@@ -243,16 +272,21 @@ class Tape(OwnRandomValues):
             for a, b in zip(self.entries, other.entries)
         )
 
-    def only_adds_zeros_to(self, other: Tape) -> bool:
-        """Whether the two do the same, apart from which tensors are new zeros."""
+    def from_zeros(self) -> Any:
+        """What the step does if every state is zero. Equal for one that makes its own zeros."""
+        names, entries = {0: 0}, []
 
-        def without_slots(item: Any) -> Any:
+        def renamed(item: Any) -> Any:
             if isinstance(item, _Slot):
-                return None
-            return [*map(without_slots, item)] if isinstance(item, tuple) else item
+                return "slot", names.get(item.number)
+            return [*map(renamed, item)] if isinstance(item, tuple) else item
 
-        ours, theirs = ([e for e in tape.entries if e.op not in _ZEROS] for tape in (self, other))
-        return without_slots((*ours,)) == without_slots((*theirs,))
+        for entry, made in self._entries_with_results():
+            if entry.op not in _ZEROS:
+                entries.append(renamed(entry))
+                for number in made:
+                    names[number] = len(names)
+        return entries, renamed(self._outputs)
 
 
 def _slots_in(item: Any) -> list[_Slot]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,10 +15,12 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_structure
 
 from . import _kernels
 from ._cell import Attributes, Step, are_equal, record, repeated_steps
+from ._tape import OwnRandomValues
 from ._trace import TracedCell, Weights, are_close
 
 _FEW_SEQUENCES = 3  # A trace for so many is quick to make, and mostly serves any batch.
-_CHECKED_STEPS = 3
+_CHECKED_STEPS = 4  # On which a trace must give the cell's values.
+_WATCHED_STEPS = 1024  # At most. On these the cell must do the same, before it is traced.
 _MOST_TAPES = 64
 _MOST_FOR_A_TAPE = 4  # They differ in an index.
 _MOST_IN_A_ROW = 8  # New traces. After that the cell is taken to change on every call.
@@ -37,7 +40,8 @@ class _Start(NamedTuple):
     """What a cell starts from when its state is None."""
 
     state: Any
-    key: Any  # Of its tape from that state, or None unless the tape from None shows all of that.
+    key: Any  # Of its tape from that state.
+    is_same: bool  # Whether the tape from None is that one, but for making the zeros.
 
 
 @contextlib.contextmanager
@@ -77,6 +81,26 @@ def states_in(result: Any) -> Iterator[Any]:
     """Zeros like the state in a cell's result, which may or may not have an output before it."""
     for state in (result, *(result[1:2] if isinstance(result, tuple | list) else ())):
         yield tree_map(lambda leaf: leaf.new_zeros(leaf.shape), state)
+
+
+def _agree_elsewhere(first: Step, second: Step) -> bool:
+    """Whether two steps give the same for another x and other weights. Where they agree only
+    because x or a bias is zero, their gradients differ.
+    """
+    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        with OwnRandomValues():
+            x = torch.rand_like(first.inputs[0])
+            moved = {
+                id(t): t + (torch.rand_like(t) - 0.5) / max(t.shape[1:].numel(), 1) ** 0.5
+                for t in first.tape.held + second.tape.held
+                if t.requires_grad
+            }
+        outputs = []
+        for tape, inputs, *_ in (first, second):
+            with OwnRandomValues():
+                held = [moved.get(id(t), t) for t in tape.held]
+                outputs.append(tape.replay(held, *(t.clone() for t in (x, *inputs[1:]))))
+    return are_close(*outputs)
 
 
 class Traces:
@@ -145,39 +169,45 @@ class Traces:
             return step, step.tape.key, state
         first = with_no_state(lambda: record(cell, row, None))
         start = self._starts.get(first.tape.key)
-        if start and start.key:
+        if start and start.is_same:
             return first, start.key, start.state
 
         for zeros in [start.state] if start else states_in(first.result):
             try:
                 step = record(cell, row, zeros)
+                key = step.tape.key
+                if not (
+                    tree_structure(step.result) == tree_structure(first.result)
+                    and are_close(tree_leaves(first.result), tree_leaves(step.result))
+                    and (start and start.key == key or _agree_elsewhere(first, step))
+                ):
+                    continue
             except CELL_ERRORS:
                 continue
-            only_zeros = first.tape.only_adds_zeros_to(step.tape)
-            only_zeros = only_zeros and are_equal(first.tape.held, step.tape.held)
-            others = {*map(id, step.tape.held)}
-            if (
-                tree_structure(step.result) == tree_structure(first.result)
-                and not any(t.requires_grad and id(t) not in others for t in first.tape.held)
-                and are_close(tree_leaves(first.result), tree_leaves(step.result))
-            ):
-                if len(self._starts) >= _MOST_TAPES:
-                    self._starts.clear()
-                self._starts[first.tape.key] = _Start(zeros, step.tape.key if only_zeros else None)
-                return step, step.tape.key, zeros
+            if len(self._starts) >= _MOST_TAPES:
+                self._starts.clear()
+            is_same = first.tape.from_zeros() == step.tape.from_zeros()
+            is_same = is_same and are_equal(first.tape.held, step.tape.held)
+            self._starts[first.tape.key] = _Start(zeros, key, is_same)
+            return step, key, zeros
         raise ValueError("pass a state, since the cell does not take None as zeros")
 
     def _trace(self, cell: nn.Module, x: Tensor, state: Any) -> TracedCell:
         """For a few sequences if that serves this batch too, and otherwise for this batch."""
-        # Padding may hold anything, and x may be as short as one step.
-        rows = [*x[:_CHECKED_STEPS].nan_to_num(0, 0, 0), _random_like(x[0], x.shape[1])]
-        steps = repeated_steps(cell, rows, state, record(cell, x[0], state).tape)
+        tape = record(cell, x[0], state).tape
         try:
             few = record(cell, *_random_like((x[0], state), _FEW_SEQUENCES), has_graph=True)
         except CELL_ERRORS:
             few = None  # It holds a tensor with a row for each sequence, perhaps.
-        if few and few.tape.is_resized(steps[0].tape):
-            found = self._look_up(few.tape.key, few.tape.held, x.dtype)
+        few = few if few and few.tape.is_resized(tape) else None
+        found = few and self._look_up(few.tape.key, few.tape.held, x.dtype)
+
+        # Padding may hold anything, and x may be as short as one step.
+        own = (row.nan_to_num(0, 0, 0) for row in x[: _CHECKED_STEPS if found else _WATCHED_STEPS])
+        rows = itertools.chain(own, [_random_like(x[0], x.shape[1])])
+        numbered = enumerate(repeated_steps(cell, rows, state, tape))
+        steps = [step for time, step in numbered if time < _CHECKED_STEPS]
+        if few:
             traced = found.traced if found else _checked_trace(few)
             if not found:
                 self._keep(few.tape.key, traced)

@@ -21,7 +21,7 @@ from torch import Tensor, fx
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from . import _rules
-from ._program import Node, Program, Value
+from ._program import Node, Program, Value, names_with_gradients
 
 aten = torch.ops.aten
 
@@ -59,7 +59,9 @@ class _Fixed:
 
 
 def _mixes_sequences() -> NotImplementedError:
-    return NotImplementedError("it mixes the sequences of a batch")
+    return NotImplementedError(
+        "it mixes the sequences of a batch, or moves each one's values in its own way"
+    )
 
 
 class Translator:
@@ -113,7 +115,13 @@ class Translator:
         nodes = self._program.live_nodes()
         used = {node.name for node in nodes}
         weights = {node: name for node, name in self._weights.items() if name in used}
-        self._graph.output([*weights, *self._indices])
+        # An optimiser treats a gradient of zero and none differently.
+        trained, detach = names_with_gradients(nodes), aten.detach.default
+        outputs = [
+            node if name in trained else self._graph.call_function(detach, (node,))
+            for node, name in weights.items()
+        ]
+        self._graph.output([*outputs, *self._indices])
         self._graph.eliminate_dead_code()
         module = fx.GraphModule(self._traced, self._graph)
         names, indices = list(weights.values()), list(self._indices.values())
@@ -340,6 +348,10 @@ class Translator:
         return _Ids(self._map_rows(rows, function).view(shape))
 
     def _product(self, left: Any, right: Any) -> _Ids:
+        ids = (left if isinstance(left, _Ids) else right).tensor
+        if ids.dim() == 3 and len(ids) == self._sequences > 1:
+            if torch.equal(ids % self._sequences, self._sequences_of_rows(ids)):
+                left, right = self._as_ids(left), self._as_ids(right)  # A matrix for each sequence.
         if isinstance(left, _Ids) and isinstance(right, _Ids):
             factors = left.tensor[..., None, :], right.tensor.mT[..., None, :, :]
             like = torch.broadcast_tensors(*factors)[0]
