@@ -56,6 +56,20 @@ def test_masks_and_weights_that_are_assigned_anew_need_no_new_trace(traces):
     assert len(traces) == 1
 
 
+@pytest.mark.parametrize("has_state", [True, False])
+def test_a_cell_that_makes_the_same_calls_is_not_recorded_again(has_state, monkeypatch):
+    def step(c, x, h):
+        h = x.new_zeros(len(x), 6) if h is None else h
+        return F.dropout(c.ih(x) + c.hh(h * c.mask), 0.5, False).chunk(2, 1)[0].repeat(1, 2).tanh()
+
+    recurrent = Recurrent(Cell(step))
+    for call in range(4):
+        recurrent.cell.mask = mask = randn(5, 6)
+        assert_follows(recurrent, randn(3, 5, 4), randn(5, 6) if has_state else None, mask)
+        if call == 1:
+            monkeypatch.setattr(_traces, "record", None)
+
+
 def test_tracing_leaves_random_numbers_alone():
     seen = []
     cell = cell_of(lambda c, s, h: seen.append(torch.get_rng_state()) or F.dropout(s))
@@ -208,7 +222,13 @@ class Sign(torch.autograd.Function):
     backward = staticmethod(lambda _, grad: grad)
 
 
+class Reverse(torch.autograd.Function):
+    forward = staticmethod(lambda _, value: value)
+    backward = staticmethod(lambda _, grad: -grad)
+
+
 OWN_GRADIENTS = {
+    "function that makes no call": lambda c: setattr(c, "last", Reverse.apply),
     "module's hook": lambda c: c.hh.register_full_backward_hook(lambda *_: None),
     "module's older hook": lambda c: c.hh.register_backward_hook(lambda *_: None),
     "value's hook": lambda c: setattr(c, "clip", 1e9),
@@ -221,9 +241,9 @@ def test_a_gradient_of_the_cells_own_is_refused_after_the_first_call_too(name):
     def step(c, s, h):
         if c.clip:
             s.register_hook(lambda grad: grad.clamp(-c.clip, c.clip))
-        return s * Sign.apply(c.frozen)
+        return c.last(s * Sign.apply(c.frozen) if name == "thawed weight" else s)
 
-    recurrent = Recurrent(cell_of(step, clip=0, frozen=randn(6).detach()))
+    recurrent = Recurrent(cell_of(step, clip=0, frozen=randn(6).detach(), last=lambda s: s))
     recurrent(x := randn(2, 2, 4), state := randn(2, 6))
     OWN_GRADIENTS[name](recurrent.cell)
     with pytest.raises(NotImplementedError, match="backward hook|autograd.Function"):
@@ -304,6 +324,10 @@ def held_forms(rng, cell, sequences):
         (lambda s: F.leaky_relu(s, cell.slope), assign("slope", values())),
         (lambda s: torch.add(s, s, alpha=cell.alpha), assign("alpha", values())),
         (lambda s: s.roll(int(cell.shift), 1), assign("shift", lambda: torch.randint(6, ()))),
+        (
+            lambda s: torch.cat(s.tensor_split(cell.cut + 1, 1)[::-1], 1),
+            assign("cut", lambda: torch.randint(4, (1,))),
+        ),
         (lambda s: s @ cell.matrix / 6, assign("matrix", values(6, 6))),
         (lambda s: s[:, None].bmm(cell.own)[:, 0] / 6, assign("own", values(sequences, 6, 6))),
         (lambda s: sum(layer(s) for layer in cell.others), assign("others", others)),

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
+from ._guard import Guard, Recorder
 from ._tape import Tape
 
 _MODULE_FIELDS = {*vars(nn.Module()), "_flat_weights", "_flat_weight_refs"} - {"_modules"}
@@ -51,6 +52,7 @@ class Step(NamedTuple):
     inputs: list[Tensor]  # x, and then the states.
     result: Any  # As the cell returned it.
     outputs: list[Tensor]  # Any output, and then the new states.
+    guard: Guard | None  # If one can stand in for the tape.
 
 
 def _keep_nothing(_: Tensor) -> Any:
@@ -67,16 +69,15 @@ def record(cell: nn.Module, x: Tensor, state: Any, *, has_graph: bool = False) -
     """One step, on copies of x and the state, which may be None. In grad mode its outputs can be
     differentiated only with `has_graph`.
     """
-    if torch.is_grad_enabled() and any(module._backward_hooks for module in cell.modules()):
-        raise _lacks_hooks()
     step = _record(cell, x, state, has_graph)
     if step.tape.has_script:
         with _unoptimised_scripts():
             step = _record(cell, x, state, has_graph)
-    if not has_graph:
-        step = Step(*step[:2], *tree_map_only(Tensor, Tensor.detach, step[2:]))
-        step.tape.release()
-    return step
+    if has_graph:
+        return step
+    step = Step(*step[:2], *tree_map_only(Tensor, Tensor.detach, step[2:]))
+    # A cell that keeps a value, as weight_norm's hook does, must not be left with a stand-in.
+    return step if step.tape.release() else step._replace(guard=None)
 
 
 def _lacks_hooks() -> NotImplementedError:
@@ -113,13 +114,14 @@ def _record(cell: nn.Module, x: Tensor, state: Any, has_graph: bool) -> Step:
         inputs = [t.detach().clone().requires_grad_(has_gradient) for t in (x, *leaves)]
         copies = [tensor.clone() for tensor in inputs]  # The cell may write to its arguments.
         given = None if structure is None else tree_unflatten(copies[1:], structure)
-        tape = Tape(copies)
-        with tape, _PythonReads(tape):
+        tape, calls = Tape(copies), Recorder(copies)
+        with tape, _PythonReads(tape, calls):
             result = cell(copies[0], given)
     output, new = (None, tree_leaves(result)) if state is None else split_result(result, given)
     outputs = new if output is None else [output, *new]
     tape.finish(outputs)
-    return Step(tape, inputs, result, outputs)
+    guard = None if tape.has_script or tape.depends_on_values else calls.finish(result, tape.held)
+    return Step(tape, inputs, result, outputs, guard)
 
 
 class _PythonReads(TorchFunctionMode):
@@ -128,9 +130,9 @@ class _PythonReads(TorchFunctionMode):
     _READS = {"item", "tolist", "numpy", "__array__", "__dlpack__", "__bool__", "__float__"}
     _READS |= {"__int__", "__index__", "equal", "allclose", "is_nonzero", "tensor", "new_tensor"}
 
-    def __init__(self, tape: Tape) -> None:
+    def __init__(self, tape: Tape, calls: Recorder) -> None:
         super().__init__()
-        self._tape = tape
+        self._tape, self._calls = tape, calls
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = getattr(func, "__name__", "")
@@ -145,11 +147,13 @@ class _PythonReads(TorchFunctionMode):
                     f"Recurrent cannot trace a cell that reads, through {name}, a value that "
                     "depends on x, the state or chance"
                 )
-        self._tape.is_python_calling = True
+        self._tape.is_python_calling, before = True, self._tape.operations
         try:
-            return func(*args, **(kwargs or {}))
+            result = func(*args, **(kwargs or {}))
         finally:
             self._tape.is_python_calling = False
+        self._calls.add(func, args, kwargs, result, self._tape.operations > before)
+        return result
 
 
 def _contents(container: Any) -> Any:
@@ -169,6 +173,8 @@ class Attributes:
     def __init__(self, cell: nn.Module, is_deep: bool) -> None:
         """Without `is_deep` it has only the modules' own attributes, and is quick."""
         self._modules = list(cell.modules())
+        if torch.is_grad_enabled() and any(module._backward_hooks for module in self._modules):
+            raise _lacks_hooks()
         containers: list[Any] = [vars(module) for module in self._modules]
         containers += [d[n] for d in containers for n in ("_parameters", "_buffers") if n in d]
         if is_deep:

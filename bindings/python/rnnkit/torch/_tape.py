@@ -36,6 +36,7 @@ class _Traits(NamedTuple):
     is_random: bool
     reads_values: bool  # Its result has the values of its arguments, and not only their shape.
     has_varying_shape: bool
+    gives_number: bool  # For Python, or for the function that called it.
 
 
 @functools.cache
@@ -47,6 +48,7 @@ def _traits_of(op: Any) -> _Traits:
         torch.Tag.nondeterministic_seeded in op.tags,
         op.overloadpacket not in LIKES,
         torch.Tag.dynamic_output_shape in op.tags,
+        torch.Tag.data_dependent_output in op.tags,
     )
 
 
@@ -109,6 +111,8 @@ class Tape(OwnRandomValues):
         self.held: list[Tensor] = []  # What the step reads but did not make, wherever it was kept.
         self.is_python_calling = False  # Whoever watches Python sets it during each call.
         self.has_script = False  # Whether any operation came from elsewhere.
+        self.depends_on_values = False  # Whether a tensor's values may have chosen an operation.
+        self.operations = 0  # So far, with those that have no entry.
         self._tensors: list[Tensor] = []  # By slot. They stay alive, so that their ids stay theirs.
         self._unused: list[Tensor] = []  # Likewise those that share another's slot.
         self._result_counts: list[int] = []  # Of each operation.
@@ -149,6 +153,8 @@ class Tape(OwnRandomValues):
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, traits = kwargs or {}, _traits_of(op)
         self.has_script |= not self.is_python_calling
+        self.depends_on_values |= traits.gives_number or traits.has_varying_shape
+        self.operations += 1
         entry = _Entry(
             op,
             encoded := self._encode(args),
@@ -212,9 +218,9 @@ class Tape(OwnRandomValues):
         for entry in self.entries:
             yield entry, range(number, number := number + (next(counts) if entry.op else 1))
 
-    def release(self) -> None:
-        """Lets go of the step's values, as the caller has done. It refuses a cell that still has one,
-        since a log or a hook would get one step's in place of all.
+    def release(self) -> bool:
+        """Lets go of the step's values, as the caller has done, and returns whether all are gone.
+        It refuses a cell that keeps one that varies: a log would get one step's in place of all.
         """
         held = {*map(id, self.held)}
         own = [weakref.ref(t) for t in self._tensors + self._unused if id(t) not in held]
@@ -230,6 +236,7 @@ class Tape(OwnRandomValues):
                     "the cell, or a hook, changes something outside by keeping a value of the "
                     "step there: return that value as an output or a state"
                 )
+        return all(ref() is None for ref in own)
 
     def _base(self, slot: _Slot) -> int:
         return self._bases.get(slot.number, slot.number)
@@ -246,7 +253,7 @@ class Tape(OwnRandomValues):
         for op, args, kwargs, has_gradient, *_ in self.entries:
             if op is None:
                 tensors.append(next(unread))
-            elif torch.Tag.data_dependent_output not in op.tags:  # Its number is in the tape.
+            elif not _traits_of(op).gives_number:  # Its number is in the tape.
                 op = aten.clone.default if op is aten.lift_fresh.default else op
                 given = decode(args, has_gradient)
                 if _traits_of(op).written:

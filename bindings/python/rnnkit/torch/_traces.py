@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves, tree_map, tree_structure
+from torch.utils._pytree import TreeSpec, tree_flatten, tree_leaves, tree_map, tree_structure
 
 from . import _kernels
 from ._cell import Attributes, Step, are_equal, record, repeated_steps
+from ._guard import Guard
 from ._tape import OwnRandomValues
 from ._trace import TracedCell, Weights, are_close
 
@@ -42,6 +43,19 @@ class _Start(NamedTuple):
     state: Any
     key: Any  # Of its tape from that state.
     is_same: bool  # Whether the tape from None is that one, but for making the zeros.
+
+
+class _Guarded(NamedTuple):
+    guard: Guard
+    structure: TreeSpec | None  # Of the state that was given.
+    traced: TracedCell
+    zeros: Any  # The first state, if none was given.
+
+
+def _inputs_of(x: Tensor, states: list[Tensor]) -> Any:
+    """What a step depends on that no call shows."""
+    modes = torch.is_grad_enabled(), torch.get_default_dtype(), torch._C._len_torch_function_stack()
+    return modes, x.shape[1:], x.dtype, *((state.shape, state.dtype) for state in states)
 
 
 @contextlib.contextmanager
@@ -103,18 +117,41 @@ def _agree_elsewhere(first: Step, second: Step) -> bool:
     return are_close(*outputs)
 
 
+def _put(cache: dict[Any, Any], key: Any, value: Any) -> None:
+    if len(cache) >= _MOST_TAPES:
+        cache.clear()
+    cache[key] = value
+
+
+def _first_fit(traces: list[TracedCell], held: list[Tensor], dtype: torch.dtype) -> Found | None:
+    with torch._C._DisableAutocast():
+        for traced in traces:
+            if (weights := traced.weights(held, dtype)) is not None:
+                return Found(traced, weights)
+    return None
+
+
 class Traces:
     def __init__(self) -> None:
         self._by_tape: dict[Any, list[TracedCell]] = {}
         self._starts: dict[Any, _Start] = {}
+        self._guarded: dict[Any, _Guarded] = {}  # The latest for each kind of input.
         self._misses = 0  # Calls in a row that had no trace.
 
     def find(self, cell: nn.Module, x: Tensor, state: Any) -> tuple[Found | None, Any]:
         """Runs the cell's first step, to see what it does now. Returns its trace, or None if the
         cell itself is to run, and the first state. x has at least one step.
         """
+        states, structure = ([], None) if state is None else tree_flatten(state)
+        inputs = _inputs_of(x, states)
         attributes = Attributes(cell, is_deep=not self._by_tape)
         try:
+            known = self._guarded.get(inputs)
+            if known and known.structure == structure:
+                held = known.guard.check(cell, structure)
+                if held is not None and (found := _first_fit([known.traced], held, x.dtype)):
+                    self._misses = 0
+                    return found, known.zeros if state is None else state
             step, key, state = self._first_step(cell, x[0], state)
         finally:
             attributes.require_unchanged()
@@ -123,31 +160,27 @@ class Traces:
             return None, state
         if found := self._look_up(key, held, x.dtype):
             self._misses = 0
-            return found, state
-
-        with _tracing():
-            if not self._look_up(key, held, x.dtype):  # Another thread may have been first.
-                if self._is_restless():
-                    return None, state
-                self._keep(key, self._trace(cell, x, state))
-        return self._look_up(key, held, x.dtype), state
+        else:
+            with _tracing():
+                if not self._look_up(key, held, x.dtype):  # Another thread may have been first.
+                    if self._is_restless():
+                        return None, state
+                    self._keep(key, self._trace(cell, x, state))
+            found = self._look_up(key, held, x.dtype)
+        if found and step.guard and len(step.inputs) == 1 + len(states):
+            zeros = state if structure is None else None
+            _put(self._guarded, inputs, _Guarded(step.guard, structure, found.traced, zeros))
+        return found, state
 
     def zeros(self, cell: nn.Module, row: Tensor) -> Any:
         """The state that the cell takes None for."""
         return self._first_step(cell, row, None)[2]
 
     def _look_up(self, key: Any, held: list[Tensor], dtype: torch.dtype) -> Found | None:
-        for traced in self._by_tape.get(key, ()):
-            with torch.autocast("cpu", enabled=False):
-                weights = traced.weights(held, dtype)
-            if weights is not None:
-                return Found(traced, weights)
-        return None
+        return _first_fit(self._by_tape.get(key, []), held, dtype)
 
     def _keep(self, key: Any, traced: TracedCell) -> None:
-        if len(self._by_tape) >= _MOST_TAPES:
-            self._by_tape.clear()
-        self._by_tape[key] = [traced, *self._by_tape.get(key, [])[: _MOST_FOR_A_TAPE - 1]]
+        _put(self._by_tape, key, [traced, *self._by_tape.get(key, [])[: _MOST_FOR_A_TAPE - 1]])
 
     def _is_restless(self) -> bool:
         """A trace takes as long as many loops, so one that would serve a single call is made ever
@@ -184,11 +217,9 @@ class Traces:
                     continue
             except CELL_ERRORS:
                 continue
-            if len(self._starts) >= _MOST_TAPES:
-                self._starts.clear()
             is_same = first.tape.from_zeros() == step.tape.from_zeros()
             is_same = is_same and are_equal(first.tape.held, step.tape.held)
-            self._starts[first.tape.key] = _Start(zeros, key, is_same)
+            _put(self._starts, first.tape.key, _Start(zeros, key, is_same))
             return step, key, zeros
         raise ValueError("pass a state, since the cell does not take None as zeros")
 
