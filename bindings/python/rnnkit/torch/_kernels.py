@@ -118,8 +118,9 @@ def _new_call(config: Config, batch: Batch, dtype: torch.dtype, is_training: boo
         copies: list[Tensor] = []
         if lengths is not None and not batch.is_packed:
             check_range(lengths, batch.steps)
+            lengths = lengths.to("cpu", torch.int32)
         call.set_rows(
-            None if lengths is None else _dense(lengths := lengths.to("cpu", torch.int32), copies),
+            None if lengths is None else _dense(lengths, copies),
             None if resets is None else _dense(resets := resets.to("cpu", torch.bool), copies),
             None,
             batch.steps * batch.sequences,
@@ -159,7 +160,7 @@ def forward(
         weights = packed.get(config, weights, x.dtype is torch.float64)
     reserve_bytes = call.reserve_bytes() if is_training else 0
     reserve = x.new_empty(reserve_bytes, dtype=torch.uint8) if is_training else None
-    rows = (len(x),) if batch.is_packed else (batch.steps, batch.sequences)
+    rows = (x.shape[0],) if batch.is_packed else (batch.steps, batch.sequences)
     outputs = [x.new_empty(*rows, config.output_width)]
     for width in config.state_widths:
         outputs.append(x.new_empty(config._layer_directions, batch.sequences, width))
