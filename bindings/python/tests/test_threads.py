@@ -55,8 +55,10 @@ def forward(threads=None):
     [("1", 0), ("3", 3), (" 4, 2", 4), ("99", 16), ("", 16), ("0", 16), ("-2", 16), ("all", 16)],
 )
 def test_the_default_follows_omp_num_threads(setting, started, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", setting)
-    assert_child_starts(started, forward)
+    # After the fork, since LLVM's OpenMP reads it then, and aborts if it is no positive number.
+    assert_child_starts(
+        started, lambda: (monkeypatch.setenv("OMP_NUM_THREADS", setting), forward())
+    )
 
 
 def test_a_call_may_ask_for_more_than_the_default(monkeypatch):
