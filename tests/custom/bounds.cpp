@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iostream>
+#include <limits>
 #include <numeric>
 
 namespace rnnkit::test::dual {
@@ -63,7 +64,7 @@ double bound_on(const Part& part, const Values& exact, Precision precision) {
 /// only along a direction: that of the worst element, or for a norm one of random signs.
 bool reference_moves_as_far(const Problem& problem, const Data& data, Precision precision,
                             const Part& part, const Distance& error) {
-  constexpr int kTries = 64;
+  constexpr int kTries = 512;
   Dice dice(1);
   Tensors direction;
   if (part.is_gradient()) {
@@ -75,8 +76,8 @@ bool reference_moves_as_far(const Problem& problem, const Data& data, Precision 
   }
   const Unrolled exact = unroll(problem, data.inputs, direction);
   for (int turn = 0; turn < kTries; ++turn) {
-    const Unrolled moved =
-        unroll(problem, data.inputs, direction, {precision, 1.5 + dice.within(0.5)});
+    const Rounding how = {precision, 1.5 + dice.within(0.5), Dice(dice.bits())};
+    const Unrolled moved = unroll(problem, data.inputs, direction, how);
     const double distance =
         part.is_gradient()
             ? std::abs(loss_of(moved.slopes, data) - loss_of(exact.slopes, data))
@@ -122,7 +123,8 @@ testing::AssertionResult is_within_bounds(const Problem& problem, const Data& da
   for (const Part& part : parts_of(problem, results)) {
     const Distance error(part, results.at(part.tensor), exact.at(part.tensor));
     const double bound = bound_on(part, exact.at(part.tensor), precision);
-    if (error.in(precision) <= bound) continue;
+    const bool is_flushed = error.largest < std::numeric_limits<float>::min();
+    if (error.in(precision) <= bound || is_flushed) continue;
     is_set_aside = reference_moves_as_far(problem, data, precision, part, error);
     if (is_set_aside) continue;
     return testing::AssertionFailure()

@@ -6,11 +6,18 @@
 namespace rnnkit::test::dual {
 namespace {
 
+/// A backward pass rounds the gradient that each use of a value sends back, so uses that would
+/// cancel leave a remainder. Here each use moves the slope instead, by up to float's last place.
+Number as_operand(Number number) {
+  if (rounding.dither == 0) return number;
+  return {number.value, number.slope * (1 + rounding.dice.within(0x1p-23))};
+}
+
 template <class Function, class... Rows>
 Row each(Function function, const Rows&... rows) {
   Row result;
   for (Index index = 0; index < std::max({rows.width()...}); ++index)
-    result.numbers.push_back(rounded(function(rows.at(index)...)));
+    result.numbers.push_back(rounded(function(as_operand(rows.at(index))...)));
   return result;
 }
 

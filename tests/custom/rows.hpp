@@ -8,6 +8,8 @@
 
 #include <rnnkit/config.hpp>
 
+#include "support/dice.hpp"
+
 namespace rnnkit::test::dual {
 
 inline std::size_t size(Index index) { return static_cast<std::size_t>(index); }
@@ -21,6 +23,7 @@ struct Number {
 struct Rounding {
   Precision precision = Precision::kFull;  ///< Of the products. All else is as in float.
   double dither = 0;  ///< In [1, 2), and shifts every grid. With 0, nothing is rounded.
+  Dice dice{0};
 };
 
 /// What the operations on rows use.
