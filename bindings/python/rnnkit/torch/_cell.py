@@ -171,7 +171,9 @@ class Attributes:
     """What a cell holds, so that an assignment in its forward can be undone and refused."""
 
     def __init__(self, cell: nn.Module, is_deep: bool) -> None:
-        """Without `is_deep` it has only the modules' own attributes, and is quick."""
+        """Without `is_deep` it has only the modules' own attributes, and is quick. It refuses a
+        module's backward hook at once, since no step shows that.
+        """
         self._modules = list(cell.modules())
         if torch.is_grad_enabled() and any(module._backward_hooks for module in self._modules):
             raise _lacks_hooks()

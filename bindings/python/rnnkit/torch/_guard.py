@@ -104,13 +104,12 @@ class _Differs(BaseException):
 
 
 class _Answers(TorchFunctionMode):
+    """Gives each call its recorded result, with stand-ins for new tensors."""
+
     def __init__(self, calls: list[tuple[Any, Any]], stand_ins: list[Tensor], inputs: int) -> None:
         super().__init__()
-        self.calls, self.encoder, self._stand_ins = (
-            iter(calls),
-            _Encoder(stand_ins[:inputs]),
-            stand_ins,
-        )
+        self.calls, self._stand_ins = iter(calls), stand_ins
+        self.encoder = _Encoder(stand_ins[:inputs])
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         call, result = next(self.calls, (None, None))

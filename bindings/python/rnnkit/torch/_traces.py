@@ -235,7 +235,7 @@ class Traces:
 
         # Padding may hold anything, and x may be as short as one step.
         own = (row.nan_to_num(0, 0, 0) for row in x[: _CHECKED_STEPS if found else _WATCHED_STEPS])
-        rows = itertools.chain(own, [_random_like(x[0], x.shape[1])])
+        rows = itertools.chain([next(own), _random_like(x[0], x.shape[1])], own)
         numbered = enumerate(repeated_steps(cell, rows, state, tape))
         steps = [step for time, step in numbered if time < _CHECKED_STEPS]
         if few:
