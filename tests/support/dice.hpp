@@ -11,7 +11,7 @@ namespace rnnkit::test {
 
 class Dice {
  public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+  explicit Dice(std::uint64_t seed) noexcept : engine_(seed) {}
 
   /// PCG's output function (O'Neill) on a linear congruence. Tests seed many dice and draw millions
   /// of weights, and the Mersenne twister is slow at both.
