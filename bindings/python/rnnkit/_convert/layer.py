@@ -19,7 +19,7 @@ class Layer(NamedTuple):
 
 class Source(Protocol):
     layers: list[Layer]
-    other_files: set[Path]  # That hold parts of the model.
+    other_files: set[Path]  # The files that hold an ONNX model's external data.
 
     def feeds(self, below: int, above: int) -> bool:
         """Whether two layers that are alike compute what a stack of them does."""

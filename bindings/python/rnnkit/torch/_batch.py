@@ -12,9 +12,8 @@ class Batch(NamedTuple):
     sequences: int
     lengths: Tensor | None = None  # [N]
     resets: Tensor | None = None  # [T, N] of bool.
-    is_packed: bool = (
-        False  # Then x has only real rows, and the lengths are from lengths_of_packed.
-    )
+    # In a packed batch x has only the real rows, and the lengths are from lengths_of_packed.
+    is_packed: bool = False
     dropout: float = 0.0
     seed: int = 0
     checkpoint_interval: int = 0

@@ -52,7 +52,7 @@ class Step(NamedTuple):
     inputs: list[Tensor]  # x, and then the states.
     result: Any  # As the cell returned it.
     outputs: list[Tensor]  # Any output, and then the new states.
-    guard: Guard | None  # If one can stand in for the tape.
+    guard: Guard | None  # None if only a new tape can show that the cell does the same.
 
 
 def _keep_nothing(_: Tensor) -> Any:
@@ -125,7 +125,9 @@ def _record(cell: nn.Module, x: Tensor, state: Any, has_graph: bool) -> Step:
 
 
 class _PythonReads(TorchFunctionMode):
-    """Refuses what passes a tape by: Python reading a value that varies, a hook and `.data = `."""
+    """Refuses what passes a tape by: Python reading a value that varies, a hook and `.data = `.
+    It gives every other call to a guard's recorder.
+    """
 
     _READS = {"item", "tolist", "numpy", "__array__", "__dlpack__", "__bool__", "__float__"}
     _READS |= {"__int__", "__index__", "equal", "allclose", "is_nonzero", "tensor", "new_tensor"}

@@ -112,7 +112,7 @@ class Tape(OwnRandomValues):
         self.is_python_calling = False  # Whoever watches Python sets it during each call.
         self.has_script = False  # Whether any operation came from elsewhere.
         self.depends_on_values = False  # Whether a tensor's values may have chosen an operation.
-        self.operations = 0  # So far, with those that have no entry.
+        self.operations = 0  # How many have run, counting those that have no entry.
         self._tensors: list[Tensor] = []  # By slot. They stay alive, so that their ids stay theirs.
         self._unused: list[Tensor] = []  # Likewise those that share another's slot.
         self._result_counts: list[int] = []  # Of each operation.
