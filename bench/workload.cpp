@@ -8,7 +8,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include <rnnkit/init.hpp>
+#include <rnnkit/api.hpp>
 
 namespace bench {
 namespace {

@@ -6,7 +6,7 @@
 #include <exception>
 #include <string>
 
-#include <rnnkit/status.hpp>
+#include <rnnkit/api.hpp>
 
 namespace provider {
 

@@ -8,7 +8,7 @@
 #include <memory>
 #include <string>
 
-#include <rnnkit/precision.hpp>
+#include <rnnkit/config.hpp>
 #include <rnnkit/version.hpp>
 
 #include "attributes.hpp"

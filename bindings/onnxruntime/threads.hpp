@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include <rnnkit/runtime.hpp>
+#include <rnnkit/api.hpp>
 
 namespace provider {
 

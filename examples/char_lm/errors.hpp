@@ -3,7 +3,7 @@
 
 #include <stdexcept>
 
-#include <rnnkit/status.hpp>
+#include <rnnkit/api.hpp>
 
 namespace char_lm {
 

@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include <rnnkit/batch.hpp>
+#include <rnnkit/api.hpp>
 
 #include "cell_kinds.hpp"
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include <rnnkit/precision.hpp>
+#include <rnnkit/config.hpp>
 
 #include "audio.hpp"
 #include "convolution.hpp"

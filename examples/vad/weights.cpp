@@ -4,7 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include <rnnkit/convert.hpp>
+#include <rnnkit/api.hpp>
 #include <rnnkit/safetensors.hpp>
 
 namespace vad {

@@ -14,8 +14,8 @@
 // For one precision, no bit of a result depends on the threads; nor, without dropout, on the rest
 // of the batch, on which forward call made it, or for kForward on how steps are cut into calls.
 //
-// The arguments are explained where they are declared: the model in config.hpp, the sequences in
-// batch.hpp, then tensors.hpp, params.hpp, buffers.hpp and runtime.hpp.
+// The arguments are explained where they are declared: the model in config.hpp, and all else in
+// types/.
 //
 // Whatever is in detail is private, as is every macro but RNNKIT_VERSION* and RNNKIT_INSTANTIATE.
 #pragma once
@@ -24,20 +24,17 @@
 
 #include <cstddef>
 
-#include "rnnkit/batch.hpp"
-#include "rnnkit/buffers.hpp"
 #include "rnnkit/config.hpp"
 #include "rnnkit/convert.hpp"
 #include "rnnkit/dropout_mask.hpp"
 #include "rnnkit/flat_layout.hpp"
-#include "rnnkit/gates.hpp"
-#include "rnnkit/init.hpp"
-#include "rnnkit/params.hpp"
-#include "rnnkit/precision.hpp"
-#include "rnnkit/runtime.hpp"
 #include "rnnkit/shapes.hpp"
-#include "rnnkit/status.hpp"
-#include "rnnkit/tensors.hpp"
+#include "rnnkit/types/batch.hpp"
+#include "rnnkit/types/buffers.hpp"
+#include "rnnkit/types/params.hpp"
+#include "rnnkit/types/runtime.hpp"
+#include "rnnkit/types/status.hpp"
+#include "rnnkit/types/tensors.hpp"
 #include "rnnkit/version.hpp"
 
 namespace rnnkit {

@@ -10,15 +10,11 @@
 #include <limits>
 #include <memory>
 
-#include "rnnkit/precision.hpp"
+#include "rnnkit/detail/util/compiler.hpp"
 
 namespace rnnkit {
 
 using Index = std::int64_t;
-
-namespace detail {
-struct CompiledCell;
-}
 
 /// The equations are PyTorch's. With s = W x + b + R h + b', from each gate's own rows:
 ///
@@ -35,6 +31,23 @@ enum class Direction { kForward, kReverse, kBidirectional };
 
 /// Which of b_ih and b_hh there are.
 enum class Bias { kNone, kInput, kBoth };
+
+/// How the weight matrices are stored and multiplied. The narrow ones are for float only. Biases,
+/// peepholes, states, outputs and gradients stay float.
+enum class Precision {
+  kFull,
+  /// Rounded to nearest even. The outputs have the same bits as kFull gives on weights that were
+  /// rounded first. A finite weight that would round to infinity is refused.
+  kFloat16,
+  kBFloat16,  ///< Likewise.
+  /// Each row of weights has its own scales. So has each row that they multiply, which is rounded
+  /// to int8 on the fly: nothing is calibrated, and no sequence affects another. A row that holds
+  /// an infinity gives NaN.
+  kInt8,
+  /// Likewise in int16, which is about as accurate as TF32 and also trains. A matrix that is too
+  /// small to gain stays in float.
+  kInt16,
+};
 
 /// ONNX's activations; a and b are alpha and beta.
 enum class ActivationKind {
@@ -59,6 +72,12 @@ struct Activation {
   double alpha = std::numeric_limits<double>::quiet_NaN();
   double beta = std::numeric_limits<double>::quiet_NaN();
 };
+
+namespace detail {
+struct CompiledCell;
+/// As a default argument, it stands for Config::precision.
+inline constexpr Precision kPrecisionOfConfig{-0x7FFF};
+}  // namespace detail
 
 /// An option that the cell does not have is refused with kUnsupported, never ignored.
 struct Config {
@@ -93,6 +112,20 @@ struct Config {
 inline constexpr Index kMaxFeatures = Index{1} << 20;  ///< For I, H and P.
 inline constexpr Index kMaxLayers = Index{1} << 10;
 
+inline namespace RNNKIT_ABI {
+
+inline const char* name(Precision precision) noexcept {
+  switch (precision) {
+    case Precision::kFull: return "full";
+    case Precision::kFloat16: return "float16";
+    case Precision::kBFloat16: return "bfloat16";
+    case Precision::kInt8: return "int8";
+    case Precision::kInt16: return "int16";
+  }
+  return "unknown";
+}
+
+}  // namespace RNNKIT_ABI
 }  // namespace rnnkit
 
 #include "rnnkit/detail/util/restore_macros.inc"

@@ -15,12 +15,12 @@
 
 #include <cstddef>
 
-#include "rnnkit/detail/convert/conversion.hpp"
+#include "rnnkit/detail/io/conversion.hpp"
 #include "rnnkit/flat_layout.hpp"
-#include "rnnkit/formats.hpp"
-#include "rnnkit/params.hpp"
-#include "rnnkit/span.hpp"
-#include "rnnkit/status.hpp"
+#include "rnnkit/types/formats.hpp"
+#include "rnnkit/types/params.hpp"
+#include "rnnkit/types/span.hpp"
+#include "rnnkit/types/status.hpp"
 
 namespace rnnkit {
 inline namespace RNNKIT_ABI {

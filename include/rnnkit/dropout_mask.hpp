@@ -3,12 +3,12 @@
 
 #include "rnnkit/detail/util/hide_macros.inc"
 
-#include "rnnkit/batch.hpp"
 #include "rnnkit/detail/exec/dropout.hpp"
-#include "rnnkit/detail/plan/check_call.hpp"
-#include "rnnkit/detail/plan/check_params.hpp"
-#include "rnnkit/span.hpp"
-#include "rnnkit/status.hpp"
+#include "rnnkit/detail/front/check_call.hpp"
+#include "rnnkit/detail/front/check_params.hpp"
+#include "rnnkit/types/batch.hpp"
+#include "rnnkit/types/span.hpp"
+#include "rnnkit/types/status.hpp"
 
 namespace rnnkit {
 inline namespace RNNKIT_ABI {

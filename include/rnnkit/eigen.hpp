@@ -10,7 +10,7 @@
 #include <Eigen/Core>
 
 #include "rnnkit/flat_layout.hpp"
-#include "rnnkit/span.hpp"
+#include "rnnkit/types/span.hpp"
 
 namespace rnnkit {
 

@@ -17,7 +17,7 @@
 #include <unsupported/Eigen/CXX11/ThreadPool>
 #endif
 
-#include "rnnkit/runtime.hpp"
+#include "rnnkit/types/runtime.hpp"
 
 namespace rnnkit {
 inline namespace RNNKIT_ABI {

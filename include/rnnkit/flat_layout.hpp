@@ -1,18 +1,19 @@
-// Finding tensors and gates in the flat array that params.hpp describes.
+// Finding, reading and writing tensors and gates in the flat array that types/params.hpp describes.
 //
 // `direction` is an index below D: 0 for the only direction or the forward one, 1 for the reverse.
 #pragma once
 
 #include "rnnkit/detail/util/hide_macros.inc"
 
+#include <cmath>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <string>
 #include <vector>
 
-#include "rnnkit/config.hpp"
-#include "rnnkit/detail/plan/check_config.hpp"
-#include "rnnkit/detail/plan/params.hpp"
-#include "rnnkit/params.hpp"
+#include "rnnkit/detail/front/check_params.hpp"
+#include "rnnkit/detail/util/random.hpp"
 
 namespace rnnkit {
 inline namespace RNNKIT_ABI {
@@ -61,6 +62,56 @@ LayerParams<Scalar> layer_params(const Config& config, Scalar* flat, Index layer
     if (block.rows > 0) detail::member(tensors, param) = flat + block.offset;
   }
   return tensors;
+}
+
+/// Copies one gate's rows, or with Gate::kAll the whole tensor. `values` is row-major and holds
+/// exactly the rows and columns that param_block() gives.
+template <class Scalar>
+Status read_gate(const Config& config, Span<const Scalar> flat, Index layer, Index direction,
+                 Param param, Gate gate, Span<Scalar> values) noexcept {
+  Index offset = 0;
+  RNNKIT_RETURN_IF_ERROR(
+      detail::locate_gate<Scalar>(config, flat, {layer, direction, param, gate}, values, offset));
+  std::memmove(values.data, flat.data + offset, values.count * sizeof(Scalar));
+  return {};
+}
+
+template <class Scalar>
+Status write_gate(const Config& config, Span<Scalar> flat, Index layer, Index direction,
+                  Param param, Gate gate, Span<const Scalar> values) noexcept {
+  Index offset = 0;
+  RNNKIT_RETURN_IF_ERROR(
+      detail::locate_gate<Scalar>(config, flat, {layer, direction, param, gate}, values, offset));
+  std::memmove(flat.data + offset, values.data, values.count * sizeof(Scalar));
+  return {};
+}
+
+/// Fills the flat array from PyTorch's distribution: every tensor is uniform within 1 / sqrt(H),
+/// but for a custom cell's vectors that have an initial value. A seed gives the same values on
+/// every platform, in float and in double.
+template <class Scalar>
+Status init_params(const Config& config, Span<Scalar> flat, std::uint64_t seed) noexcept {
+  RNNKIT_RETURN_IF_ERROR(detail::check_config(config));
+  const detail::Model model(config);
+  RNNKIT_RETURN_IF_ERROR(detail::check_flat("flat", model, flat.data, flat.count));
+  // Every value is a multiple of 2^-24, so no flag or rounding mode can change it.
+  const Index squared_bound = (Index{1} << 48) / config.hidden_size;
+  const auto bound = static_cast<Index>(std::sqrt(static_cast<double>(squared_bound)));
+  const auto choices = static_cast<std::uint64_t>(2 * bound + 1);
+  for (std::size_t index = 0; index < flat.count; ++index) {
+    const Index multiple = static_cast<Index>(detail::draw(seed, index) % choices) - bound;
+    flat.data[index] = static_cast<Scalar>(multiple) * Scalar{0x1p-24};
+  }
+  for (Index index = 0; index < model.layer_directions(); ++index) {
+    const auto& params = model.cell_of(index).params;
+    for (Index number = 0; number < params.size(); ++number) {
+      if (!params[number].initial) continue;
+      const Block block = model.flat_block(index, number);
+      for (Index row = 0; row < block.rows; ++row)
+        flat.data[block.offset + row] = static_cast<Scalar>(*params[number].initial);
+    }
+  }
+  return {};
 }
 
 }  // namespace RNNKIT_ABI

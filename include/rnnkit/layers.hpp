@@ -8,20 +8,20 @@
 // allocates nothing, runs on the caller's thread and treats subnormals as zero. What it writes may
 // overlap no other argument, padding included, except where it is said to work in place.
 //
-// The arguments are explained in layer_types.hpp.
+// The arguments are explained in types/layers.hpp.
 #pragma once
 
 #include "rnnkit/detail/util/hide_macros.inc"
 
 #include <cstdint>
 
-#include "rnnkit/batch.hpp"
 #include "rnnkit/detail/layers/batch_norm.hpp"
 #include "rnnkit/detail/layers/pooling.hpp"
-#include "rnnkit/layer_types.hpp"
-#include "rnnkit/span.hpp"
-#include "rnnkit/status.hpp"
-#include "rnnkit/tensors.hpp"
+#include "rnnkit/types/batch.hpp"
+#include "rnnkit/types/layers.hpp"
+#include "rnnkit/types/span.hpp"
+#include "rnnkit/types/status.hpp"
+#include "rnnkit/types/tensors.hpp"
 
 namespace rnnkit {
 inline namespace RNNKIT_ABI {

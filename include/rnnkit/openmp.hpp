@@ -15,7 +15,7 @@
 #include <pthread.h>
 #endif
 
-#include "rnnkit/runtime.hpp"
+#include "rnnkit/types/runtime.hpp"
 
 namespace rnnkit {
 inline namespace RNNKIT_ABI {

@@ -16,9 +16,9 @@
 #include <vector>
 
 #include "rnnkit/config.hpp"
-#include "rnnkit/detail/convert/model_file.hpp"
-#include "rnnkit/params.hpp"
-#include "rnnkit/status.hpp"
+#include "rnnkit/detail/io/model_file.hpp"
+#include "rnnkit/types/params.hpp"
+#include "rnnkit/types/status.hpp"
 
 namespace rnnkit {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "rnnkit/config.hpp"
-#include "rnnkit/detail/plan/check_config.hpp"
+#include "rnnkit/detail/front/check_config.hpp"
 
 namespace rnnkit {
 

@@ -12,9 +12,9 @@
 
 #include <utility>
 
-#include "rnnkit/detail/calls/stream.hpp"
+#include "rnnkit/detail/front/stream.hpp"
 #include "rnnkit/rnnkit.hpp"
-#include "rnnkit/stream_options.hpp"
+#include "rnnkit/types/stream_options.hpp"
 
 namespace rnnkit {
 

@@ -1,26 +1,20 @@
-# Fails if a folder of detail/ includes one above it, or a header of public types includes any but
-# util/. Takes INCLUDE_DIR.
+# Fails if a folder of headers includes one above it. Takes INCLUDE_DIR.
 cmake_minimum_required(VERSION 3.21)
 
 # From the bottom up, as in docs/design.md.
-set(layers util simd gemm cells plan exec custom convert calls layers)
-set(headers_with_calls
-  api cell cells convert dropout_mask eigen flat_layout gates init rnnkit safetensors shapes stream)
+set(layers util simd gemm cells plan exec front custom io layers public)
 
-# Sets `result` to the height of a path under rnnkit/.
+# Sets `result` to the height of a path under rnnkit/. The public types lie beside util/.
 function(height_of path result)
-  get_filename_component(stem "${path}" NAME_WE)
+  set(layer public)
   if(path MATCHES "^detail/([^/]+)")
-    list(FIND layers "${CMAKE_MATCH_1}" height)
-    if(height LESS 0)
-      message(FATAL_ERROR "${path} is in no layer")
-    endif()
-  elseif(stem STREQUAL "layers")
-    list(FIND layers layers height)
-  elseif(stem IN_LIST headers_with_calls)
-    list(FIND layers calls height)  # Beside calls/, which defines what api.hpp declares.
-  else()
-    set(height 0)
+    set(layer "${CMAKE_MATCH_1}")
+  elseif(path MATCHES "^(types/|config|version)")
+    set(layer util)
+  endif()
+  list(FIND layers "${layer}" height)
+  if(height LESS 0)
+    message(FATAL_ERROR "${path} is in no layer")
   endif()
   set(${result} ${height} PARENT_SCOPE)
 endfunction()

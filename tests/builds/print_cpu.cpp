@@ -1,7 +1,7 @@
 // Prints what the library finds in this CPU, under the names that Linux gives.
 #include <cstdio>
 
-#include <rnnkit/runtime.hpp>
+#include <rnnkit/api.hpp>
 
 int main() {
   namespace detail = rnnkit::detail;

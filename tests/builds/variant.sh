@@ -133,7 +133,7 @@ case $variant in
     for flags in -O0 -O2 '-O2 -ffast-math' '-O2 -ffinite-math-only' \
       '-O2 -march='{nehalem,haswell,skylake-avx512,icelake-server,sapphirerapids}; do
       # shellcheck disable=SC2086
-      compile g++ $flags -E -P -x c++ - <<<$'#include <rnnkit/status.hpp>\nRNNKIT_ABI' | tail -1
+      compile g++ $flags -E -P -x c++ - <<<$'#include <rnnkit/api.hpp>\nRNNKIT_ABI' | tail -1
     done >namespaces
     [[ -z $(sort namespaces | uniq -d) ]] || fail "different flags share a namespace"
     compile g++ -O2 -ffast-math -Dmain=never_called -Wno-return-type \

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include <rnnkit/runtime.hpp>
+#include <rnnkit/api.hpp>
 
 namespace {
 

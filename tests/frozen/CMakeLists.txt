@@ -1,7 +1,7 @@
 # Release 1.0 as tests. The sources and data here never change, and use nothing else in tests/.
 
 add_executable(rnnkit_frozen_names
-  names/calls.cpp names/headers.cpp names/types.cpp names/weights.cpp)
+  names/calls.cpp names/types.cpp names/weights.cpp)
 target_compile_options(rnnkit_frozen_names PRIVATE -O0)
 target_link_libraries(rnnkit_frozen_names PRIVATE
   rnnkit_compiled rnnkit::openmp rnnkit_warnings GTest::gtest_main Threads::Threads)

@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "rnnkit/detail/calls/region.hpp"
+#include "rnnkit/detail/front/region.hpp"
 #include "support/dice.hpp"
 
 namespace rnnkit::test {

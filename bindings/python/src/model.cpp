@@ -5,7 +5,7 @@
 #include <cstring>
 #include <map>
 
-#include <rnnkit/shapes.hpp>
+#include <rnnkit/api.hpp>
 
 #include "config.hpp"
 

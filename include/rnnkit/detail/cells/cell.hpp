@@ -14,7 +14,7 @@
 #include "rnnkit/config.hpp"
 #include "rnnkit/detail/util/matrix.hpp"
 #include "rnnkit/detail/util/static_vector.hpp"
-#include "rnnkit/params.hpp"
+#include "rnnkit/types/params.hpp"
 
 namespace rnnkit::detail {
 

@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "rnnkit/detail/cells/cell.hpp"
-#include "rnnkit/runtime.hpp"
+#include "rnnkit/types/runtime.hpp"
 
 namespace rnnkit::detail {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "rnnkit/detail/cells/program.hpp"
-#include "rnnkit/detail/plan/check_config.hpp"
+#include "rnnkit/detail/front/check_config.hpp"
 
 namespace rnnkit::detail {
 

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include "rnnkit/batch.hpp"
 #include "rnnkit/detail/util/random.hpp"
 #include "rnnkit/detail/util/range.hpp"
+#include "rnnkit/types/batch.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

@@ -4,10 +4,10 @@
 
 #include <cstdlib>
 
-#include "rnnkit/batch.hpp"
 #include "rnnkit/detail/plan/kernels.hpp"
 #include "rnnkit/detail/plan/schedule.hpp"
-#include "rnnkit/tensors.hpp"
+#include "rnnkit/types/batch.hpp"
+#include "rnnkit/types/tensors.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

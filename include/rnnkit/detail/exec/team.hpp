@@ -17,7 +17,7 @@
 
 #include "rnnkit/detail/plan/partition.hpp"
 #include "rnnkit/detail/util/float_mode.hpp"
-#include "rnnkit/runtime.hpp"
+#include "rnnkit/types/runtime.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

@@ -3,7 +3,6 @@
 
 #include "rnnkit/detail/exec/dropout.hpp"
 #include "rnnkit/detail/exec/rows.hpp"
-#include "rnnkit/detail/plan/check_call.hpp"
 #include "rnnkit/detail/plan/params.hpp"
 #include "rnnkit/detail/plan/plan.hpp"
 

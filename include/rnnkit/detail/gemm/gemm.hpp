@@ -15,8 +15,8 @@
 // same blocks, each after a line with its scale.
 #pragma once
 
+#include "rnnkit/config.hpp"
 #include "rnnkit/detail/util/matrix.hpp"
-#include "rnnkit/precision.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

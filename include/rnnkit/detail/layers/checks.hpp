@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "rnnkit/detail/calls/check_tensors.hpp"
+#include "rnnkit/detail/front/check_tensors.hpp"
 #include "rnnkit/detail/util/errors.hpp"
 #include "rnnkit/detail/util/optimisation.hpp"
-#include "rnnkit/span.hpp"
+#include "rnnkit/types/span.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

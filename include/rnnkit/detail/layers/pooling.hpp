@@ -8,7 +8,7 @@
 #include "rnnkit/detail/layers/real_rows.hpp"
 #include "rnnkit/detail/util/float_bits.hpp"
 #include "rnnkit/detail/util/float_mode.hpp"
-#include "rnnkit/layer_types.hpp"
+#include "rnnkit/types/layers.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "rnnkit/batch.hpp"
 #include "rnnkit/detail/exec/rows.hpp"
+#include "rnnkit/detail/front/check_call.hpp"
 #include "rnnkit/detail/layers/row_maps.hpp"
-#include "rnnkit/detail/plan/check_call.hpp"
-#include "rnnkit/tensors.hpp"
+#include "rnnkit/types/batch.hpp"
+#include "rnnkit/types/tensors.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "rnnkit/batch.hpp"
+#include "rnnkit/types/batch.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

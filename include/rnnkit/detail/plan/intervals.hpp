@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "rnnkit/batch.hpp"
-#include "rnnkit/buffers.hpp"
 #include "rnnkit/detail/gemm/gemm.hpp"
 #include "rnnkit/detail/plan/schedule.hpp"
+#include "rnnkit/types/batch.hpp"
+#include "rnnkit/types/buffers.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

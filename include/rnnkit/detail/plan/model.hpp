@@ -1,9 +1,9 @@
 // A stack of cells: its sizes, and where each parameter is.
 #pragma once
 
+#include "rnnkit/config.hpp"
 #include "rnnkit/detail/cells/builtin.hpp"
 #include "rnnkit/detail/cells/program.hpp"
-#include "rnnkit/precision.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

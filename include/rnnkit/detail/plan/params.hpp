@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "rnnkit/detail/plan/model.hpp"
-#include "rnnkit/params.hpp"
+#include "rnnkit/types/params.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

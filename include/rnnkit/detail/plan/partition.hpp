@@ -6,11 +6,11 @@
 #include <cmath>
 #include <cstdint>
 
-#include "rnnkit/batch.hpp"
 #include "rnnkit/detail/gemm/gemm.hpp"
 #include "rnnkit/detail/plan/intervals.hpp"
 #include "rnnkit/detail/plan/model.hpp"
-#include "rnnkit/runtime.hpp"
+#include "rnnkit/types/batch.hpp"
+#include "rnnkit/types/runtime.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "rnnkit/detail/simd/portable.hpp"
-#include "rnnkit/runtime.hpp"
+#include "rnnkit/types/runtime.hpp"
 
 // RNNKIT_FOR_ISA gives what has a name in the namespace of an Isa, which must be supported. Kernels
 // that few programs need are reached this way, so that the others do not compile them.

@@ -7,7 +7,7 @@
 #include <exception>
 
 #include "rnnkit/config.hpp"
-#include "rnnkit/status.hpp"
+#include "rnnkit/types/status.hpp"
 
 #define RNNKIT_RETURN_IF_ERROR(expression)                                   \
   do {                                                                       \
