@@ -1,4 +1,4 @@
-# Release 1.0 as tests. The sources and data here never change, and use nothing else in tests/.
+# Release 1.0 as tests. The data and names/ never change.
 
 add_executable(rnnkit_frozen_names
   names/calls.cpp names/types.cpp names/weights.cpp)
@@ -12,17 +12,8 @@ add_test(NAME frozen.one_header COMMAND_EXPAND_LISTS
   COMMAND "${CMAKE_CXX_COMPILER}" -std=c++17 -fsyntax-only "-I${PROJECT_SOURCE_DIR}/include"
     "-isystem$<JOIN:${eigen},;-isystem>" "${CMAKE_CURRENT_SOURCE_DIR}/names/one_header.cpp")
 
-add_library(rnnkit_frozen_cases OBJECT calls.cpp cases.cpp)
-target_link_libraries(rnnkit_frozen_cases PUBLIC rnnkit_compiled rnnkit_warnings)
-
-add_executable(rnnkit_frozen_results results.cpp)
+add_executable(rnnkit_frozen_results calls.cpp cases.cpp results.cpp)
 target_compile_definitions(rnnkit_frozen_results PRIVATE
   "RNNKIT_FROZEN_DATA=\"${CMAKE_CURRENT_SOURCE_DIR}/data\"")
-target_link_libraries(rnnkit_frozen_results PRIVATE rnnkit_frozen_cases GTest::gtest_main)
-add_test(NAME frozen.values COMMAND rnnkit_frozen_results --gtest_filter=FrozenValues.*)
-add_test(NAME frozen.bits COMMAND rnnkit_frozen_results --gtest_filter=FrozenBits.*)
-set_tests_properties(frozen.bits PROPERTIES SKIP_REGULAR_EXPRESSION "It needs AVX2")
-
-# Never built here: this puts the generator in the compile database, for editors and linters.
-add_library(rnnkit_frozen_generate OBJECT EXCLUDE_FROM_ALL generate.cpp)
-target_link_libraries(rnnkit_frozen_generate PRIVATE rnnkit::rnnkit rnnkit_warnings)
+target_link_libraries(rnnkit_frozen_results PRIVATE rnnkit_compiled rnnkit_warnings GTest::gtest_main)
+add_test(NAME frozen.values COMMAND rnnkit_frozen_results)

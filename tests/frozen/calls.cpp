@@ -71,27 +71,6 @@ Tensors<T> inputs_from(const Tensors<double>& stored, const Case& which) {
 }
 
 template <class T>
-Tensors<T> drawn_inputs(const Case& which) {
-  double weight_bound = 1;
-  for (Index rest = which.config.hidden_size; rest > 1; rest /= 4) weight_bound /= 2;
-
-  Tensors<T> in;
-  std::uint64_t state = 1;
-  for (const auto& [key, size] : input_sizes(which)) {
-    // Powers of two, so that nothing is rounded before the cast to T.
-    const double step = (key == "w" ? weight_bound : 1) * 0x1p-52;
-    std::vector<T>& values = in[key];
-    values.resize(size);
-    for (T& value : values) {
-      state = state * 6364136223846793005U + 1442695040888963407U;
-      const auto steps = static_cast<std::int64_t>(state >> 11U) - (std::int64_t{1} << 52);
-      value = static_cast<T>(static_cast<double>(steps) * step);
-    }
-  }
-  return in;
-}
-
-template <class T>
 Tensors<T> run_training(const Case& which, const Tensors<T>& in, Isa isa, Backward form) {
   const Config& config = which.config;
   const Batch batch = which.batch();
@@ -149,8 +128,6 @@ Tensors<T> run_prepacked(const Case& which, const Tensors<T>& in, Isa isa, Preci
 
 template decltype(inputs_from<float>) inputs_from<float>;
 template decltype(inputs_from<double>) inputs_from<double>;
-template decltype(drawn_inputs<float>) drawn_inputs<float>;
-template decltype(drawn_inputs<double>) drawn_inputs<double>;
 template decltype(run_training<float>) run_training<float>;
 template decltype(run_training<double>) run_training<double>;
 template decltype(run_inference<float>) run_inference<float>;

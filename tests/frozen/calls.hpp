@@ -22,10 +22,6 @@ std::map<std::string, std::size_t> input_sizes(const Case& which);
 template <class T>
 Tensors<T> inputs_from(const Tensors<double>& stored, const Case& which);
 
-/// Uniform within 1, or for weights within about 1 / sqrt(H). The same on every platform.
-template <class T>
-Tensors<T> drawn_inputs(const Case& which);
-
 enum class Backward { kWhole, kSplit };
 
 // These throw std::runtime_error if the library refuses a call.

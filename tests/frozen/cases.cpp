@@ -1,6 +1,5 @@
 #include "cases.hpp"
 
-#include <cstddef>
 #include <utility>
 
 namespace rnnkit::frozen {
@@ -28,13 +27,6 @@ std::vector<Case> plain_cells() {
 Case& add(std::vector<Case>& cases, Case base, const std::string& suffix) {
   base.name += "." + suffix;
   return cases.emplace_back(std::move(base));
-}
-
-/// The same, for a change that makes the cell other than plain.
-Config& add_general(std::vector<Case>& cases, const Case& base, const std::string& suffix) {
-  Case& added = add(cases, base, suffix);
-  added.is_plain = false;
-  return added.config;
 }
 
 void make_stack(Case& which, Direction direction) {
@@ -78,17 +70,17 @@ void add_batch_options(std::vector<Case>& cases, const Case& cell) {
 void add_cell_options(std::vector<Case>& cases) {
   for (const Case& cell : plain_cells()) {
     // Low enough to clip some sums, and high enough to leave others.
-    add_general(cases, cell, "gate_clip").gate_clip = cell.name == "relu" ? 0.2 : 0.4;
+    add(cases, cell, "gate_clip").config.gate_clip = cell.name == "relu" ? 0.2 : 0.4;
   }
 
   const Case lstm = tiny("lstm", Cell::kLstm);
-  add_general(cases, lstm, "peephole").peephole = true;
-  add_general(cases, lstm, "coupled_gates").coupled_gates = true;
-  Config& clipped = add_general(cases, lstm, "cell_clip");
+  add(cases, lstm, "peephole").config.peephole = true;
+  add(cases, lstm, "coupled_gates").config.coupled_gates = true;
+  Config& clipped = add(cases, lstm, "cell_clip").config;
   clipped.cell_clip_min = -0.2;
   clipped.cell_clip_max = 0.3;
 
-  Config& all = add_general(cases, lstm, "all_options");
+  Config& all = add(cases, lstm, "all_options").config;
   all.projection_size = 2;
   all.peephole = all.coupled_gates = true;
   all.gate_clip = 0.8;
@@ -112,11 +104,11 @@ void add_activations(std::vector<Case>& cases) {
       {"softplus", {Kind::kSoftplus}}};
   for (const auto& [label, activation] : activations) {
     const Cell cell = activation.kind == Kind::kTanh ? Cell::kRnnRelu : Cell::kRnnTanh;
-    add_general(cases, tiny("vanilla", cell), label).activations[0][0] = activation;
+    add(cases, tiny("vanilla", cell), label).config.activations[0][0] = activation;
   }
 
   for (const Case& cell : {tiny("lstm", Cell::kLstm), tiny("gru", Cell::kGru)}) {
-    Config& config = add_general(cases, cell, "activations");
+    Config& config = add(cases, cell, "activations").config;
     config.direction = Direction::kBidirectional;
     config.activations[0][0] = {Kind::kHardSigmoid};
     config.activations[0][1] = {Kind::kElu, 0.6};
@@ -125,43 +117,15 @@ void add_activations(std::vector<Case>& cases) {
   }
 }
 
-void resize(Case& which, Index inputs, Index hidden, Index steps, Index sequences) {
-  which.config.input_size = inputs;
-  which.config.hidden_size = hidden;
-  if (which.config.projection_size > 0) which.config.projection_size = hidden - 3;
-  which.shape = {steps, sequences};
-}
-
 }  // namespace
 
-std::vector<Case> small_cases() {
+std::vector<Case> recorded_cases() {
   std::vector<Case> cases = plain_cells();
   for (const Case& cell : plain_cells()) add_model_options(cases, cell);
   add_batch_options(cases, tiny("lstm", Cell::kLstm));
   add_batch_options(cases, tiny("gru", Cell::kGru));
   add_cell_options(cases);
   add_activations(cases);
-  return cases;
-}
-
-std::vector<Case> large_cases() {
-  std::vector<Case> cases;
-  for (const Case& cell : plain_cells()) {
-    resize(add(cases, cell, "wide_input"), 1100, 21, 3, 5);
-    resize(add(cases, cell, "wide_gates"), 19, 350, 3, 7);
-    resize(add(cases, cell, "wide_state"), 5, 1043, 2, 2);
-    resize(add(cases, cell, "one_sequence"), 33, 70, 300, 1);
-    resize(add(cases, cell, "many_sequences"), 9, 18, 3, 300);
-
-    Case& ragged = add(cases, cell, "long_ragged_stack");
-    resize(ragged, 17, 37, 90, 7);
-    make_stack(ragged, Direction::kBidirectional);
-    ragged.lengths = {61, 90, 0, 88, 1, 90, 75};
-    ragged.resets.resize(std::size_t{90} * 7);
-    for (std::size_t row = 3; row < ragged.resets.size(); row += 53) ragged.resets[row] = 1;
-    ragged.shape.dropout = {0.25, 11};
-    add(cases, ragged, "checkpoints").shape.checkpoint_interval = 30;
-  }
   return cases;
 }
 

@@ -15,8 +15,6 @@ struct Case {
   Batch shape;  ///< The batch without its two pointers.
   std::vector<std::int32_t> lengths = {};
   std::vector<std::uint8_t> resets = {};
-  /// No peephole, coupled gates, clip or other activation: its bits are frozen too.
-  bool is_plain = true;
 
   Batch batch() const {
     Batch whole = shape;
@@ -27,9 +25,6 @@ struct Case {
 };
 
 /// Each cell and each option. Their inputs and results are stored.
-std::vector<Case> small_cases();
-
-/// Plain cells whose sums cross 1.0's blocks. Their inputs are drawn, and their results hashed.
-std::vector<Case> large_cases();
+std::vector<Case> recorded_cases();
 
 }  // namespace rnnkit::frozen

@@ -1,5 +1,5 @@
 // The files in data/. Each line is a record's name, a tensor's name, and then hexadecimal words:
-// the IEEE 754 bits of each value, or one hash of them all.
+// the IEEE 754 bits of each value.
 #pragma once
 
 #include <cstdint>
@@ -24,17 +24,6 @@ template <class T>
 inline constexpr const char* kScalarName = std::is_same_v<T, float> ? "float" : "double";
 
 template <class T>
-Words to_words(const Tensors<T>& tensors) {
-  Words words;
-  for (const auto& [key, values] : tensors) {
-    std::vector<BitsOf<T>> bits(values.size());
-    std::memcpy(bits.data(), values.data(), values.size() * sizeof(T));
-    words[key].assign(bits.begin(), bits.end());
-  }
-  return words;
-}
-
-template <class T>
 Tensors<T> from_words(const Words& words) {
   Tensors<T> tensors;
   for (const auto& [key, of_tensor] : words) {
@@ -44,22 +33,6 @@ Tensors<T> from_words(const Words& words) {
     }
   }
   return tensors;
-}
-
-/// FNV-1a of each tensor, from the low byte of each value up.
-template <class T>
-Words to_hashes(const Tensors<T>& tensors) {
-  Words hashes;
-  for (const auto& [key, words] : to_words(tensors)) {
-    std::uint64_t hash = 0xcbf29ce484222325U;
-    for (const std::uint64_t word : words) {
-      for (unsigned shift = 0; shift < 8 * sizeof(T); shift += 8) {
-        hash = (hash ^ ((word >> shift) & 0xffU)) * 0x100000001b3U;
-      }
-    }
-    hashes[key] = {hash};
-  }
-  return hashes;
 }
 
 /// `stem` is the file's name without ".txt".
@@ -76,20 +49,6 @@ inline Records read_records(const std::string& directory, const std::string& ste
     for (std::uint64_t word = 0; fields >> word;) records[record][key].push_back(word);
   }
   return records;
-}
-
-inline void write_records(const std::string& directory, const std::string& stem,
-                          const Records& records) {
-  const std::string path = directory + "/" + stem + ".txt";
-  std::ofstream file(path);
-  for (const auto& [record, tensors] : records) {
-    for (const auto& [key, words] : tensors) {
-      file << record << ' ' << key << std::hex;
-      for (const std::uint64_t word : words) file << ' ' << word;
-      file << '\n';
-    }
-  }
-  if (!file.flush()) throw std::runtime_error("cannot write " + path);
 }
 
 }  // namespace rnnkit::frozen

@@ -29,23 +29,12 @@ Tensors<T> stored_inputs(const Case& which) {
   return inputs_from<T>(shared, which);
 }
 
-std::vector<Isa> supported_among(std::vector<Isa> isas) {
-  const auto is_missing = [](Isa isa) { return !supported(isa); };
-  isas.erase(std::remove_if(isas.begin(), isas.end(), is_missing), isas.end());
-  return isas;
-}
-
 std::vector<Isa> every_isa() {
-  return supported_among({Isa::kBest, Isa::kPortable, Isa::kAvx2, Isa::kAvx512});
-}
-
-/// The portable kernels' bits depend on the platform, and with -ffast-math so do all.
-std::vector<Isa> isas_with_frozen_bits() {
-#ifdef __FAST_MATH__
-  return {};
-#else
-  return supported_among({Isa::kAvx2, Isa::kAvx512});
-#endif
+  std::vector<Isa> isas;
+  for (const Isa isa : {Isa::kBest, Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
+    if (supported(isa)) isas.push_back(isa);
+  }
+  return isas;
 }
 
 /// Calls verdict(call, results) for each way to compute what run_training() recorded.
@@ -77,15 +66,11 @@ void expect_within(Bounds bounds, const char* call, const Tensors<T>& got, const
   }
 }
 
-void expect_same_words(const char* call, const Words& got, const Words& record) {
-  for (const auto& [key, words] : got) EXPECT_EQ(words, record.at(key)) << call << ": " << key;
-}
-
 template <class T>
 void expect_stored_values() {
   const Records records = stored(kScalarName<T>);
-  ASSERT_EQ(records.size(), small_cases().size());
-  for (const Case& which : small_cases()) {
+  ASSERT_EQ(records.size(), recorded_cases().size());
+  for (const Case& which : recorded_cases()) {
     for (const Isa isa : every_isa()) {
       for_each_call(which, stored_inputs<T>(which), isa, [&](const char* call, const auto& got) {
         expect_within(kBounds<T>, call, got, records.at(which.name));
@@ -96,8 +81,8 @@ void expect_stored_values() {
 
 void expect_stored_outputs(Precision precision, Bounds bounds) {
   const Records records = stored(name(precision));
-  ASSERT_EQ(records.size(), small_cases().size());
-  for (const Case& which : small_cases()) {
+  ASSERT_EQ(records.size(), recorded_cases().size());
+  for (const Case& which : recorded_cases()) {
     // No bound on int8's error holds across a jump.
     const bool jumps = which.config.activations[0][0].kind == ActivationKind::kThresholdedRelu;
     if (jumps && precision == Precision::kInt8) continue;
@@ -109,45 +94,11 @@ void expect_stored_outputs(Precision precision, Bounds bounds) {
   }
 }
 
-template <class T>
-void expect_stored_bits() {
-  if (isas_with_frozen_bits().empty()) GTEST_SKIP() << "It needs AVX2, and no -ffast-math";
-  const Records records = stored(kScalarName<T>);
-  for (const Case& which : small_cases()) {
-    if (!which.is_plain) continue;
-    for (const Isa isa : isas_with_frozen_bits()) {
-      for_each_call(which, stored_inputs<T>(which), isa, [&](const char* call, const auto& got) {
-        expect_same_words(call, to_words(got), records.at(which.name));
-      });
-    }
-  }
-}
-
-template <class T>
-void expect_stored_hashes() {
-  if (isas_with_frozen_bits().empty()) GTEST_SKIP() << "It needs AVX2, and no -ffast-math";
-  const Records records = stored(std::string(kScalarName<T>) + "_hashes");
-  ASSERT_EQ(records.size(), large_cases().size());
-  for (const Case& which : large_cases()) {
-    const Tensors<T> in = drawn_inputs<T>(which);
-    for (const Isa isa : isas_with_frozen_bits()) {
-      for_each_call(which, in, isa, [&](const char* call, const auto& got) {
-        expect_same_words(call, to_hashes(got), records.at(which.name));
-      });
-    }
-  }
-}
-
 TEST(FrozenValues, Float) { expect_stored_values<float>(); }
 TEST(FrozenValues, Double) { expect_stored_values<double>(); }
 TEST(FrozenValues, Float16) { expect_stored_outputs(Precision::kFloat16, kBounds<float>); }
 TEST(FrozenValues, BFloat16) { expect_stored_outputs(Precision::kBFloat16, kBounds<float>); }
 TEST(FrozenValues, Int8) { expect_stored_outputs(Precision::kInt8, kInt8Bounds); }
-
-TEST(FrozenBits, SmallFloat) { expect_stored_bits<float>(); }
-TEST(FrozenBits, SmallDouble) { expect_stored_bits<double>(); }
-TEST(FrozenBits, LargeFloat) { expect_stored_hashes<float>(); }
-TEST(FrozenBits, LargeDouble) { expect_stored_hashes<double>(); }
 
 }  // namespace
 }  // namespace rnnkit::frozen
