@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include <rnnkit/detail/exec/step_operand.hpp>
+#include <rnnkit/detail/exec/packed_lhs.hpp>
 #include <rnnkit/detail/plan/intervals.hpp>
 
 #include "shapes.hpp"
@@ -79,10 +79,11 @@ class Sharing {
 
   Index per_step(bool backward) const {
     Index phases = 0;
-    for (const detail::Product& stage : model_.cell().stages) {
-      const bool packs = detail::is_integer(model_.precision_of(stage));
+    for (const detail::Stage& stage : model_.cell().stages) {
+      const detail::Packing& packing = model_.packing_of(stage);
       const detail::Extent operand = {rows(), backward ? stage.rows() : stage.k};
-      phases += packs && detail::StepOperand<float>::is_shared_out(operand) ? 2 : 1;
+      phases +=
+          packing.is_integer() && detail::PackedLhs<float>::is_shared_out(packing, operand) ? 2 : 1;
     }
     return phases;
   }

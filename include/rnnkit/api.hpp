@@ -1,7 +1,7 @@
 // The calls, declared. <rnnkit/rnnkit.hpp> also defines them; include this header instead where
 // another file of the program holds RNNKIT_INSTANTIATE.
 //
-// The scalar is float or double, and is always spelled out:
+// The scalar is float or double, and is always spelled out. A KernelSet may follow it.
 //
 //   Config config{Cell::kLstm, 32, 128};
 //   Batch batch{100, 8};
@@ -31,6 +31,7 @@
 #include "rnnkit/shapes.hpp"
 #include "rnnkit/types/batch.hpp"
 #include "rnnkit/types/buffers.hpp"
+#include "rnnkit/types/kernel_set.hpp"
 #include "rnnkit/types/params.hpp"
 #include "rnnkit/types/runtime.hpp"
 #include "rnnkit/types/status.hpp"
@@ -46,41 +47,41 @@ inline namespace RNNKIT_API {
 // request; check() says why.
 
 /// Whether the config and the batch are valid for this pass.
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 Status check(const Config& config, const Batch& batch, Pass pass) noexcept;
 
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 std::size_t workspace_bytes(const Config& config, const Batch& batch, Pass pass) noexcept;
 
 /// From forward_training to backward. Batch::checkpoint_interval shrinks it.
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 std::size_t reserve_bytes(const Config& config, const Batch& batch) noexcept;
 
 /// From backward_data to backward_weights.
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 std::size_t deltas_bytes(const Config& config, const Batch& batch) noexcept;
 
 /// If it is 0, prepack() says why.
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 std::size_t prepacked_bytes(const Config& config,
                             Precision precision = detail::kPrecisionOfConfig) noexcept;
 
 // ---- Inference ---------------------------------------------------------------------------------
 
 /// Packs the weights into the workspace on every call, unless that has very few rows.
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 Status forward_inference(const Config& config, const Batch& batch, Params<Scalar> params,
                          const Inputs<Scalar>& inputs, const Outputs<Scalar>& outputs,
                          Workspace workspace, Runtime runtime = {}) noexcept;
 
 /// Packs the weights once, for any batch, thread count and instruction set. The precision is by
 /// default the config's.
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 Status prepack(const Config& config, Params<Scalar> params, Prepacked prepacked,
                Precision precision = detail::kPrecisionOfConfig) noexcept;
 
 /// Runs in the precision that the weights were packed in.
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 Status forward_prepacked(const Config& config, const Batch& batch, ConstPrepacked prepacked,
                          const Inputs<Scalar>& inputs, const Outputs<Scalar>& outputs,
                          Workspace workspace, Runtime runtime = {}) noexcept;
@@ -88,14 +89,14 @@ Status forward_prepacked(const Config& config, const Batch& batch, ConstPrepacke
 // ---- Training ----------------------------------------------------------------------------------
 
 /// Also fills the reserve with what backward needs.
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 Status forward_training(const Config& config, const Batch& batch, Params<Scalar> params,
                         const Inputs<Scalar>& inputs, const Outputs<Scalar>& outputs,
                         Reserve reserve, Workspace workspace, Runtime runtime = {}) noexcept;
 
 /// Takes the config, batch, parameters and x that filled the reserve. It leaves the reserve
 /// unchanged, so it can run twice.
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 Status backward(const Config& config, const Batch& batch, Params<Scalar> params,
                 Sequence<const Scalar> x, const OutputGrads<Scalar>& output_grads,
                 const InputGrads<Scalar>& input_grads, ParamGrads<Scalar> param_grads,
@@ -103,14 +104,14 @@ Status backward(const Config& config, const Batch& batch, Params<Scalar> params,
 
 /// The first half of backward, as in cuDNN. It keeps what the second half needs in `deltas`. It
 /// checks x like the others, but does not read it.
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 Status backward_data(const Config& config, const Batch& batch, Params<Scalar> params,
                      Sequence<const Scalar> x, const OutputGrads<Scalar>& output_grads,
                      const InputGrads<Scalar>& input_grads, ConstReserve reserve, Deltas deltas,
                      Workspace workspace, Runtime runtime = {}) noexcept;
 
 /// The second half. Together they give the same bits as backward.
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 Status backward_weights(const Config& config, const Batch& batch, Sequence<const Scalar> x,
                         ParamGrads<Scalar> param_grads, ConstReserve reserve, ConstDeltas deltas,
                         Workspace workspace, Runtime runtime = {}) noexcept;

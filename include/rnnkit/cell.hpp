@@ -188,6 +188,18 @@ class CellBuilder {
     return declare({detail::Op::kProduct, {}, rows, name, blocks}, detail::Recorder::take(operand));
   }
 
+  /// For a binding: an operation by the name that a model file gives it, such as "add" or "state".
+  /// Only one that declares something takes a width and a name, and a product has one block.
+  Value apply(const std::string& operation, const std::vector<Value>& operands, Index width = 0,
+              const std::string& name = {}) {
+    const detail::OpTraits* const traits = detail::find_op(operation);
+    if (traits)
+      return declare({traits->op, {}, width, name, traits->op == detail::Op::kProduct}, operands);
+    recording_->refuse(
+        detail::fail(Code::kInvalidArgument, "there is no operation %s", operation.c_str()));
+    return {};
+  }
+
  private:
   friend class CustomCell;
 

@@ -6,6 +6,8 @@
 
 #include "rnnkit/detail/util/hide_macros.inc"
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <memory>
@@ -114,15 +116,52 @@ inline constexpr Index kMaxLayers = Index{1} << 10;
 
 inline namespace RNNKIT_ABI {
 
-inline const char* name(Precision precision) noexcept {
-  switch (precision) {
-    case Precision::kFull: return "full";
-    case Precision::kFloat16: return "float16";
-    case Precision::kBFloat16: return "bfloat16";
-    case Precision::kInt8: return "int8";
-    case Precision::kInt16: return "int16";
-  }
-  return "unknown";
+/// Calls visit(name, member) for each member of a Config but custom_cell. Buffers, model files and
+/// bindings all go by this list.
+template <class AnyConfig, class Visit>
+RNNKIT_INLINE void for_each_field(AnyConfig& config, const Visit& visit) {
+  visit("cell", config.cell);
+  visit("input_size", config.input_size);
+  visit("hidden_size", config.hidden_size);
+  visit("num_layers", config.num_layers);
+  visit("direction", config.direction);
+  visit("bias", config.bias);
+  visit("projection_size", config.projection_size);
+  visit("peephole", config.peephole);
+  visit("coupled_gates", config.coupled_gates);
+  visit("gru_reset_before", config.gru_reset_before);
+  visit("gate_clip", config.gate_clip);
+  visit("cell_clip_min", config.cell_clip_min);
+  visit("cell_clip_max", config.cell_clip_max);
+  visit("activations", config.activations);
+  visit("precision", config.precision);
+  visit("skip_input", config.skip_input);
+  visit("sum_directions", config.sum_directions);
+}
+
+// The names of an enumeration's values, in order. Model files hold them, so none changes.
+constexpr auto names_of(Cell /*type*/) {
+  return std::array{"", "rnn_relu", "rnn_tanh", "lstm", "gru", "custom"};
+}
+constexpr auto names_of(Direction /*type*/) {
+  return std::array{"forward", "reverse", "bidirectional"};
+}
+constexpr auto names_of(Bias /*type*/) { return std::array{"none", "input", "both"}; }
+constexpr auto names_of(Precision /*type*/) {
+  return std::array{"full", "float16", "bfloat16", "int8", "int16"};
+}
+constexpr auto names_of(ActivationKind /*type*/) {
+  return std::array{"default",    "sigmoid",          "tanh",        "relu",         "affine",
+                    "leaky_relu", "thresholded_relu", "scaled_tanh", "hard_sigmoid", "elu",
+                    "softsign",   "softplus"};
+}
+
+/// The name of a value of those enumerations, or of Isa.
+template <class Enum, class = decltype(names_of(Enum{}))>
+const char* name(Enum value) noexcept {
+  static constexpr auto kNames = names_of(Enum{});
+  const auto index = static_cast<std::size_t>(value);
+  return index < kNames.size() ? kNames[index] : "unknown";
 }
 
 }  // namespace RNNKIT_ABI

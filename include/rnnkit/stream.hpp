@@ -20,7 +20,7 @@ namespace rnnkit {
 
 /// A copy has its own state, and shares the packed weights. A stream that was moved from is not
 /// open.
-template <class Scalar>
+template <class Scalar, class Set = KernelSet<>>
 class Stream {
  public:
   RNNKIT_INLINE Stream() noexcept = default;
@@ -35,7 +35,9 @@ class Stream {
   /// must be kForward. If it fails, the stream is as it was.
   RNNKIT_INLINE Status open(const Config& config, Params<Scalar> params,
                             const StreamOptions& options = {}) noexcept {
-    return detail::OpenStream<Scalar>::open(config, params, options, open_);
+    return detail::OpenStream<Scalar>::open(
+        detail::kernel_source<Scalar, Set, detail::Caller::kStream>(), config, params, options,
+        open_);
   }
 
   /// Likewise, sharing the config and the packed weights of another stream.

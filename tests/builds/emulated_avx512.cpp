@@ -90,8 +90,6 @@ simde__m512 shuffled_quarters(unsigned /*mask*/, simde__m512 a, simde__m512 b, i
 }
 
 // The emulated CPU has VNNI, which the kernels write in assembly.
-bool has_vnni() { return true; }
-
 Int32s add_pairs_vnni(Int32s sum, Int32s a, Int32s b) {
   return Int32s(Uint32s(sum) + Uint32s(simde_mm512_madd_epi16(simde__m512i(a), simde__m512i(b))));
 }

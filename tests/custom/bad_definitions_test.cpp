@@ -38,6 +38,14 @@ void expect_bad_term(const char* message, const Term& term, Code code = kInvalid
 
 using Builder = CellBuilder&;
 
+TEST(BadDefinitions, AnOperationByNameIsCheckedLikeAnyOther) {
+  expect_bad_term("there is no operation plus", [](Builder c, Value h) {
+    return c.apply("plus", {h, h});
+  });
+  expect_bad_term("add cannot have 1 operands",
+                  [](Builder c, Value h) { return c.apply("add", {h}); });
+}
+
 TEST(BadDefinitions, WidthsThatDoNotFitAreNamedWithTheOperation) {
   expect_bad_term("add has operands of widths 4 and 3",
                   [](Builder c, Value h) { return h + c.x(); });

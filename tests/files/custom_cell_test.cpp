@@ -154,6 +154,7 @@ TEST_F(CustomCellFile, CustomVersion1StillOpens) {
   // The file has the operands of each expression in its compiler's order, so only the set is fixed.
   ASSERT_EQ(nodes_of(found).size(), nodes_of(config).size());
   for (const detail::OpTraits& traits : detail::kOps) {
+    if (!traits.name) continue;
     const auto numbers = [&](const Config& of) {
       std::vector<std::string> all;
       for (const auto& node : nodes_of(of)) {

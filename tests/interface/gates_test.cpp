@@ -1,6 +1,4 @@
 // Reading, writing and viewing one gate of the flat array.
-#include "rnnkit/gates.hpp"
-
 #include <numeric>
 #include <string>
 #include <type_traits>

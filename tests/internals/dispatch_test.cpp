@@ -6,31 +6,34 @@
 namespace rnnkit::detail {
 namespace {
 
-const Kernels<float>* kernels_of(Isa isa) {
-  const Runtime runtime{nullptr, 0, isa};
-  const Config config{Cell::kLstm, 1, 1};
-  return Plan<float>(config, {1, 1}, Pass::kInference, runtime, Precision::kFull).kernels;
+template <class Set = KernelSet<Cell::kRnnRelu, Precision::kFull>>
+const Gemm<float>* gemm_of(Isa isa) {
+  const Config config{Cell::kRnnRelu, 1, 1};
+  const auto source = kernel_source<float, Set, Caller::kPrepacked>();
+  return Plan<float>({source, config, {1, 1}, Pass::kPrepacked, {nullptr, 0, isa}}).kernels.full;
 }
 
 TEST(Dispatch, TakesThePortableKernelsWhenAsked) {
-  EXPECT_EQ(kernels_of(Isa::kPortable), &portable::kKernels<float>);
+  EXPECT_EQ(gemm_of(Isa::kPortable), &portable::kFullGemm<float>);
+  using Portable = KernelSet<Cell::kRnnRelu, Precision::kFull, Isa::kPortable>;
+  EXPECT_EQ(gemm_of<Portable>(Isa::kBest), &portable::kFullGemm<float>);
 }
 
 #if RNNKIT_X86_TARGETS
 TEST(Dispatch, TakesEachInstructionSetThatTheCompilerFindsAndByDefaultTheWidest) {
-  const Kernels<float>* widest = &portable::kKernels<float>;
+  const Gemm<float>* widest = &portable::kFullGemm<float>;
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     EXPECT_TRUE(supported(Isa::kAvx2));
-    EXPECT_EQ(kernels_of(Isa::kAvx2), widest = &avx2::kKernels<float>);
+    EXPECT_EQ(gemm_of(Isa::kAvx2), widest = &avx2::kFullGemm<float>);
   }
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw")) {
     EXPECT_TRUE(supported(Isa::kAvx512));
-    EXPECT_EQ(kernels_of(Isa::kAvx512), widest = &avx512::kKernels<float>);
+    EXPECT_EQ(gemm_of(Isa::kAvx512), widest = &avx512::kFullGemm<float>);
   }
-  EXPECT_EQ(kernels_of(Isa::kBest), widest);
+  EXPECT_EQ(gemm_of(Isa::kBest), widest);
 }
 #elif RNNKIT_NEON_TARGET
-TEST(Dispatch, TakesNeonByDefault) { EXPECT_EQ(kernels_of(Isa::kBest), &neon::kKernels<float>); }
+TEST(Dispatch, TakesNeonByDefault) { EXPECT_EQ(gemm_of(Isa::kBest), &neon::kFullGemm<float>); }
 #endif
 
 }  // namespace

@@ -23,16 +23,17 @@ struct Problem {
 
   Floats product(const Gemm<float>& gemm) const {
     const auto floats = [](Index count) { return Floats(static_cast<std::size_t>(count)); };
-    Floats packed_lhs = floats(m * packed_lhs_stride(k));
-    Floats packed_rhs = floats(n * panel_lines(gemm.precision, k));
+    Floats packed_lhs = floats(m * gemm.packing.lhs_stride(k));
+    Floats packed_rhs = floats(n * gemm.packing.panel_lines(k));
     Floats result = floats(m * n);
-    const Matrix<float> room = {packed_lhs.data(), packed_lhs_stride(k)};
+    const Matrix<float> packed = {packed_lhs.data(), gemm.packing.lhs_stride(k)};
     const Matrix<float> panels = gemm.panels(packed_rhs.data(), k);
-    if (gemm.pack_lhs) gemm.pack_lhs({{lhs.data(), k}, {m, k}}, room);
+    const Matrix<const float> rows = {lhs.data(), k};
+    if (gemm.pack_lhs) gemm.pack_lhs({rows, {m, k}}, packed);
     for (Index column = 0; column < n; column += kPanel)
       gemm.pack_rhs_transposed({{rhs.data() + column * k, k}, {kPanel, k}},
                                panels.row(column / kPanel), 0);
-    gemm.run({m, n, k, gemm.lhs({lhs.data(), k}, room), panels, {}, {result.data(), n}});
+    gemm.run({m, n, k, gemm.pack_lhs ? packed : rows, panels, {}, {result.data(), n}});
     return result;
   }
 
@@ -50,16 +51,24 @@ std::vector<Problem> problems() {
   return all;
 }
 
+using Set = KernelSet<Cell::kCustom, Precision::kFull, Precision::kInt8, Precision::kInt16>;
+
+const Gemm<float>* gemm_for(Precision precision, Isa isa, unsigned features) {
+  Kernels<float> kernels = {};
+  choose_kernels<float, Set::kBits, Caller::kPrepacked>(
+      {{}, precision, isa, features, false, false, false, false}, kernels);
+  return precision == Precision::kFull ? kernels.full : kernels.narrow;
+}
+
 /// In a precision, each native GEMM that this CPU can run; or else the portable one.
 std::vector<const Gemm<float>*> gemms(Precision precision) {
   std::vector<const Gemm<float>*> all;
   for (const Isa isa : {Isa::kAvx2, Isa::kAvx512, Isa::kNeon}) {
-    if (!supported(isa)) continue;
-    all.push_back(kernels_for<float>(isa)->gemm(precision, false));
-    if (kernels_for<float>(isa)->has_vnni())
-      all.push_back(kernels_for<float>(isa)->gemm(precision, true));
+    for (const unsigned hidden : {~0U, unsigned{kCpuInt8Matrices}, 0U}) {
+      if (supported(isa)) all.push_back(gemm_for(precision, isa, cpu_features() & ~hidden));
+    }
   }
-  if (all.empty()) all.push_back(kernels_for<float>(Isa::kPortable)->gemm(precision, false));
+  if (all.empty()) all.push_back(gemm_for(precision, Isa::kPortable, 0));
   return all;
 }
 
@@ -94,10 +103,12 @@ TEST(Gemms, UseVnniWhereTheCpuHasIt) {
   const bool has_vnni = best_isa() == Isa::kAvx512
                             ? cpu_has(kCpuAvx512Vnni)
                             : cpu_has(kCpuAvxVnni) || cpu_has(kCpuDotProduct);
+  const Config config{Cell::kLstm, 64, 64};
+  const auto source = kernel_source<float, Set, Caller::kPrepacked>();
   for (const Precision precision : {Precision::kInt8, Precision::kInt16}) {
-    const Config config{Cell::kLstm, 64, 64};
-    const Plan<float> plan(config, {1, 1}, Pass::kInference, {}, precision);
-    EXPECT_EQ(plan.gemm, plan.kernels->gemm(precision, has_vnni));
+    const Plan<float> plan({source, config, {1, 1}, Pass::kPrepacked, {}, precision});
+    EXPECT_EQ(plan.kernels.narrow != gemm_for(precision, best_isa(), 0),
+              has_vnni && (precision == Precision::kInt8 || best_isa() != Isa::kNeon));
   }
 }
 

@@ -248,7 +248,7 @@ TEST(BatchNorm, RefusesByNameAndWritesNothing) {
   std::vector<float> too_short(11);
   EXPECT_EQ(train({2}, batch, x, too_short), refusal("y has a size of 11, but needs 12"));
   EXPECT_EQ(train({2}, batch, x, {y, 4, 2, 1}),
-            refusal("y has a direction_stride, which only recurrent calls take"));
+            refusal("y has a direction_stride, which is only for a cell's y and dy"));
   EXPECT_EQ(train({2}, batch, x, {y, 4, 1}),
             refusal("y has a batch_stride of 1, below the 2 that keeps its rows from overlapping"));
   EXPECT_EQ(train({2}, batch, x, x + 2), refusal("y overlaps x"));

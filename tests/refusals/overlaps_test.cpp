@@ -42,8 +42,15 @@ TEST(Overlaps, WithTheParametersAreRefused) {
   });
 }
 
+TEST(Overlaps, ThatOnlyASmallCallCouldSurviveAreRefusedToo) {
+  expect_refused(forward_entries(), kInvalid, "y overlaps x",
+                 [](Args& args) { args.inputs.x = args.outputs.y.data + 1; });
+  expect_refused(forward_entries(), kInvalid, "hy overlaps y",
+                 [](Args& args) { args.outputs.hy = args.outputs.y.data; });
+}
+
 TEST(Overlaps, OfTensorsAreRefused) {
-  expect_refused(forward_entries(), kInvalid, "hy overlaps cy",
+  expect_refused(forward_entries(), kInvalid, "cy overlaps hy",
                  [](Args& args) { args.outputs.cy = args.outputs.hy; });
   expect_refused(
       forward_entries(), kInvalid, "y overlaps x",

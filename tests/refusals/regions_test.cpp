@@ -38,16 +38,16 @@ TEST(Regions, OverlapExactlyWhenTheyShareAByte) {
     std::array<std::int32_t, 4> lengths{};
     for (std::int32_t& length : lengths) length = static_cast<std::int32_t>(dice.between(0, steps));
     const auto draw = [&] {
-      Region region{dice.between(1000, 1040), dice.between(1, 4)};
+      Region region{dice.between(1000, 1040), dice.between(1, 4), {}, {}, nullptr};
       for (Region::Axis& axis : region.axes) axis = {dice.between(-40, 40), dice.between(1, 4)};
       region.axes[Region::kStep].count = steps;
       if (dice.one_in(3)) region.lengths = lengths.data();
-      return region.find_hull();
+      return region.find_bounds();
     };
     const Region a = draw();
     Region b = draw();
     if (dice.one_in(2)) b.axes[Region::kStep] = a.axes[Region::kStep];
-    b.find_hull();
+    b.find_bounds();
 
     bool shared = false, higher = false;
     const auto bytes_of_b = steps_by_byte(b);
@@ -62,7 +62,7 @@ TEST(Regions, OverlapExactlyWhenTheyShareAByte) {
     if (higher || is_exact) {
       ASSERT_EQ(overlaps_higher(a, b, Region::kStep), higher) << "seed " << seed;
     }
-    interleaved += !shared && overlap(a.hull, b.hull);
+    interleaved += !shared && overlap(a.bounds, b.bounds);
   }
   EXPECT_GT(interleaved, 1000);
 }
@@ -70,7 +70,7 @@ TEST(Regions, OverlapExactlyWhenTheyShareAByte) {
 TEST(Regions, ColumnBlocksOfAnyHeightAreToldApart) {
   constexpr Index kRows = Index{1} << 25;
   const auto block = [](Index first) {
-    return Region{first, 8, {{16 * kRows, kRows}, {16, kRows}}}.find_hull();
+    return Region{first, 8, {{16 * kRows, kRows}, {16, kRows}, {0, 1}}, {}, nullptr}.find_bounds();
   };
   EXPECT_FALSE(overlap(block(0), block(8)));
   EXPECT_TRUE(overlap(block(0), block(7)));

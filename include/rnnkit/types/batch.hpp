@@ -94,8 +94,7 @@ struct Batch {
   /// about 256 rows. The split backward refuses it.
   Index checkpoint_interval = 0;
   /// A bound on the sum of the lengths; 0 stands for T * N. The buffers then go as this plus N, in
-  /// every layout. With a bound, the parameters' gradient is summed in chunks of real rows, which
-  /// is faster when few sequences are long, and can move its last bits.
+  /// every layout.
   Index max_rows = 0;
   /// One byte per row of x, in the layout's order, which may not be kPacked. Where it is 0 the step
   /// is skipped: the state passes through, and the row and its reset count as padding. The

@@ -1,6 +1,8 @@
 // Where a call runs: on which threads, with which instructions.
 #pragma once
 
+#include <initializer_list>
+
 #include "rnnkit/config.hpp"
 #include "rnnkit/detail/util/cpu.hpp"
 
@@ -35,6 +37,20 @@ struct Runtime {
   Index grain = 0;
 };
 
+namespace detail {
+
+/// The fastest instruction set that passes the test; or if none does, kBest.
+template <class Test>
+RNNKIT_INLINE Isa best_isa_where(const Test& test) {
+  RNNKIT_UNROLL
+  for (const Isa isa : {Isa::kNeon, Isa::kSimd128, Isa::kAvx512, Isa::kAvx2, Isa::kPortable}) {
+    if (test(isa)) return isa;
+  }
+  return Isa::kBest;
+}
+
+}  // namespace detail
+
 inline namespace RNNKIT_ABI {
 
 /// Whether this build and this CPU can run `isa`.
@@ -48,22 +64,11 @@ inline bool supported(Isa isa) noexcept {
 
 /// What kBest stands for here.
 inline Isa best_isa() noexcept {
-  if (supported(Isa::kNeon)) return Isa::kNeon;
-  if (supported(Isa::kSimd128)) return Isa::kSimd128;
-  if (supported(Isa::kAvx512)) return Isa::kAvx512;
-  return supported(Isa::kAvx2) ? Isa::kAvx2 : Isa::kPortable;
+  return detail::best_isa_where([](Isa isa) { return supported(isa); });
 }
 
-inline const char* name(Isa isa) noexcept {
-  switch (isa) {
-    case Isa::kBest: return "best";
-    case Isa::kPortable: return "portable";
-    case Isa::kAvx2: return "avx2";
-    case Isa::kAvx512: return "avx512";
-    case Isa::kNeon: return "neon";
-    case Isa::kSimd128: return "simd128";
-  }
-  return "unknown";
+constexpr auto names_of(Isa /*type*/) {
+  return std::array{"best", "portable", "avx2", "avx512", "neon", "simd128"};
 }
 
 }  // namespace RNNKIT_ABI

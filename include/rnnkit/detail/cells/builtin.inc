@@ -1,48 +1,70 @@
-// From a Config to the functions of its cell's stages.
+// From a Config to the kernels of its built-in cell.
 
 #include "rnnkit/detail/cells/gru.inc"
 #include "rnnkit/detail/cells/lstm.inc"
 #include "rnnkit/detail/cells/vanilla.inc"
 
-template <class T>
-const StageKernels<T>* builtin_kernels(const Config& config, bool is_general) {
-  switch (config.cell) {
-    case Cell::kLstm: return lstm_kernels<T>(is_general);
-    case Cell::kGru: return gru_kernels<T>(is_general, config.gru_reset_before);
-    case Cell::kRnnRelu: return vanilla_kernels<T, Relu<T>>(is_general);
-    default: return vanilla_kernels<T, CarefulTanh<T>>(is_general);
+template <class T, Caller Who, class Options, class Equations>
+void set_stage(int kernel, CellKernels<T>& kernels) {
+  // A projection has no use for options, so one copy serves them all.
+  using Own =
+      std::conditional_t<std::is_same_v<Equations, Projection<T>>, Plain<T, Relu<T>>, Options>;
+  kernels.forward[kernel] = forward_stage<T, Equations, Own>;
+  if constexpr (Who == Caller::kBackward)
+    kernels.backward[kernel] = backward_stage<T, Equations, Own>;
+}
+
+template <class T, Caller Who, class Options, class... Stages>
+void set_stages(CellKernels<T>& kernels) {
+  int kernel = 0;
+  (set_stage<T, Who, Options, Stages>(++kernel, kernels), ...);
+}
+
+/// For a cell without options. Only equations that have all the gates can be fused, and only where
+/// their sums fit the registers.
+template <class T, unsigned Set, Caller Who, class Options, class First, class... Second>
+void set_plain([[maybe_unused]] const KernelRequest& request, CellKernels<T>& kernels) {
+  set_stages<T, Who, Options, First, Second...>(kernels);
+  if constexpr (!trains(Who) && has_full_products(Set) && std::is_same_v<T, float> &&
+                First::kGates == First::kInputGates && kAccumulators >= 6 * kLineVectors<T>) {
+    if (request.fuses) kernels.fused = Fused<T, First, Options>::of(request.config.hidden_size);
   }
 }
 
-/// For a plain cell of one stage. Null where the sums would not fit the registers.
-template <class T, class Gated = Plain<T, Sigmoid<T>>, class Ungated = Plain<T, CarefulTanh<T>>>
-FusedKernel<T> fused_kernel([[maybe_unused]] const Config& config) {
-  if constexpr (std::is_same_v<T, float> && kAccumulators >= 6 * kLineVectors<T>) {
-    const Index units = config.hidden_size;
-    switch (config.cell) {
-      case Cell::kLstm: return Fused<T, Lstm<T>, Gated>::of(units);
-      case Cell::kGru: return Fused<T, gru::ResetAfter<T>, Gated>::of(units);
-      case Cell::kRnnRelu: return Fused<T, Vanilla<T>, Plain<T, Relu<T>>>::of(units);
-      case Cell::kRnnTanh: return Fused<T, Vanilla<T>, Ungated>::of(units);
-      default: break;
+/// `Exact` and `Fast` are the cell's Plain options, without and with a stream's fast_activations.
+template <class T, unsigned Set, Caller Who, class Exact, class Fast, class... Stages>
+void set_cell(const KernelRequest& request, CellKernels<T>& kernels) {
+  if (request.has_options) return set_stages<T, Who, General<T>, Stages...>(kernels);
+  if constexpr (Who == Caller::kStream && std::is_same_v<T, float>) {
+    if (request.has_fast_activations)
+      return set_plain<T, Set, Who, Fast, Stages...>(request, kernels);
+  }
+  set_plain<T, Set, Who, Exact, Stages...>(request, kernels);
+}
+
+template <class T, unsigned Set, Caller Who>
+void choose_builtin(const KernelRequest& request, [[maybe_unused]] CellKernels<T>& kernels) {
+  using Exact [[maybe_unused]] = Plain<T, Sigmoid<T>>;
+  using Fast [[maybe_unused]] = Plain<T, FastSigmoid<T>, FastTanh<T>>;
+  [[maybe_unused]] const Cell cell = request.config.cell;
+  if constexpr (has(Set, Cell::kLstm)) {
+    if (cell == Cell::kLstm)
+      set_cell<T, Set, Who, Exact, Fast, Lstm<T>, Projection<T>>(request, kernels);
+  }
+  if constexpr (has(Set, Cell::kGru)) {
+    if (cell == Cell::kGru && request.config.gru_reset_before) {
+      set_cell<T, Set, Who, Exact, Fast, gru::Gates<T>, gru::Candidate<T>>(request, kernels);
+    } else if (cell == Cell::kGru) {
+      set_cell<T, Set, Who, Exact, Fast, gru::ResetAfter<T>>(request, kernels);
     }
   }
-  return nullptr;
-}
-
-/// For inference with a plain cell.
-template <class T>
-CellKernels<T> fast_kernels(const Config& config) {
-  using Gated = Plain<T, FastSigmoid<T>, FastTanh<T>>;
-  using Ungated = Plain<T, FastTanh<T>>;
-  const FusedKernel<T> fused = fused_kernel<T, Gated, Ungated>(config);
-  switch (config.cell) {
-    case Cell::kLstm: return {kForwardKernels<T, Gated, Lstm<T>, Projection<T>>, fused};
-    case Cell::kGru:
-      return {config.gru_reset_before ? kForwardKernels<T, Gated, gru::Gates<T>, gru::Candidate<T>>
-                                      : kForwardKernels<T, Gated, gru::ResetAfter<T>>,
-              fused};
-    case Cell::kRnnTanh: return {kForwardKernels<T, Ungated, Vanilla<T>>, fused};
-    default: return {builtin_kernels<T>(config, false), fused};
+  if constexpr (has(Set, Cell::kRnnTanh)) {
+    if (cell == Cell::kRnnTanh)
+      set_cell<T, Set, Who, Plain<T, CarefulTanh<T>>, Plain<T, FastTanh<T>>, Vanilla<T>>(request,
+                                                                                         kernels);
+  }
+  if constexpr (has(Set, Cell::kRnnRelu)) {
+    if (cell == Cell::kRnnRelu)
+      set_cell<T, Set, Who, Plain<T, Relu<T>>, Plain<T, Relu<T>>, Vanilla<T>>(request, kernels);
   }
 }

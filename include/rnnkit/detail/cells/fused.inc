@@ -36,7 +36,7 @@ template <class T, class Equations, class Options>
 class Fused {
  public:
   /// The kernel for a cell of this many units.
-  static FusedKernel<T> of(Index units) {
+  static StageKernel<T> of(Index units) {
     return of(units, std::make_integer_sequence<int, kHalves + 1>{});
   }
 
@@ -49,8 +49,8 @@ class Fused {
   /// With one gate, a half block has a whole panel anyway.
   static constexpr int kLeastHalves = kGates == 1 ? 2 : 1;
   static constexpr Index kUnits = Index{kHalves} * kHalf;
-  /// With 16 registers, the time loop starts by copying the activations' constants to the stack.
-  /// That takes a quarter of a small step, so a call of one step skips the loop.
+  /// With 16 registers, a time loop starts by copying the activations' constants to the stack. That
+  /// takes a quarter of a small step, so a call of one step has code of its own.
   static constexpr bool kSpillsConstants = kAccumulators < 16;
 
   /// The units before the last tile.
@@ -59,64 +59,83 @@ class Fused {
   }
 
   template <int... Less>
-  static FusedKernel<T> of(Index units, std::integer_sequence<int, Less...> /*halves*/) {
-    static constexpr FusedKernel<T> kAll[] = {run<round_up(Less + 1, kLeastHalves)>...};
+  static StageKernel<T> of(Index units, std::integer_sequence<int, Less...> /*halves*/) {
+    static constexpr StageKernel<T> kAll[] = {run<round_up(Less + 1, kLeastHalves)>...};
     return kAll[ceil_div(units - first_of_last(units), kHalf) - 1];
   }
 
   template <int LastHalves>
-  static void run(const FusedArgs<T>& args) {
-    // The first term of a step would otherwise wait for h to pass through memory.
-    Vec<T> head = load(args.old_h);
-    if (kSpillsConstants && args.steps == 1) {
-      take_step<LastHalves>(args, 0, args.old_h, head);
-      return;
+  static void run(const StageArgs<T>& args) {
+    if constexpr (!kSpillsConstants) {
+      take_steps<LastHalves>(args);
+    } else if (args.fused.steps == 1) {
+      take_lone_step<LastHalves>(args, 0);
+    } else if constexpr (LastHalves <= kHalves) {
+      take_steps<LastHalves>(args);
+    } else {  // A step this long hides a call, which spares a second copy of it.
+      for (Index step = 0; step < args.fused.steps; ++step) take_lone_step<LastHalves>(args, step);
     }
-    const T* old_h = args.old_h;
-    for (Index step = 0; step < args.steps; old_h = args.output.row(step++))
+  }
+
+  template <int LastHalves>
+  static RNNKIT_NOINLINE void take_steps(const StageArgs<T>& args) {
+    const T* old_h = args.spaces[Space::kOldH].data;
+    // The first term of a step would otherwise wait for h to pass through memory.
+    Vec<T> head = load(old_h);
+    for (Index step = 0; step < args.fused.steps; old_h = args.spaces[Space::kH].row(step++))
       head = take_step<LastHalves>(args, step, old_h, head);
+  }
+
+  template <int LastHalves>
+  static RNNKIT_NOINLINE void take_lone_step(const StageArgs<T>& args, Index step) {
+    const T* const old_h =
+        step == 0 ? args.spaces[Space::kOldH].data : args.spaces[Space::kH].row(step - 1);
+    take_step<LastHalves>(args, step, old_h, load(old_h));
   }
 
   /// Returns the first register of the last tile's new h.
   template <int LastHalves>
-  static RNNKIT_INLINE Vec<T> take_step(const FusedArgs<T>& args, Index step, const T* old_h,
+  static RNNKIT_INLINE Vec<T> take_step(const StageArgs<T>& args, Index step, const T* old_h,
                                         Vec<T> head) {
-    const Index last = first_of_last(args.units);
+    const Index last = first_of_last(args.units.end);
     for (Index unit = 0; unit < last; unit += kUnits) whole_tile(args, step, unit, old_h);
     head = tile<LastHalves, true>(args, step, last, old_h, last == 0 ? head : load(old_h));
     for (Index unit = 0; unit < last; unit += kLanes<T>)
-      hand_on(args, step, unit, load(args.output.row(step) + unit));
+      hand_on(args, step, unit, load(args.spaces[Space::kH].row(step) + unit));
     return head;
   }
 
-  /// Only once the last tile has read the old h and x, since the state and y may lie over them.
-  static RNNKIT_INLINE void hand_on(const FusedArgs<T>& args, Index step, Index unit, Vec<T> h,
+  /// Copies new values of h to the states and to y. Those may lie over the old h and x, so the last
+  /// tile must have read them.
+  static RNNKIT_INLINE void hand_on(const StageArgs<T>& args, Index step, Index unit, Vec<T> h,
                                     Index count = kLanes<T>) {
-    store(args.states + unit, h);
-    if (args.y.data && count > 0) store_up_to(args.y.row(step) + unit, h, count);
+    store(args.spaces[Space::kStates].data + unit, h);
+    if (args.fused.y.data && count > 0) store_up_to(args.fused.y.row(step) + unit, h, count);
   }
 
-  static RNNKIT_NOINLINE void whole_tile(const FusedArgs<T>& args, Index step, Index first,
+  static RNNKIT_NOINLINE void whole_tile(const StageArgs<T>& args, Index step, Index first,
                                          const T* old_h) {
     tile<kHalves, false>(args, step, first, old_h, load(old_h));
   }
 
   /// `head` is the first register of the old h. Returns the first of its own new h.
   template <int Halves, bool IsLast>
-  static RNNKIT_INLINE Vec<T> tile(const FusedArgs<T>& args, Index step, Index first,
+  static RNNKIT_INLINE Vec<T> tile(const StageArgs<T>& args, Index step, Index first,
                                    const T* old_h, Vec<T> head) {
-    const T* const x = args.x.row(step);
     constexpr int kSums = ceil_div(Halves * kHalf * kGates, kLanes<T>);
     constexpr int kRegisters = ceil_div(Halves * kHalf, kLanes<T>);
     Vec<T> inputs[kSums];
     Vec<T> recurrents[kSums];
-    if (args.input_weights) {
-      multiply_row<kSums>(args, args.input_weights, first, x, *x, args.input_width, inputs);
+    if (args.fused.input_weights) {
+      const T* const x = args.spaces[Space::kX].row(step);
+      multiply_row<kSums>(args, args.fused.input_weights, first, x, *x, args.cell->x_width, inputs);
     } else {
+      const T* const product = args.spaces[Space::kChunk].row(step);
       RNNKIT_UNROLL
-      for (int v = 0; v < kSums; ++v) inputs[v] = load(x + first * kGates + v * kLanes<T>);
+      for (int v = 0; v < kSums; ++v) inputs[v] = load(product + first * kGates + v * kLanes<T>);
     }
-    multiply_row<kSums>(args, args.weights, first, old_h, first_lane(head), args.units, recurrents);
+    multiply_row<kSums>(args, args.fused.weights, first, old_h, first_lane(head), args.units.end,
+                        recurrents);
 
     FusedUnits<T, kGates> units[kRegisters];
     RNNKIT_UNROLL
@@ -131,7 +150,8 @@ class Fused {
         units[r].recurrents[gate] = from_column(recurrents, column);
       }
       units[r].old_units = old_h + first + unit;
-      units[r].states = args.states + whole_lines<T>(args.units) + first + unit;
+      units[r].states =
+          args.spaces[Space::kStates].data + whole_lines<T>(args.units.end) + first + unit;
       units[r].new_state = Equations::kHasState ? load(units[r].states) : splat(T{0});
       Equations::forward(units[r], Options{});
     }
@@ -141,19 +161,19 @@ class Fused {
       const Index unit = first + r * kLanes<T>;
       const bool is_whole = (r + 1) * kLanes<T> <= (Halves - kLeastHalves) * kHalf;
       if (IsLast)
-        hand_on(args, step, unit, units[r].new_h, is_whole ? kLanes<T> : args.units - unit);
-      store(args.output.row(step) + unit, units[r].new_h);
+        hand_on(args, step, unit, units[r].new_h, is_whole ? kLanes<T> : args.units.end - unit);
+      store(args.spaces[Space::kH].row(step) + unit, units[r].new_h);
     }
     return units[0].new_h;
   }
 
-  /// As a Tile of one row does, from weights that PackedWeights has laid out.
+  /// Multiplies as a Tile of one row does, from weights that Weights has packed.
   template <int Sums>
-  static RNNKIT_INLINE void multiply_row(const FusedArgs<T>& args, const T* packed, Index first,
+  static RNNKIT_INLINE void multiply_row(const StageArgs<T>& args, const T* packed, Index first,
                                          const T* row, T first_term, Index k, Vec<T>* sums) {
     const T* const bias = packed + first * kGates;
     const Matrix<const T> panels = {
-        packed + gate_columns<T>(kGates, args.units) + first * kGates * k, k * kLine<T>};
+        packed + gate_columns<T>(kGates, args.units.end) + first * kGates * k, k * kLine<T>};
     RNNKIT_UNROLL
     for (int v = 0; v < Sums; ++v)
       sums[v] = FloatArithmetic<T>::add_term(

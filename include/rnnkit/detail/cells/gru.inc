@@ -1,9 +1,13 @@
-// The equations of the GRU that gru.hpp describes.
+// The GRU, in its two forms.
+//
+//   r, z = sigmoid(W x + b + R h + b')
+//   n  = tanh(W x + b + r (R h + b'))    or, with the reset before,   tanh(W x + b + R (r h) + b')
+//   h' = n + z (h - n)
 
 namespace gru {
 
-enum : Index { kR, kZ, kN, kGates };
-inline constexpr Index kRecurrentN = kGates;  ///< R h + b' is saved after the gates.
+/// The gates, and n's R h + b', which is saved after them.
+enum : Index { kR, kZ, kN, kRecurrentN };
 
 /// h' = n + z (h - n)
 template <class At, class T>
@@ -20,8 +24,8 @@ struct UpdateGrads {
 
 template <class T, class Options>
 RNNKIT_INLINE UpdateGrads<T> update_backward(const BackwardUnits<T>& at, const Options& cell) {
-  const Activated<T> z = cell.gate.recall(at.saved(kZ));
-  const Activated<T> n = cell.candidate.recall(at.saved(kN));
+  const Activated<T> z = cell.gate.from_saved(at.saved(kZ));
+  const Activated<T> n = cell.candidate.from_saved(at.saved(kN));
   const Vec<T> dh = at.d_output();
   const UpdateGrads<T> grads = {dh * (at.old_h() - n.value) * z.derivative,
                                 dh * (splat(T{1}) - z.value) * n.derivative};
@@ -33,7 +37,7 @@ RNNKIT_INLINE UpdateGrads<T> update_backward(const BackwardUnits<T>& at, const O
 
 template <class T>
 struct ResetAfter {
-  static constexpr Index kGates = gru::kGates;
+  static constexpr Index kInputGates = 3, kGates = 3;
   static constexpr bool kHasState = false;
   static constexpr bool kHasFinish = true;
 
@@ -55,7 +59,7 @@ struct ResetAfter {
 
   template <class Options>
   static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
-    const Activated<T> r = cell.gate.recall(at.saved(kR));
+    const Activated<T> r = cell.gate.from_saved(at.saved(kR));
     const UpdateGrads<T> grads = update_backward(at, cell);
     const Vec<T> d_r = grads.n * at.saved(kRecurrentN) * r.derivative;
     at.set_grad(kR, d_r);
@@ -68,6 +72,8 @@ struct ResetAfter {
 /// With the reset before, the first stage gives r h, and passes z on.
 template <class T>
 struct Gates {
+  static constexpr Index kInputGates = 3, kGates = 2;
+
   template <class At, class Options>
   static RNNKIT_INLINE void forward(const At& at, const Options& cell) {
     const Activated<T> r = cell.gate(at.preactivation(kR));
@@ -80,15 +86,17 @@ struct Gates {
 
   template <class Options>
   static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
-    const Activated<T> r = cell.gate.recall(at.saved(kR));
+    const Activated<T> r = cell.gate.from_saved(at.saved(kR));
     at.set_grad(kR, at.d_output() * at.old_h() * r.derivative);
     at.set_dh(fma(at.d_output(), r.value, at.dh()));
   }
 };
 
-/// The second stage multiplies that by n's rows of R.
+/// The second stage multiplies r h by n's rows of R.
 template <class T>
 struct Candidate {
+  static constexpr Index kInputGates = 3, kGates = 1;
+
   template <class At, class Options>
   static RNNKIT_INLINE void forward(const At& at, const Options& cell) {
     update(at, at.state(), cell.candidate(at.input(kN) + at.recurrent(0)));
@@ -101,10 +109,3 @@ struct Candidate {
 };
 
 }  // namespace gru
-
-template <class T>
-const StageKernels<T>* gru_kernels(bool is_general, bool reset_before) {
-  using Options = Plain<T, Sigmoid<T>>;
-  return reset_before ? stage_kernels<T, Options, gru::Gates<T>, gru::Candidate<T>>(is_general)
-                      : stage_kernels<T, Options, gru::ResetAfter<T>>(is_general);
-}

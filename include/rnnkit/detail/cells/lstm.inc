@@ -1,10 +1,17 @@
-// The equations of the LSTM that lstm.hpp describes.
+// The LSTM. Each gate's sum is W x + b + R h + b'. The brackets are options.
+//
+//   i  = sigmoid(sum [+ p c])
+//   f  = sigmoid(sum [+ p c])   [or 1 - i]
+//   g  = tanh(sum)
+//   c' = [clip] (f c + i g)
+//   o  = sigmoid(sum [+ p c'])
+//   h' = [w_hr] (o tanh(c'))
 
 template <class T>
 struct Lstm {
   enum : Index { kI, kF, kG, kO };
   enum : Index { kPeepI, kPeepF, kPeepO };
-  static constexpr Index kGates = 4;
+  static constexpr Index kInputGates = 4, kGates = 4;
   static constexpr bool kHasState = true;
   static constexpr bool kHasFinish = true;
   static constexpr Index kOldC = kGates;  ///< It is saved after the gates.
@@ -35,10 +42,10 @@ struct Lstm {
   template <class Options>
   static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
     const Vec<T> old_c = at.saved(kOldC);
-    const Activated<T> i = cell.gate.recall(at.saved(kI));
-    const Activated<T> f = cell.coupled_gates ? one_minus(i) : cell.gate.recall(at.saved(kF));
-    const Activated<T> g = cell.candidate.recall(at.saved(kG));
-    const Activated<T> o = cell.gate.recall(at.saved(kO));
+    const Activated<T> i = cell.gate.from_saved(at.saved(kI));
+    const Activated<T> f = cell.coupled_gates ? one_minus(i) : cell.gate.from_saved(at.saved(kF));
+    const Activated<T> g = cell.candidate.from_saved(at.saved(kG));
+    const Activated<T> o = cell.gate.from_saved(at.saved(kO));
     const Activated<T> c = cell.clip_c(fma(f.value, old_c, i.value * g.value));
     const Activated<T> tanh_c = cell.squash(c.value);
 
@@ -78,6 +85,8 @@ struct Lstm {
 /// The second stage of an LSTM with a projection. The product is all there is to it.
 template <class T>
 struct Projection {
+  static constexpr Index kInputGates = 4, kGates = 1;
+
   template <class At, class Options>
   static RNNKIT_INLINE void forward(const At& at, const Options& /*cell*/) {
     at.set_output(at.recurrent(0));
@@ -88,8 +97,3 @@ struct Projection {
     at.set_recurrent_grad(0, at.d_output());
   }
 };
-
-template <class T>
-const StageKernels<T>* lstm_kernels(bool is_general) {
-  return stage_kernels<T, Plain<T, Sigmoid<T>>, Lstm<T>, Projection<T>>(is_general);
-}

@@ -87,5 +87,5 @@ struct OnnxActivation {
     activate(options, x, result);
     return result;
   }
-  RNNKIT_INLINE Activated<T> recall(Vec<T> x) const { return (*this)(x); }
+  RNNKIT_INLINE Activated<T> from_saved(Vec<T> x) const { return (*this)(x); }
 };

@@ -4,13 +4,11 @@
 #include <cstdint>
 #include <limits>
 
-#include "rnnkit/config.hpp"
+#include "rnnkit/detail/cells/stage.hpp"
 #include "rnnkit/detail/util/float_bits.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
-
-inline constexpr int kMaxActivations = 3;
 
 /// ONNX's f, g and h in each cell, as far as it has them. In the order of Cell.
 inline constexpr ActivationKind kDefaultActivations[][kMaxActivations] = {
@@ -22,8 +20,8 @@ inline constexpr ActivationKind kDefaultActivations[][kMaxActivations] = {
     {},
 };
 
-inline ActivationKind default_kind(const Config& config, int place) {
-  return kDefaultActivations[static_cast<int>(config.cell)][place];
+inline ActivationKind default_kind(const Config& config, int which) {
+  return kDefaultActivations[static_cast<int>(config.cell)][which];
 }
 
 struct ActivationTraits {
@@ -50,9 +48,9 @@ inline constexpr ActivationTraits kActivations[] = {
     {"kSoftplus", 0, {}},
 };
 
-inline ActivationKind resolved_kind(const Config& config, Index direction, int place) {
-  const ActivationKind kind = config.activations[direction][place].kind;
-  return kind == ActivationKind::kDefault ? default_kind(config, place) : kind;
+inline ActivationKind resolved_kind(const Config& config, Index direction, int which) {
+  const ActivationKind kind = config.activations[direction][which].kind;
+  return kind == ActivationKind::kDefault ? default_kind(config, which) : kind;
 }
 
 inline Activation with_defaults(const Activation& given) {
@@ -61,9 +59,9 @@ inline Activation with_defaults(const Activation& given) {
           is_nan(given.beta) ? defaults[1] : given.beta};
 }
 
-inline Activation resolved_activation(const Config& config, Index direction, int place) {
-  Activation activation = with_defaults(config.activations[direction][place]);
-  activation.kind = resolved_kind(config, direction, place);
+inline Activation resolved_activation(const Config& config, Index direction, int which) {
+  Activation activation = with_defaults(config.activations[direction][which]);
+  activation.kind = resolved_kind(config, direction, which);
   return activation;
 }
 
@@ -85,8 +83,8 @@ inline bool activations_are_untouched(const Config& config) {
 inline bool has_other_activations(const Config& config) {
   if (activations_are_untouched(config)) return false;
   for (int direction = 0; direction < 2; ++direction) {
-    for (int place = 0; place < kMaxActivations; ++place) {
-      if (resolved_kind(config, direction, place) != default_kind(config, place)) return true;
+    for (int which = 0; which < kMaxActivations; ++which) {
+      if (resolved_kind(config, direction, which) != default_kind(config, which)) return true;
     }
   }
   return false;
@@ -98,46 +96,23 @@ inline bool clips_c(const Config& config) {
   return !is_minus_infinity(config.cell_clip_min) || !is_plus_infinity(config.cell_clip_max);
 }
 
-/// A plain cell has its activations compiled in. A general one reads them, and its other options,
-/// at run time.
-inline bool is_general_cell(const Config& config) {
+/// A plain cell has none, and so has its activations compiled in. Any other reads them, and the
+/// rest of its options, at run time.
+inline bool has_options(const Config& config) {
   return has_other_activations(config) || config.peephole || config.coupled_gates ||
          clips_gates(config) || clips_c(config);
 }
-
-template <class T>
-struct Clip {
-  T low;
-  T high;
-  bool is_set;
-};
-
-template <class T>
-struct ActivationOptions {
-  ActivationKind kind;
-  T alpha;
-  T beta;
-  Clip<T> clip;  ///< On the argument.
-};
-
-template <class T>
-struct CellOptions {
-  ActivationOptions<T> activations[kMaxActivations];
-  Clip<T> cell_clip;
-  bool peephole;
-  bool coupled_gates;
-};
 
 template <class T>
 CellOptions<T> cell_options(const Config& config, Index direction) {
   const auto narrow = [](double value) { return static_cast<T>(value); };
   const T gate_clip = narrow(config.gate_clip);
   CellOptions<T> options = {};
-  for (int place = 0; place < kMaxActivations; ++place) {
-    const Activation activation = resolved_activation(config, direction, place);
-    // The last place is the LSTM's h, whose argument is c.
-    const bool clipped = place + 1 < kMaxActivations && clips_gates(config);
-    options.activations[place] = {activation.kind,
+  for (int which = 0; which < kMaxActivations; ++which) {
+    const Activation activation = resolved_activation(config, direction, which);
+    // The last one is the LSTM's h, whose argument is c.
+    const bool clipped = which + 1 < kMaxActivations && clips_gates(config);
+    options.activations[which] = {activation.kind,
                                   narrow(activation.alpha),
                                   narrow(activation.beta),
                                   {-gate_clip, gate_clip, clipped}};

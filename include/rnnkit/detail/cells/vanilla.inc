@@ -1,9 +1,8 @@
-// The equations of the cell that vanilla.hpp describes. Its f is in the place of a gate's
-// activation.
+// The vanilla cell:  h' = f(W x + b + R h + b'). Its options have f as a gate's activation.
 
 template <class T>
 struct Vanilla {
-  static constexpr Index kGates = 1;
+  static constexpr Index kInputGates = 1, kGates = 1;
   static constexpr bool kHasState = false;
 
   template <class At, class Options>
@@ -15,12 +14,7 @@ struct Vanilla {
 
   template <class Options>
   static RNNKIT_INLINE void backward(const BackwardUnits<T>& at, const Options& cell) {
-    const Vec<T> saved = std::is_same_v<Options, General<T>> ? at.saved(0) : at.output();
-    at.set_grad(0, at.d_output() * cell.gate.recall(saved).derivative);
+    const Vec<T> saved = std::is_same_v<Options, General<T>> ? at.saved(0) : at.h();
+    at.set_grad(0, at.d_output() * cell.gate.from_saved(saved).derivative);
   }
 };
-
-template <class T, class Activation>
-const StageKernels<T>* vanilla_kernels(bool is_general) {
-  return stage_kernels<T, Plain<T, Activation>, Vanilla<T>>(is_general);
-}

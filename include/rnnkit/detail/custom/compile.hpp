@@ -1,19 +1,20 @@
 // From the graphs of a custom cell to what the drivers run:
 //
-//   lower.hpp          the graph to forward terms
-//   stages.hpp         each term to a stage, in or out of the time loop
-//   differentiate.hpp  the backward terms
-//   recall.hpp         which forward values are saved for those
+//   lower.hpp          the graph to forward expressions
+//   stages.hpp         each expression to a stage, in or out of the time loop
+//   differentiate.hpp  the backward expressions
+//   recompute.hpp      which forward values are saved for those
 //   assemble.hpp       each pass to places and instructions, which interpreter.inc runs
 #pragma once
 
+#include <list>
 #include <memory>
 #include <utility>
 
 #include "rnnkit/detail/custom/assemble.hpp"
 #include "rnnkit/detail/custom/interpreter.hpp"
 #include "rnnkit/detail/custom/lower.hpp"
-#include "rnnkit/detail/custom/recall.hpp"
+#include "rnnkit/detail/custom/recompute.hpp"
 #include "rnnkit/detail/custom/stages.hpp"
 #include "rnnkit/detail/util/float_mode.hpp"
 #include "rnnkit/detail/util/hash.hpp"
@@ -28,14 +29,14 @@ class CompiledLayer : public Layer {
   void compile(const Graph& graph, List<double>& constants) {
     Lowering(graph, *this).run();
     Staging(*this).run();
-    const Index forward_terms = terms.count();
+    const Index forward_exprs = exprs.count();
     Gradients grads = Differentiation(*this).run();
-    Recall recall(*this, forward_terms);
-    Terms backward_terms = recall.run(grads);
-    leave_factors_to_the_sum(backward_terms, grads.vectors);
-    Assembly backward(*this, std::move(backward_terms), /*is_backward=*/true, constants);
-    Assembly forward(*this, terms, /*is_backward=*/false, constants);
-    assemble_forward(forward, recall.saved());
+    Recomputation recomputation(*this, forward_exprs);
+    Exprs backward_exprs = recomputation.run(grads);
+    leave_factors_to_the_sum(backward_exprs, grads.vectors);
+    Assembly backward(*this, std::move(backward_exprs), /*is_backward=*/true, constants);
+    Assembly forward(*this, exprs, /*is_backward=*/false, constants);
+    assemble_forward(forward, recomputation.saved());
     assemble_backward(backward, grads);
 
     for (Index index = 0; index < stages.count(); ++index)
@@ -44,24 +45,28 @@ class CompiledLayer : public Layer {
     spec.side_inputs.refer_to(side_inputs.data(), side_inputs.count());
     spec.inputs.refer_to(stages.data(), input_stages);
     spec.stages.refer_to(stages.data() + input_stages, stages.count() - input_stages);
-    terms = {};
+    exprs = {};
   }
 
  private:
   Place place_of_state(Index state) const { return {Space::kStates, spec.state_columns[state]}; }
 
-  static Program program_of(const List<Instruction>& code) {
+  /// Keeps a function's instructions, for as long as the layer lives.
+  Function function_of(List<Instruction> instructions) {
+    if (instructions.empty()) return {};
     Index scratch = kLine<float>;
-    for (const Instruction& instruction : code) {
+    for (const Instruction& instruction : instructions) {
       if (instruction.result.space == Space::kScratch)
         scratch = std::max(scratch, instruction.result.column + instruction.width);
     }
-    return {code.data(), code.data() + code.size(), scratch};
+    const List<Instruction>& code = code_.emplace_back(std::move(instructions));
+    return {kInterpreter,
+            &programs_.emplace_back(Program{code.data(), code.data() + code.size(), scratch})};
   }
 
   /// A gain's gradient is mostly a shift's times a saved value. The sum over the rows can take
   /// that product, which spares writing it out for a whole chunk.
-  void leave_factors_to_the_sum(const Terms& backward, List<Index>& vector_grads) {
+  void leave_factors_to_the_sum(const Exprs& backward, List<Index>& vector_grads) {
     Index vector = 0;
     for (ParamSpec& param : params) {
       if (param.kind != ParamKind::kVector) continue;
@@ -76,16 +81,17 @@ class CompiledLayer : public Layer {
 
   void assemble_forward(Assembly& assembly, const std::map<Index, Index>& saved) {
     const Index last = stages.count() - 1;
-    for (const auto& [term, column] : saved) assembly.put(term, {Space::kSaved, column}, last);
+    for (const auto& [expr, column] : saved) assembly.put(expr, {Space::kSaved, column}, last);
     for (Index state = 0; state < new_states.count(); ++state)
       assembly.put(new_states[state], state == 0 ? Place{Space::kH, 0} : place_of_state(state),
                    last);
-    forward_code_ = assembly.run({spec.chunk_width, spec.step_width, spec.scratch_width});
+    const auto code = assembly.run({spec.chunk_width, spec.step_width, spec.scratch_width});
 
     for (Index index = 0; index <= last; ++index) {
-      stages[index].forward = program_of(forward_code_[index]);
+      stages[index].needs_whole_rows = true;
+      stages[index].forward = function_of(code[index]);
       if (products[index] == kNone) continue;
-      stages[index].operand = assembly.place_of(terms[products[index]].operands[0]);
+      stages[index].operand = assembly.place_of(exprs[products[index]].operands[0]);
       stages[index].result = assembly.place_of(products[index]);
     }
   }
@@ -104,7 +110,7 @@ class CompiledLayer : public Layer {
       Index& result = grads.results[index];
       if (result != kNone) result = assembly.keep_for_chunk(result, function_stages[index]);
     }
-    backward_code_ = assembly.run({spec.grad_width, spec.d_step_width, spec.scratch_width});
+    const auto code = assembly.run({spec.grad_width, spec.d_step_width, spec.scratch_width});
 
     Index vector = 0;
     for (ParamSpec& param : params) {
@@ -117,11 +123,11 @@ class CompiledLayer : public Layer {
     }
     for (Index index = 0; index < stages.count(); ++index) {
       Stage& stage = stages[index];
-      stage.backward = program_of(backward_code_[index]);
+      stage.backward = function_of(code[index]);
       if (products[index] == kNone) continue;
-      const Index operand = terms[products[index]].operands[0];
+      const Index operand = exprs[products[index]].operands[0];
       stage.first_grad = assembly.place_of(grads.results[index]).column;
-      stage.is_only_for_dx = terms.root_of(operand).term == x;
+      stage.is_only_for_dx = exprs.root_of(operand).expr == x;
       if (grads.operands[index] != kNone) {
         stage.d_operand = assembly.place_of(grads.operands[index]);
       } else if (index == 0) {
@@ -136,8 +142,8 @@ class CompiledLayer : public Layer {
     }
   }
 
-  List<List<Instruction>> forward_code_;  ///< For each stage.
-  List<List<Instruction>> backward_code_;
+  std::list<List<Instruction>> code_;
+  std::list<Program> programs_;
 };
 
 /// Owns all that a CompiledCell refers to.
@@ -166,11 +172,18 @@ class OwnedCell final : public CompiledCell {
         doubles_.push_back(value);
       }
     }
-    float_parts = {floats_.data(), interpreter_for<float>};
-    double_parts = {doubles_.data(), interpreter_for<double>};
   }
   OwnedCell(const OwnedCell&) = delete;
   OwnedCell& operator=(const OwnedCell&) = delete;
+
+  void get_kernels(Isa isa, CellKernels<float>& kernels) const override {
+    choose_interpreter(isa, kernels);
+    kernels.constants = floats_.data();
+  }
+  void get_kernels(Isa isa, CellKernels<double>& kernels) const override {
+    choose_interpreter(isa, kernels);
+    kernels.constants = doubles_.data();
+  }
 
  private:
   static void add_to(Hash& all, const Node& node) {
@@ -182,8 +195,9 @@ class OwnedCell final : public CompiledCell {
 
   List<Graph> graphs_;
   CompiledLayer layers_[2];
-  List<float> floats_;
-  List<double> doubles_;
+  // Space::kConstants. Nothing writes to them, but no space is const.
+  mutable List<float> floats_;
+  mutable List<double> doubles_;
 };
 
 /// The states and side inputs of a graph, in their order.
@@ -209,8 +223,8 @@ inline Status check_same_interface(const Graph& first, const Graph& upper) {
     return fail(kInvalid,
                 "%s %s has a width of %" PRId64 " in the first layer, but %s %s has %" PRId64
                 " above it",
-                Graph::traits_of(a.op).name, a.name.c_str(), a.width, Graph::traits_of(b.op).name,
-                b.name.c_str(), b.width);
+                traits_of(a.op).name, a.name.c_str(), a.width, traits_of(b.op).name, b.name.c_str(),
+                b.width);
   }
   return {};
 }

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "rnnkit/detail/cells/program.hpp"
+#include "rnnkit/detail/custom/program.hpp"
 #include "rnnkit/detail/front/check_config.hpp"
 
 namespace rnnkit::detail {
@@ -40,50 +40,10 @@ struct Node {
   Activation activation = {};
 };
 
-/// What a definition can ask for. Model files hold the names, so none of them changes.
-struct OpTraits {
-  Op op;
-  const char* name;
-  Index operands;  ///< kNone for any number.
-};
-
-inline constexpr OpTraits kOps[] = {{Op::kX, "x", 0},
-                                    {Op::kState, "state", 0},
-                                    {Op::kStepInput, "step_input", 0},
-                                    {Op::kSequenceInput, "sequence_input", 0},
-                                    {Op::kVector, "vector", 0},
-                                    {Op::kConstant, "constant", 0},
-                                    {Op::kProduct, "product", 1},
-                                    {Op::kSlice, "slice", 1},
-                                    {Op::kConcat, "concat", kNone},
-                                    {Op::kDetach, "detach", 1},
-                                    {Op::kAdd, "add", 2},
-                                    {Op::kSubtract, "subtract", 2},
-                                    {Op::kMultiply, "multiply", 2},
-                                    {Op::kDivide, "divide", 2},
-                                    {Op::kMin, "min", 2},
-                                    {Op::kMax, "max", 2},
-                                    {Op::kSelect, "select", 4},
-                                    {Op::kExp, "exp", 1},
-                                    {Op::kLog, "log", 1},
-                                    {Op::kSqrt, "sqrt", 1},
-                                    {Op::kSigmoid, "sigmoid", 1},
-                                    {Op::kTanh, "tanh", 1},
-                                    {Op::kActivation, "activate", 1},
-                                    {Op::kSum, "sum", 1},
-                                    {Op::kLayerNorm, "layer_norm", 1},
-                                    {Op::kRmsNorm, "rms_norm", 1},
-                                    {Op::kUpdate, "update", 2}};
-
 class Graph {
  public:
   /// Its first node is x.
   explicit Graph(Index x_width) : nodes_{{Op::kX, {}, x_width}} {}
-
-  static const OpTraits& traits_of(Op op) {
-    return *std::find_if(std::begin(kOps), std::end(kOps),
-                         [op](const OpTraits& traits) { return traits.op == op; });
-  }
 
   const List<Node>& nodes() const { return nodes_; }
   /// The first mistake. After one, nothing more is recorded.
@@ -92,7 +52,7 @@ class Graph {
     if (status_.ok()) status_ = mistake;
   }
 
-  /// For an operation in kOps. Returns its number, or kNone.
+  /// For an operation that has a name. Returns its number, or kNone.
   Index add(Node node) {
     if (status_.ok()) status_ = check(node);
     if (!status_.ok()) return kNone;

@@ -30,12 +30,6 @@ RNNKIT_INLINE Vec<T> logarithm(Vec<T> x) {
                    select_le(x, splat(Limits::max()), value, x));
 }
 
-constexpr int operands_of(Op op) {
-  if (op == Op::kSelect) return 4;
-  if (op == Op::kMultiplyAdd) return 3;
-  return op == Op::kCopy || (Op::kExp <= op && op <= Op::kActivation) ? 1 : 2;
-}
-
 template <Op Which, class T>
 RNNKIT_INLINE Vec<T> apply(const Vec<T>* v, [[maybe_unused]] const ActivationOptions<T>& options) {
   if constexpr (Which == Op::kAdd) return v[0] + v[1];
@@ -53,8 +47,8 @@ RNNKIT_INLINE Vec<T> apply(const Vec<T>* v, [[maybe_unused]] const ActivationOpt
   if constexpr (Which == Op::kSigmoid) return Sigmoid<T>{}(v[0]).value;
   if constexpr (Which == Op::kTanh) return Tanh<T>{}(v[0]).value;
   if constexpr (Which == Op::kActivation) return OnnxActivation<T>{options}(v[0]).value;
-  if constexpr (Which == Op::kSigmoidGrad) return v[0] * Sigmoid<T>{}.recall(v[1]).derivative;
-  if constexpr (Which == Op::kTanhGrad) return v[0] * Tanh<T>{}.recall(v[1]).derivative;
+  if constexpr (Which == Op::kSigmoidGrad) return v[0] * Sigmoid<T>{}.from_saved(v[1]).derivative;
+  if constexpr (Which == Op::kTanhGrad) return v[0] * Tanh<T>{}.from_saved(v[1]).derivative;
   if constexpr (Which == Op::kActivationGrad)
     return v[0] * OnnxActivation<T>{options}(v[1]).derivative;
   return v[0];
@@ -88,7 +82,7 @@ struct Source {
 
 template <class T>
 RNNKIT_INLINE Source<T> source(const Operand& operand, const Spaces<T>& spaces, Index row) {
-  return {spaces.row(operand.place, row), operand.mask};
+  return {spaces.at(operand.place).row(row), operand.mask};
 }
 
 template <class T>
@@ -100,7 +94,7 @@ RNNKIT_INLINE void store_at(T* row, Index column, Index width, Vec<T> value) {
 template <Op Which, class T>
 RNNKIT_NOINLINE void elementwise(const Instruction& instruction, const Spaces<T>& spaces,
                                  Index rows) {
-  constexpr int kOperands = operands_of(Which);
+  constexpr int kOperands = traits_of(Which).operands;
   ActivationOptions<T> options = {};
   if constexpr (Which == Op::kActivation || Which == Op::kActivationGrad) {
     const Activation& given = instruction.activation;
@@ -113,9 +107,10 @@ RNNKIT_NOINLINE void elementwise(const Instruction& instruction, const Spaces<T>
   RNNKIT_UNROLL
   for (int i = 0; i < kOperands; ++i) {
     from[i] = source(instruction.operands[i], spaces, 0);
-    strides[i] = spaces.stride(instruction.operands[i].place);
+    strides[i] = spaces.at(instruction.operands[i].place).stride;
   }
-  const Matrix<T> result = {spaces.row(instruction.result, 0), spaces.stride(instruction.result)};
+  const Matrix<T> result = {spaces.at(instruction.result).row(0),
+                            spaces[instruction.result.space].stride};
 
   Vec<T> values[kOperands];
   for (Index row = 0; row < rows; ++row) {
@@ -131,7 +126,7 @@ RNNKIT_NOINLINE void elementwise(const Instruction& instruction, const Spaces<T>
   for (Index row = 0; row < rows && whole < width; ++row) {
     Vec<T> tails[kOperands];
     for (int i = 0; i < kOperands; ++i)
-      load_tail(spaces.row(instruction.operands[i].place, row) + (whole & from[i].mask),
+      load_tail(spaces.at(instruction.operands[i].place).row(row) + (whole & from[i].mask),
                 width - whole, tails[i]);
     store_tail(result.row(row) + whole, apply<Which, T>(tails, options), width - whole);
   }
@@ -214,7 +209,7 @@ struct Rows {
   Source<T> operand(int which, Index row) const {
     return source(instruction.operands[which], spaces, range.begin + row);
   }
-  T* result(Index row) const { return spaces.row(instruction.result, range.begin + row); }
+  T* result(Index row) const { return spaces.at(instruction.result).row(range.begin + row); }
 
   const Instruction& instruction;
   const Spaces<T>& spaces;
@@ -299,21 +294,32 @@ RNNKIT_INLINE void execute(const Instruction& instruction, const Spaces<T>& spac
 }
 
 template <class T>
-void interpret(const Program& program, const Spaces<T>& spaces, Range rows) {
+RNNKIT_NOINLINE void interpret(const Program& program, const Spaces<T>& spaces, Range rows) {
   /// A block of rows has about this much scratch, which leaves L1 room for what streams through.
   constexpr Index kBlockValues = (12 << 10) / Index{sizeof(T)};
   const Index size = rows.size() * program.scratch_width <= kBlockValues
                          ? rows.size()
                          : std::max<Index>(kBlockValues / program.scratch_width, 1);
-  const bool is_saving = spaces[{Space::kSaved, 0}].data != nullptr;
+  const bool is_saving = spaces[Space::kSaved].data != nullptr;
   for (Index first = rows.begin; first < rows.end; first += size) {
     Spaces<T> block = spaces;
     for (Matrix<T>& matrix : block.all) matrix = matrix.from(first);
-    block[Space::kScratch] = spaces[{Space::kScratch, 0}].from(rows.begin);
+    block[Space::kScratch] = spaces[Space::kScratch].from(rows.begin);
     for (const Instruction* next = program.begin; next != program.end; ++next) {
       if (!is_saving && next->result.space == Space::kSaved) continue;
       execute(*next, block, rows.block(first, size).size(),
               std::make_index_sequence<static_cast<std::size_t>(Op::kBroadcast)>{});
     }
   }
+}
+
+template <class T, Function Stage::*Which>
+void interpret_stage(const StageArgs<T>& args) {
+  interpret(*(args.stage->*Which).program, args.spaces, args.rows);
+}
+
+template <class T>
+void choose_interpreter(CellKernels<T>& kernels) {
+  kernels.forward[kInterpreter] = interpret_stage<T, &Stage::forward>;
+  kernels.backward[kInterpreter] = interpret_stage<T, &Stage::backward>;
 }

@@ -1,17 +1,18 @@
-// The backward driver. backward_data leaves out the last line, and backward_weights all the others.
+// The backward driver, for every cell. backward_data leaves out the last line, and backward_weights
+// all the others.
 //
 //   for each segment, from the last:
 //     with checkpoints, run the forward driver over it again
 //     for each layer, from the last, and each direction:
 //       pack the weights
 //       for each chunk of the segment, from the last:
-//         for each step and stage, from the last:
-//           grads = the stage's backward function, from dy and dh
-//           dh = grads w_hh
-//         dx = grads w_ih                        for all the chunk's rows at once,
-//         dw += transpose(grads) [x, old h]      while the grads are in cache
-//
-// A custom cell takes its steps and finds dx in custom_stages.hpp.
+//         for each step, from the last:
+//           for each stage, from the last:
+//             grads = the stage's backward function, from dy and dh
+//             dh = grads w_hh
+//         for each input stage, from the last, over all the chunk's rows:
+//           any function, and then dx = grads w_ih
+//         dw += transpose(grads) [x, old h], while the grads are in cache
 //
 // A bidirectional stack takes all the segments of one layer before the next.
 #pragma once
@@ -58,204 +59,180 @@ class BackwardSteps {
   }
 
  private:
-  /// One stage of one step, for the live ones among some slots.
-  struct StepStage {
-    Index step;
-    Index stage;
-    Range slots;
-    Index row;  ///< Their first in the chunk.
-    Matrix<T> grads;
+  /// A stage's product going backward, for some rows. With a null stage there is none.
+  struct Product {
+    const Stage* stage;
+    Index rows;
+    Matrix<const T> grads;
+    Matrix<T> packed_grads;
+    Matrix<T> d_operand;
   };
 
   void run_chunk(Team& team, const Chunk& chunk) const {
     const Index rows = schedule_.count(chunk);
-    const Matrix<T> grads =
-        tensors_.rows_at(arrays_.grads, at_.index, chunk.steps.begin, chunk.steps.begin);
+    StageArgs<T> args = first_step_args(chunk);
+    const Matrix<const T> grads = args.spaces[Space::kChunk];
     for (const Slice slice : team.phase()) {
       const ChunkRows some = {chunk, slice.of(rows)};
       if (finds_grads_) gather_dy(some);
-      if (plan_.interpreter) tensors_.gather_side_inputs(at_, some, matrix(arrays_.side_inputs));
+      if (cell_.side_width > 0)
+        tensors_.gather_side_inputs(at_, some, args.spaces[Space::kSideInputs]);
       if (functions_read_old_h()) gather_old_h(chunk, slice);
     }
-    const Spaces<T> spaces = spaces_for(chunk);
-    if (finds_grads_ && rows > 0 && plan_.interpreter) {
-      CustomStages<T>(tensors_, at_, chunk, with_gradients(spaces, grads))
-          .backward(team, finds_dx_);
-    } else if (finds_grads_ && rows > 0) {
-      run_builtin(team, chunk, grads);
-    }
+    if (finds_grads_ && rows > 0) run_stages(team, chunk, args);
+
+    args.spaces[Space::kX] = matrix(arrays_.x);  // The weight gradients need x, not dx.
     if (weight_grads_.wants_any()) {
       for (const Slice slice : team.phase()) {
         weight_grads_.balance(grads, rows, slice);
         gather_operands(chunk, slice);
       }
-      for (const Slice slice : team.phase()) weight_grads_.pack_operands(spaces, rows, slice);
+      for (const Slice slice : team.phase()) weight_grads_.pack_operands(args.spaces, rows, slice);
     }
     for (const Slice slice : team.phase()) {
-      if (finds_dx_) find_dx(chunk, grads, slice);
-      if (tensors_.args.side_grads.count > 0) scatter_side_grads(chunk, grads, slice);
-      weight_grads_.add(chunk, grads, spaces, slice);
+      if (finds_dx_) scatter_dx({chunk, slice.of(rows)});
+      scatter_side_grads(chunk, grads, slice);
+      weight_grads_.add(chunk, args.spaces, slice);
     }
   }
 
-  /// The values of the forward pass.
-  Spaces<T> spaces_for(const Chunk& chunk) const {
-    const Index saved_row = schedule_.first_row(chunk.steps.begin) - first_saved_row_;
-    Spaces<T> spaces;
-    spaces[Space::kX] = matrix(arrays_.x);
-    spaces[Space::kSideInputs] = matrix(arrays_.side_inputs);
-    spaces[Space::kOldH] = matrix(arrays_.old_h);
-    spaces[Space::kSaved] = matrix(plan_.layout.saved).from(saved_row);
-    spaces[Space::kH] = matrix(plan_.layout.saved_h).from(saved_row);
-    return spaces;
+  /// Row 0 of each space is for slot 0, at the chunk's first step.
+  StageArgs<T> first_step_args(const Chunk& chunk) const {
+    const Index first = chunk.steps.begin, first_saved = at_.segment.steps.begin;
+    StageArgs<T> args = tensors_.stage_args(at_);
+    args.spaces[Space::kX] = matrix(arrays_.dx);
+    args.spaces[Space::kSideInputs] = matrix(arrays_.side_inputs);
+    args.spaces[Space::kOldH] = matrix(arrays_.old_h);
+    args.spaces[Space::kH] = tensors_.rows_at(plan_.layout.saved_h, at_.index, first_saved, first);
+    args.spaces[Space::kDy] = matrix(arrays_.dy);
+    args.spaces[Space::kSaved] =
+        tensors_.rows_at(plan_.layout.saved, at_.index, first_saved, first);
+    args.spaces[Space::kChunk] = tensors_.rows_at(arrays_.grads, at_.index, first, first);
+    args.spaces[Space::kStates] = matrix(arrays_.d_states);
+    args.spaces[Space::kStep] = matrix(arrays_.d_step);
+    args.spaces[Space::kScratch] = matrix(arrays_.scratch);
+    return args;
   }
 
-  /// Those as a custom cell's backward functions see them.
-  Spaces<T> with_gradients(Spaces<T> spaces, Matrix<T> grads) const {
-    spaces[Space::kX] = matrix(arrays_.dx);
-    spaces[Space::kDy] = matrix(arrays_.dy);
-    spaces[Space::kChunk] = grads;
-    spaces[Space::kStates] = d_operand(0);
-    spaces[Space::kStep] = matrix(arrays_.d_step);
-    spaces[Space::kScratch] = matrix(arrays_.scratch);
-    return spaces;
-  }
-
-  /// Takes the steps, and packs the gate gradients for find_dx().
-  void run_builtin(Team& team, const Chunk& chunk, Matrix<T> grads) const {
+  void run_stages(Team& team, const Chunk& chunk, StageArgs<T>& args) const {
     // The slots are shared out anew for each chunk, as sequences end.
     const Index live = schedule_.live(chunk.slots, chunk.steps.begin).size();
-    for (const Slice sequences : team.split(plan_.partition.sequences, most_phases(chunk.steps)))
-      run_steps(team, chunk, sequences.of(live), grads);
-    if (const auto pack_lhs = input_gemm_.pack_lhs; pack_lhs && finds_dx_) {
-      for (const Slice slice : team.phase()) {
-        const Range some = slice.of(schedule_.count(chunk));
-        pack_lhs({grads.from(some.begin), {some.size(), input_.rows()}},
-                 matrix(arrays_.packed_grads).from(some.begin));
-      }
+    for (const Slice sequences : team.split(plan_.partition.sequences, most_phases(chunk.steps))) {
+      // Without a product, a step is too short to share out.
+      team.share_if(cell_.most_step_k > 0,
+                    [&](Team& sharers) { run_steps(sharers, chunk, sequences.of(live), args); });
     }
+    const Index rows = schedule_.count(chunk);
+    Product product = {};
+    for (Index index = cell_.inputs.size() - 1; index >= 0; --index) {
+      args.stage = &cell_.inputs[index];
+      run_stage(team, product, rows, &args);
+      product = finds_dx_ || !args.stage->is_only_for_dx ? product_of(args, rows, 0) : Product{};
+    }
+    run_stage(team, product);
   }
 
-  /// A stage's product needs all its gradients, but the stage before needs only a slice's own part
-  /// of the result. So a phase ends one stage and begins the one before.
-  void run_steps(Team& team, const Chunk& chunk, Range slots, Matrix<T> grads) const {
-    const auto stage_at = [&](Index step, Index stage) {
-      const Index row = schedule_.first_row(chunk, step) + slots.begin;
-      return StepStage{step, stage, schedule_.live(slots, step), row, grads.from(row)};
+  /// `args` are those of the chunk's first step.
+  void run_steps(Team& team, const Chunk& chunk, Range own, StageArgs<T> args) const {
+    if (own.empty()) return;
+    const bool reversed = plan_.model.is_reversed(at_.direction);
+    Spaces<T>& spaces = args.spaces;
+    spaces.template skip<Space::kStates, Space::kStep, Space::kScratch>(own.begin);
+    Product product = {};
+    for (Index step = std::min(chunk.steps.end, schedule_.length(own.begin)) - 1, row = 0;
+         step >= chunk.steps.begin; --step) {
+      const Range slots = schedule_.live(own, step);
+      const Index last_row = std::exchange(row, schedule_.first_row(chunk, step) + own.begin);
+      spaces.template skip<Space::kX, Space::kSideInputs, Space::kOldH, Space::kH, Space::kDy,
+                           Space::kSaved, Space::kChunk>(row - last_row);
+      for (Index index = cell_.stages.size() - 1; index >= 0; --index) {
+        args.stage = &cell_.stages[index];
+        run_stage(team, product, slots.size(), &args);
+        product = product_of(args, slots.size(), own.begin);
+      }
+      if (step == 0 && args.stage->operand.space == Space::kOldH &&
+          !tensors_.args.initial_state_grads[0].data)
+        product = {};  // It would only find dhx.
+      if (!schedule_.is_any_cut(step, slots, reversed)) continue;
+      run_stage(team, std::exchange(product, {}));
+      for (const Slice slice : team.phase())
+        tensors_.cut_states(at_, step, slots, slice, matrix(arrays_.d_states));
+    }
+    run_stage(team, product);
+  }
+
+  RNNKIT_INLINE Product product_of(const StageArgs<T>& args, Index rows, Index first_slot) const {
+    const Stage& stage = *args.stage;
+    if (stage.d_operand.space == Space::kAbsent) return {};
+    return {&stage, rows, args.spaces[{Space::kChunk, stage.first_grad}],
+            packed_grads_.from(first_slot), args.spaces[stage.d_operand]};
+  }
+
+  /// Takes the product of one stage, and then the function of the stage before it, which `args`
+  /// names unless it is null. A product needs all its gradients, but an elementwise function needs
+  /// only its own slice of the result. So those two share a phase.
+  RNNKIT_NOINLINE void run_stage(Team& team, const Product& product, Index rows = 0,
+                                 StageArgs<T>* args = nullptr) const {
+    const StageKernel<T> function =
+        args ? plan_.kernels.cell.backward[args->stage->backward.kernel] : nullptr;
+    const bool shares_phase = product.stage && function && !args->stage->needs_whole_rows;
+    const auto apply = [&](Slice slice) {
+      share_out(*args, rows, slice);
+      function(*args);
     };
-    if (slots.empty()) return;
-    const Index last_stage = cell_.stages.size() - 1;
-    StepStage now =
-        stage_at(std::min(chunk.steps.end, schedule_.length(slots.begin)) - 1, last_stage);
-    for (const Slice slice : team.phase()) find_grads(now, slice);
-    for (bool is_first = false; !is_first;) {
-      is_first = now.step == chunk.steps.begin && now.stage == 0;
-      const StepStage before = is_first        ? now
-                               : now.stage > 0 ? stage_at(now.step, now.stage - 1)
-                                               : stage_at(now.step - 1, last_stage);
-      const Product& product = cell_.stages[now.stage];
-      StepOperand<T> lhs(team, plan_.gemm_for(product), now.grads.from(0, product.first_grad),
-                         {now.slots.size(), product.rows()},
-                         matrix(arrays_.packed_grads).from(slots.begin));
+    if (const Stage* const stage = product.stage) {
+      PackedLhs<T> lhs(team, plan_.gemm_for(*stage), product.grads, {product.rows, stage->rows()},
+                       product.packed_grads);
       for (const Slice slice : team.phase()) {
-        find_d_operand(now, lhs.packed(), slice);
-        if (!is_first) find_grads(before, slice);
-      }
-      now = before;
-    }
-  }
-
-  /// From the gradient of a stage's output to its gate gradients.
-  void find_grads(const StepStage& now, Slice slice) const {
-    const MemoryLayout<T>& layout = plan_.layout;
-    const Product& product = cell_.stages[now.stage];
-    const Index slot = now.slots.begin;
-    const Index saved_row = schedule_.first_row(now.step) - first_saved_row_ + slot;
-    BackwardArgs<T> args;
-    args.rows = now.slots.size();
-    args.units = slice.of(product.units, kLine<T>);
-    args.all_units = product.units;
-    args.options = &plan_.options[at_.direction];
-    args.vectors = matrix(layout.vectors).data;
-    args.old_h = matrix(arrays_.old_h).from(now.row);
-    args.output = matrix(layout.saved_h).from(saved_row);
-    args.saved = matrix(layout.saved).from(saved_row);
-    args.is_last_stage = now.stage + 1 == cell_.stages.size();
-    args.d_output =
-        args.is_last_stage ? matrix(arrays_.dy).from(now.row) : d_operand(now.stage + 1).from(slot);
-    args.dh = d_operand(0).from(slot);
-    args.d_states = args.dh.from(0, whole_lines<T>(cell_.states[0]));
-    args.grads = now.grads;
-    args.first_recurrent_grad = product.first_grad;
-    args.first_vector_grad = cell_.first_vector_grad;
-    plan_.stages[now.stage].backward(args);
-  }
-
-  /// From a stage's gate gradients to the gradient of its operand, which in the first is the old h.
-  void find_d_operand(const StepStage& now, Matrix<const T> lhs, Slice slice) const {
-    const Product& product = cell_.stages[now.stage];
-    const bool is_h = now.stage == 0;
-    if (!is_h || now.step > 0 || wants(tensors_.args.last_states[0])) {
-      multiply_backward<T>(tensors_, at_, product, slice.of(product.k, kLine<T>),
-                           {now.slots.size(), lhs, d_operand(now.stage).from(now.slots.begin),
-                            is_h && cell_.reads_old_h});
-    }
-    if (is_h && schedule_.has_resets())
-      tensors_.cut_states(at_, now.step, now.slots, slice, d_operand(0));
-  }
-
-  /// From a chunk's gate gradients to the gradient of the layer's input.
-  void find_dx(const Chunk& chunk, Matrix<const T> grads, Slice slice) const {
-    const auto [rows, columns] =
-        share_of<T>(plan_.partition, slice, {schedule_.count(chunk), cell_.x_width});
-    if (rows.empty()) return;
-    const Matrix<T> dx = matrix(arrays_.dx);
-    if (!plan_.interpreter && input_.weights != kNone) {
-      const Matrix<const T> lhs = input_gemm_.lhs(grads, matrix(arrays_.packed_grads));
-      multiply_backward<T>(tensors_, at_, input_, columns,
-                           {rows.size(), lhs.from(rows.begin), dx.from(rows.begin), false});
-    } else if (!plan_.interpreter) {  // Every gate took x itself.
-      for (Index gate = 0; gate < input_.gates; ++gate) {
-        tensors_.move_for(gate == 0 ? GradReq::kWrite : GradReq::kAddTo)(
-            grads.from(rows.begin, gate * input_.units + columns.begin),
-            dx.from(rows.begin, columns.begin), {rows.size(), columns.size()});
+        // The slices of an input stage form the partition's grid, of sequences by units.
+        const Index across = stage->is_input ? plan_.partition.units : slice.count;
+        const auto [down, along] = slice.in_grid(across);
+        const Range some = down.of(product.rows);
+        multiply_backward<T>(tensors_, at_, *stage, some.size(), lhs.packed().from(some.begin),
+                             along.of(stage->k, kLine<T>), product.d_operand.from(some.begin));
+        if (shares_phase) apply(slice);
       }
     }
+    if (!function || shares_phase) return;
+    for (const Slice slice : team.phase()) apply(slice);
+  }
 
+  void scatter_dx(const ChunkRows& some) const {
     const Index first_step = at_.segment.steps.begin;
     const SequenceView<T> to = at_.direction == 0
                                    ? dx_view(tensors_, at_.layer, first_step)
                                    : tensors_.view(arrays_.second_dx, 0, first_step, true);
     const GradReq req = at_.index == 0 ? tensors_.args.dx.req : GradReq::kWrite;
-    tensors_.rows.scatter(tensors_.move_for(req), dx.from(0, columns.begin), {chunk, rows},
-                          columns.size(), to.from_column(columns.begin));
+    tensors_.rows.scatter(tensors_.move_for(req), matrix(arrays_.dx), some, cell_.x_width, to);
   }
 
   /// All the steps of a sequence input add to one row, so slices share out the columns.
   void scatter_side_grads(const Chunk& chunk, Matrix<const T> grads, Slice slice) const {
-    for (Index number = 0; number < cell_.side_inputs.size(); ++number) {
-      const SideInputSpec& side = cell_.side_inputs[number];
-      const auto [to, req] = tensors_.args.side_grad(number);
+    for (std::size_t number = 0; number < tensors_.args.side_grads.count; ++number) {
+      const SideInputSpec& side = cell_.side_inputs.begin()[number];
+      const auto [to, req] = tensors_.args.side_grads.data[number];
       if (req == GradReq::kNull || side.first_grad == kNone) continue;
       const Range columns = slice.of(side.width, kLine<T>);
       tensors_.rows.scatter(
-          plan_.kernels->add, grads.from(0, side.first_grad + columns.begin),
+          plan_.kernels.add, grads.from(0, side.first_grad + columns.begin),
           {chunk, {0, schedule_.count(chunk)}}, columns.size(),
           tensors_.side_view(at_, side, to.data, to.count).from_column(columns.begin));
     }
   }
 
-  /// Packs the weights, and loads the gradients of the last states.
+  /// Packs the weights, and loads the gradients of the final states.
   void start_segment(Slice slice) const {
     if (at_.segment.packs) pack_backward(tensors_, at_, finds_dx_, slice);
     if (at_.segment.steps.end == schedule_.all().steps.end)
-      tensors_.load_states(at_, slice.of(plan_.batch.batch_size), kWhole, d_operand(0));
+      tensors_.load_states(tensors_.args.final_state_grads, at_, slice.of(plan_.batch.batch_size),
+                           kWhole, matrix(arrays_.d_states));
   }
 
-  /// Stores the gradients of the first states, and zeroes the padding of dx.
+  /// Stores the gradients of the initial states, and zeroes the padding of dx.
   void finish(Slice slice) const {
     const Range slots = slice.of(plan_.batch.batch_size);
-    tensors_.store_states(at_, slots, kWhole, d_operand(0));
+    tensors_.store_states(matrix(arrays_.d_states), at_, slots, kWhole,
+                          tensors_.args.initial_state_grads);
     if (at_.index == 0 && tensors_.args.dx.req == GradReq::kWrite) {
       tensors_.rows.zero_padding(dx_view(tensors_, 0, 0), slots, plan_.batch.seq_length,
                                  cell_.x_width);
@@ -310,26 +287,19 @@ class BackwardSteps {
     return tensors_.matrix(array, at_.index);
   }
 
-  /// By slot. The gradients of the other states follow that of h in its rows.
-  RNNKIT_INLINE Matrix<T> d_operand(Index stage) const {
-    return matrix(stage == 0 ? arrays_.d_states : arrays_.d_step);
-  }
-
   const Tensors<T>& tensors_;
   const Plan<T>& plan_;
   const Schedule& schedule_;
   const CellSpec& cell_;
   const LayerDirection& at_;
   const WeightGrads<T> weight_grads_;
-  const bool finds_grads_;  ///< backward_weights is given them.
+  const bool finds_grads_;  ///< The gate gradients, which backward_weights is given instead.
   const bool finds_dx_;
   const BackwardArrays& arrays_ = plan_.layout.backward;
-  const Product& input_ = cell_.inputs[0];
-  const Gemm<T>& input_gemm_ = plan_.gemm_for(input_);
-  const Index first_saved_row_ = schedule_.first_row(at_.segment.steps.begin);
+  const Matrix<T> packed_grads_ = matrix(arrays_.packed_grads);
 };
 
-/// The program of the backward calls.
+/// The driver of the backward calls.
 template <class T>
 class Backward {
  public:
@@ -372,10 +342,10 @@ class Backward {
     }
   }
 
-  /// The chunks then add to them.
+  /// Zeroes the side inputs' gradients, to which each chunk then adds.
   void clear_side_grads(Slice slice) const {
-    for (Index number = 0; number < plan_.model.cell().side_inputs.size(); ++number) {
-      const auto [to, req] = tensors_.args.side_grad(number);
+    for (std::size_t number = 0; number < tensors_.args.side_grads.count; ++number) {
+      const auto [to, req] = tensors_.args.side_grads.data[number];
       const Range own = slice.of(static_cast<Index>(to.count));
       if (req == GradReq::kWrite) tensors_.copy({}, {to.data, 0}, {0, 1}, own);
     }
@@ -386,14 +356,14 @@ class Backward {
     return layer == 0 ? wants(tensors_.args.dx) : layer > lowest_layer_;
   }
 
-  /// Nothing is asked of the layers below it.
+  /// The lowest layer that any gradient is asked of.
   Index find_lowest_layer() const {
     if (plan_.pass != Pass::kBackward || wants(tensors_.args.dx)) return 0;
-    for (Index state = 0; state < plan_.model.cell().states.size(); ++state) {
-      if (wants(tensors_.args.last_state(state))) return 0;
+    for (const StateView<T>& grad : tensors_.args.initial_state_grads) {
+      if (grad.data) return 0;
     }
-    for (Index number = 0; number < plan_.model.cell().side_inputs.size(); ++number) {
-      if (wants(tensors_.args.side_grad(number))) return 0;
+    for (std::size_t number = 0; number < tensors_.args.side_grads.count; ++number) {
+      if (wants(tensors_.args.side_grads.data[number])) return 0;
     }
     Index index = 0;
     while (index < plan_.model.layer_directions() && !wants_any_param(tensors_, index)) ++index;

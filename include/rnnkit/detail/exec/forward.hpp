@@ -1,22 +1,22 @@
-// The forward driver, for inference and training alike.
+// The forward driver, for inference and training alike, and for every cell.
 //
 //   for each segment, layer and direction:
 //     pack the weights, unless they are prepacked or the rows are very few
 //     for each chunk of the segment:
 //       gather x into dense rows
-//       input = x w_ih + b_ih, for all the chunk's rows at once
-//       for each step, stage and block of units:
-//         recurrent = h w_hh + b_hh
-//         apply the stage's function, while that is in L1
+//       for each input stage, over all the chunk's rows:
+//         input = x w_ih + b_ih, and then any function
+//       for each step:
+//         for each stage, and each block of its units:
+//           recurrent = h w_hh + b_hh
+//           apply the stage's function, while that is in L1
 //       scatter h to y, the layer above or the reserve
-//
-// Between the gather and the scatter, a custom cell takes its stages in custom_stages.hpp.
 //
 // A bidirectional stack takes all the segments of one layer before the next. In a wavefront, groups
 // of layers run at once, each a segment behind the group below.
 #pragma once
 
-#include "rnnkit/detail/exec/custom_stages.hpp"
+#include "rnnkit/detail/exec/forward_stage.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -33,10 +33,11 @@ class ForwardSteps {
         at_(at),
         slots_(schedule_.slots_of(sequences)),
         chunk_rows_(sequences.count == 1 ? kForwardChunkRows : kForwardChunkRows / sequences.count),
-        // Room for a chunk of each slice before this one, or for all their rows.
+        // Each slice before this one has a chunk's rows, or all its rows if those are fewer.
         first_row_(std::min(sequences.index * chunk_rows_ + 2 * slots_.begin,
                             schedule_.count({schedule_.all().steps, {0, slots_.begin}}))),
-        states_(tensors.matrix(plan_.layout.forward.states, at.index)) {}
+        states_(matrix(arrays_.states)),
+        h_(chunk_rows(arrays_.h)) {}
 
   void run(Team& team) const {
     if (slots_.empty()) return;
@@ -48,11 +49,12 @@ class ForwardSteps {
     for (Index index = 0; index < chunks.size(); ++index) {
       const Chunk chunk = {chunks[index], slots_};
       const bool is_last = index + 1 == chunks.size() && segment.end == schedule_.all().steps.end;
+      StageArgs<T> args = first_step_args();
       for (const Slice slice : team.phase()) {
         if (index == 0) start_segment(slice);
-        gather(chunk, slice);
+        gather(chunk, slice, args.spaces);
       }
-      plan_.interpreter ? run_custom(team, chunk) : run_steps(team, chunk);
+      if (!chunk.steps.empty()) run_stages(team, chunk, args);
       for (const Slice slice : team.phase()) {
         scatter(chunk, slice);
         if (is_last && !is_recomputing()) finish(slice);
@@ -61,178 +63,75 @@ class ForwardSteps {
   }
 
  private:
-  /// With more rows than this, even the products of the narrowest block would leave the caches.
-  static constexpr Index kMaxRows = 128;
-
-  /// Some steps that a slice takes without waiting for another, with the same live slots.
-  struct Steps {
-    Range numbers;
-    Range slots;
-    Index row;  ///< The first in the chunk.
-    Matrix<const T> old_h;
-  };
-
-  RNNKIT_NOINLINE void run_custom(Team& team, const Chunk& chunk) const {
-    const ForwardArrays& arrays = plan_.layout.forward;
-    Spaces<T> spaces;
-    spaces[Space::kX] = chunk_rows(arrays.x);
-    spaces[Space::kSideInputs] = chunk_rows(arrays.side_inputs);
-    spaces[Space::kH] = chunk_rows(arrays.h);
-    spaces[Space::kChunk] = chunk_rows(arrays.chunk);
-    spaces[Space::kScratch] = chunk_rows(arrays.scratch);
-    spaces[Space::kStates] = states_;
-    spaces[Space::kStep] = matrix(arrays.step);
-    CustomStages<T>(tensors_, at_, chunk, spaces).forward(team, chunk_rows(arrays.packed_x));
+  /// Row 0 of each space is for the first of these slots, at a chunk's first step.
+  RNNKIT_INLINE StageArgs<T> first_step_args() const {
+    StageArgs<T> args = tensors_.stage_args(at_);
+    args.spaces[Space::kX] = chunk_rows(arrays_.x);
+    args.spaces[Space::kSideInputs] = chunk_rows(arrays_.side_inputs);
+    args.spaces[Space::kChunk] = chunk_rows(arrays_.chunk);
+    args.spaces[Space::kScratch] = chunk_rows(arrays_.scratch);
+    args.spaces[Space::kH] = h_;
+    args.spaces[Space::kOldH] = states_.from(slots_.begin);
+    args.spaces[Space::kStates] = states_.from(slots_.begin);
+    args.spaces[Space::kStep] = matrix(arrays_.step).from(slots_.begin);
+    return args;
   }
 
-  void run_steps(Team& team, const Chunk& chunk) const {
-    const bool reversed = plan_.model.is_reversed(at_.direction);
-    const bool never_waits = team.slices() == 1 && cell_.stages.size() == 1;
-    const bool fuses = plan_.fused && never_waits;
-    const bool fuses_input = fuses && slots_.size() == 1 && plan_.fuses_input(at_.layer);
-    Steps steps = {{0, chunk.steps.begin}, slots_, 0, states_.from(slots_.begin)};
-    while (steps.numbers.end < chunk.steps.end) {
-      const Index first = steps.numbers.end;
-      steps.slots = schedule_.live(slots_, first);
-      steps.numbers = schedule_.unbroken(
-          chunk.steps.block(first, never_waits ? chunk.steps.size() : 1), steps.slots, reversed);
-      if (schedule_.is_any_cut(first, steps.slots, reversed)) {
-        for (const Slice slice : team.phase())
-          tensors_.reset(at_, first, steps.slots, slice, steps.old_h, states_);
-        steps.old_h = states_.from(slots_.begin);
-      }
-      Matrix<const T> operand = steps.old_h;
-      T* packed = input_weights(tensors_, at_).end();
-      for (Index stage = 0; stage < cell_.stages.size(); ++stage) {
-        const Product& product = cell_.stages[stage];
-        const PackedWeights<T> weights(product, plan_.gemm_for(product), packed);
-        StepOperand<T> lhs(team, weights.gemm(), operand, {steps.slots.size(), product.k},
-                           lhs_room());
-        for (const Slice slice : team.phase()) {
-          if (steps.row == 0 && stage == 0 && !fuses_input) multiply_inputs(chunk, slice);
-          if (fuses && steps.slots.size() == 1) {
-            run_fused(steps, fuses_input);
-          } else {
-            run_stage(steps, stage, weights, lhs.packed(), slice.of(product.units, kLine<T>));
-          }
-        }
-        operand = output_of(steps, stage);
-        packed = weights.end();
-      }
-      steps.old_h = operand.from((steps.numbers.size() - 1) * steps.slots.size());
-      steps.row += steps.numbers.size() * steps.slots.size();
-    }
-  }
-
-  void run_stage(const Steps& steps, Index stage, const PackedWeights<T>& weights,
-                 Matrix<const T> lhs, Range units) const {
-    const Product& product = cell_.stages[stage];
-    const Gemm<T>& gemm = weights.gemm();
-    const auto function = plan_.stages[stage].forward;
-    const Matrix<T> recurrent =
-        matrix(plan_.layout.forward.step).from(slots_.begin, units.begin * product.gates);
-
-    for (Index row = 0; row < steps.slots.size(); row += kMaxRows) {
-      ForwardArgs<T> args;
-      point_at(steps, stage, row, args);
-      args.units = units;
-      args.recurrent = recurrent;
-      GemmArgs<T> multiply = weights.times(args.rows, lhs.from(row), units, recurrent);
-      const Index size =
-          plan_.is_unpacked ? units.size() : weights.units_per_block(args.rows, units.size());
-      const Index blocks = size >= units.size() ? 1 : ceil_div(units.size(), size);
-
-      for (Index step = steps.numbers.begin; step < steps.numbers.end; ++step) {
-        if (step > steps.numbers.begin)
-          move_on(step, steps.slots.size(), row, gemm, multiply, args);
-        for (Index turn = 0; turn < blocks; ++turn) {
-          if (blocks > 1) {
-            // Every other step takes the blocks in reverse, and starts with weights that are in L2.
-            const bool is_even = (tensors_.args.steps_before + step) % 2 == 0;
-            args.units =
-                units.block(units.begin + (is_even ? turn : blocks - 1 - turn) * size, size);
-            multiply = weights.times(args.rows, multiply.lhs, args.units, recurrent);
-          }
-          multiply_forward(tensors_, at_, product, weights, args.units, multiply);
-          function(args);
-        }
-      }
-    }
-  }
-
-  void run_fused(const Steps& steps, bool with_input) const {
-    const ForwardArrays& arrays = plan_.layout.forward;
-    FusedArgs<T> args = fused_args(tensors_, at_, states_.row(slots_.begin));
-    args.steps = steps.numbers.size();
-    args.x = chunk_rows(with_input ? arrays.x : arrays.chunk).from(steps.row);
-    if (!with_input) args.input_weights = nullptr;
-    args.old_h = steps.old_h.data;
-    args.output = chunk_rows(arrays.h).from(steps.row);
-    plan_.fused(args);
-  }
-
-  /// h, or the operand of the next stage. Training saves that, so there it goes straight to its
-  /// place.
-  RNNKIT_INLINE Matrix<T> output_of(const Steps& steps, Index stage) const {
-    if (stage + 1 == cell_.stages.size()) return chunk_rows(plan_.layout.forward.h).from(steps.row);
-    const Product& next = cell_.stages[stage + 1];
-    return plan_.layout.is_saving
-               ? saved_at(steps.numbers.begin, 0).from(0, next.saved_operand.column)
-               : matrix(plan_.layout.forward.step).from(slots_.begin, next.operand.column);
-  }
-
-  /// Fills in the arguments for a block of the first step's rows, from `row` on.
-  RNNKIT_INLINE void point_at(const Steps& steps, Index stage, Index row,
-                              ForwardArgs<T>& args) const {
-    const MemoryLayout<T>& layout = plan_.layout;
-    args.rows = std::min(steps.slots.size() - row, kMaxRows);
-    args.all_units = cell_.stages[stage].units;
-    args.options = &plan_.options[at_.direction];
-    args.vectors = matrix(layout.vectors).data;
-    args.old_h = steps.old_h.from(row);
-    args.input = chunk_rows(layout.forward.chunk).from(steps.row + row);
-    args.input_gates = cell_.inputs[0].gates;
-    args.recurrent_gates = cell_.stages[stage].gates;
-    args.output = output_of(steps, stage).from(row);
-    args.states = states_.from(slots_.begin + row, whole_lines<T>(cell_.states[0]));
-    args.saved = layout.is_saving ? saved_at(steps.numbers.begin, row) : Matrix<T>{};
-  }
-
-  /// To the next step of a cell with one stage. A small model's step takes less time than
-  /// point_at(), so this moves only the pointers.
-  RNNKIT_INLINE void move_on(Index step, Index live, Index row, const Gemm<T>& gemm,
-                             GemmArgs<T>& multiply, ForwardArgs<T>& args) const {
-    args.old_h.data = args.output.data;
-    args.old_h.stride = args.output.stride;
-    args.output.data = args.output.row(live);
-    args.input.data = args.input.row(live);
-    if (args.saved.data) args.saved.data = saved_at(step, row).data;
-    if (gemm.pack_lhs) {
-      gemm.pack_lhs({args.old_h, {args.rows, multiply.k}}, lhs_room().from(row));
+  void run_stages(Team& team, const Chunk& chunk, StageArgs<T>& args) const {
+    const bool may_fuse = plan_.kernels.cell.fused && team.slices() == 1;
+    const bool fuses_input = may_fuse && slots_.size() == 1 && plan_.fuses_input(at_.layer);
+    T* packed = packed_weights(tensors_, at_);
+    args.fused = {0, fuses_input ? packed : nullptr, nullptr, {}};
+    if (fuses_input) {
+      packed = weights_of(tensors_, at_, cell_.inputs[0], packed).end();
     } else {
-      multiply.lhs.data = args.old_h.data;
-      multiply.lhs.stride = args.old_h.stride;
+      ForwardStage<T> runner(team, tensors_, at_, args, chunk_rows(arrays_.packed_x));
+      for (const Stage& stage : cell_.inputs)
+        packed = runner.run(stage, packed, schedule_.count(chunk), 0);
     }
+    args.fused.weights = packed;
+    // Without a product, a step is too short to share out.
+    team.share_if(cell_.most_step_k > 0,
+                  [&](Team& sharers) { run_steps(sharers, chunk.steps, packed, may_fuse, args); });
   }
 
-  void multiply_inputs(const Chunk& chunk, Slice slice) const {
-    const Product& product = cell_.inputs[0];
-    const PackedWeights<T> weights = input_weights(tensors_, at_);
-    const Range units = slice.of(product.units, kLine<T>);
-    const auto& arrays = plan_.layout.forward;
-    const GemmArgs<T> args =
-        weights.times(schedule_.count(chunk),
-                      weights.gemm().lhs(chunk_rows(arrays.x), chunk_rows(arrays.packed_x)), units,
-                      chunk_rows(arrays.chunk).from(0, units.begin * product.gates));
-    if (product.weights == kNone)
-      return weights.add_to_gates(units, args, plan_.kernels->copy, plan_.kernels->add);
-    multiply_forward(tensors_, at_, product, weights, units, args);
+  /// `packed` is where the weights of a step's first stage are.
+  void run_steps(Team& team, Range steps, T* packed, bool may_fuse, StageArgs<T>& args) const {
+    const bool reversed = plan_.model.is_reversed(at_.direction);
+    ForwardStage<T> runner(team, tensors_, at_, args,
+                           matrix(arrays_.packed_lhs).from(slots_.begin));
+    Spaces<T>& spaces = args.spaces;
+    for (Index step = steps.begin, taken = 1; step < steps.end; step += taken) {
+      const Range slots = schedule_.live(slots_, step);
+      if (schedule_.is_any_cut(step, slots, reversed)) {
+        for (const Slice slice : team.phase())
+          tensors_.reset(at_, step, slots, slice, spaces[Space::kOldH], states_);
+        spaces[Space::kOldH] = spaces[Space::kStates];
+      }
+      if (plan_.layout.is_saving) spaces[Space::kSaved] = saved_at(step);
+
+      const bool fuses = may_fuse && slots.size() == 1;
+      taken = fuses ? schedule_.unbroken({step, steps.end}, slots, reversed).size() : 1;
+      if (fuses) {
+        args.units = {0, cell_.states[0]};
+        args.fused.steps = taken;
+        plan_.kernels.cell.fused(args);
+      } else {
+        T* weights = packed;
+        for (const Stage& stage : cell_.stages)
+          weights = runner.run(stage, weights, slots.size(), step);
+      }
+
+      spaces[Space::kOldH] = spaces[Space::kH].from((taken - 1) * slots.size());
+      spaces.template skip<Space::kX, Space::kSideInputs, Space::kChunk, Space::kH>(taken *
+                                                                                    slots.size());
+    }
   }
 
   /// Takes up the states from which the segment starts, and saves them for backward.
   void start_segment(Slice slice) const {
     if (at_.segment.index == 0 && !is_recomputing())
-      tensors_.load_states(at_, slots_, slice, states_);
+      tensors_.load_states(tensors_.args.initial_states, at_, slots_, slice, states_);
     for (Index state = 0; state < plan_.layout.checkpoints.size(); ++state) {
       const Matrix<T> ours = tensors_.state_in(states_, state);
       const Matrix<T> checkpoint = tensors_.checkpoint(at_, state);
@@ -241,58 +140,46 @@ class ForwardSteps {
     }
   }
 
-  void gather(const Chunk& chunk, Slice slice) const {
-    const ForwardArrays& arrays = plan_.layout.forward;
+  RNNKIT_INLINE void gather(const Chunk& chunk, Slice slice, const Spaces<T>& to) const {
     const ChunkRows some = {chunk, slice.of(schedule_.count(chunk))};
-    const Matrix<T> x = chunk_rows(arrays.x);
-    tensors_.gather_input(at_, some, {0, cell_.x_width}, x);
-    if (plan_.interpreter)
-      return tensors_.gather_side_inputs(at_, some, chunk_rows(arrays.side_inputs));
-    if (const auto pack_lhs = plan_.gemm_for(cell_.inputs[0]).pack_lhs) {
-      pack_lhs({x.from(some.rows.begin),
-                {some.rows.size(), cell_.x_width},
-                {},
-                input_weights(tensors_, at_).operand_factors()},
-               chunk_rows(arrays.packed_x).from(some.rows.begin));
-    }
+    tensors_.gather_input(at_, some, {0, cell_.x_width}, to[Space::kX]);
+    if (cell_.side_width > 0) tensors_.gather_side_inputs(at_, some, to[Space::kSideInputs]);
   }
 
   /// Hands a chunk's outputs on, and keeps each sequence's last h.
   void scatter(const Chunk& chunk, Slice slice) const {
     if (chunk.steps.empty()) return;
     const MemoryLayout<T>& layout = plan_.layout;
-    const Index first_step = at_.segment.steps.begin;
+    const Range units = tensors_.units_of(0, slice);
+    const auto scatter_to = [&](const SequenceView<T>& to) {
+      tensors_.rows.scatter(plan_.kernels.copy, h_.from(0, units.begin),
+                            {chunk, {0, schedule_.count(chunk)}}, units.size(),
+                            to.from_column(units.begin));
+    };
     if (layout.is_saving)
-      scatter(chunk, slice, tensors_.view(layout.saved_h, at_.index, first_step));
-    if (is_last_layer() && at_.direction == 1 && layout.forward.second_y.count > 0) {
-      scatter(chunk, slice, tensors_.view(layout.forward.second_y, 0, 0, /*reversed=*/true));
-    } else if (is_last_layer()) {
-      scatter(chunk, slice, tensors_.output_view(tensors_.args.y, at_.direction));
-    } else if (!layout.is_saving) {
-      scatter(chunk, slice, tensors_.lower_h(at_.index, at_.segment));
-    }
+      scatter_to(tensors_.view(layout.saved_h, at_.index, at_.segment.steps.begin));
+    if (is_last_layer() || !layout.is_saving) scatter_to(destination());
 
-    const Matrix<const T> h = chunk_rows(layout.forward.h);
     const Index live = schedule_.live(slots_, chunk.steps.begin).end;
     for (Range ending = {0, slots_.begin}; ending.end < live;) {
       const Index step = std::min(schedule_.length(ending.end), chunk.steps.end) - 1;
       ending = {ending.end, schedule_.live(slots_, step).end};
-      tensors_.copy(h.from(schedule_.first_row(chunk, step)), states_.from(slots_.begin),
-                    {ending.begin - slots_.begin, ending.end - slots_.begin},
-                    tensors_.units_of(0, slice));
+      tensors_.copy(h_.from(schedule_.first_row(chunk, step)), states_.from(slots_.begin),
+                    {ending.begin - slots_.begin, ending.end - slots_.begin}, units);
     }
   }
 
-  RNNKIT_INLINE void scatter(const Chunk& chunk, Slice slice, const SequenceView<T>& to) const {
-    const Range units = tensors_.units_of(0, slice);
-    tensors_.rows.scatter(
-        plan_.kernels->copy, chunk_rows(plan_.layout.forward.h).from(0, units.begin),
-        {chunk, {0, schedule_.count(chunk)}}, units.size(), to.from_column(units.begin));
+  /// Where this layer direction's h goes: to y, or to the layer above.
+  SequenceView<T> destination() const {
+    if (!is_last_layer()) return tensors_.lower_h(at_.index, at_.segment);
+    if (at_.direction == 1 && arrays_.second_y.count > 0)
+      return tensors_.view(arrays_.second_y, 0, 0, /*reversed=*/true);
+    return tensors_.output_view(tensors_.args.y, at_.direction);
   }
 
-  /// Stores the last states, and zeroes the padding of y.
+  /// Stores the final states, and zeroes the padding of y.
   void finish(Slice slice) const {
-    tensors_.store_states(at_, slots_, slice, states_);
+    tensors_.store_states(states_, at_, slots_, slice, tensors_.args.final_states);
     if (!is_last_layer() || !schedule_.has_lengths()) return;
     if (at_.direction == 1 && plan_.model.config.sum_directions) return;
     const Range units = tensors_.units_of(0, slice);
@@ -312,12 +199,9 @@ class ForwardSteps {
   RNNKIT_INLINE Matrix<T> chunk_rows(const Array& array) const {
     return matrix(array).from(first_row_);
   }
-  RNNKIT_INLINE Matrix<T> lhs_room() const {
-    return matrix(plan_.layout.forward.packed_lhs).from(slots_.begin);
-  }
-  RNNKIT_INLINE Matrix<T> saved_at(Index step, Index row) const {
+  RNNKIT_INLINE Matrix<T> saved_at(Index step) const {
     return tensors_.rows_at(plan_.layout.saved, at_.index, at_.segment.steps.begin, step)
-        .from(slots_.begin + row);
+        .from(slots_.begin);
   }
 
   const Tensors<T>& tensors_;
@@ -325,10 +209,12 @@ class ForwardSteps {
   const Schedule& schedule_;
   const CellSpec& cell_;
   const LayerDirection& at_;
+  const ForwardArrays& arrays_ = plan_.layout.forward;
   const Range slots_;
   const Index chunk_rows_;
   const Index first_row_;
-  const Matrix<T> states_;
+  const Matrix<T> states_;  ///< By slot.
+  const Matrix<T> h_;
 };
 
 template <class T>
@@ -349,7 +235,7 @@ void forward_segment(Team& team, const Tensors<T>& tensors, Range layers, const 
   }
 }
 
-/// The program of the forward calls.
+/// The driver of the forward calls.
 template <class T>
 struct Forward {
   void run(Team& team) const {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "rnnkit/detail/exec/pack.hpp"
+#include "rnnkit/detail/exec/weights.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -14,64 +14,70 @@ inline namespace RNNKIT_ABI {
 template <class T>
 class FusedLayers {
  public:
-  /// To prepacked weights, a workspace for many steps, and a row of states for each layer and
-  /// sequence. It stays unbound if that is no use.
+  /// Points the kernels at prepacked weights, a workspace for many steps, and a row of states for
+  /// each layer and sequence. Where that would be no use, most_steps() stays 0.
   void bind(const Tensors<T>& tensors, Matrix<T> states) {
     const Plan<T>& plan = tensors.plan;
     const Index sequences = plan.batch.batch_size;
     if (!plan.can_fuse_input(0) || sequences > kFewRows) return;
-    kernel_ = plan.fused;
+    kernel_ = plan.kernels.cell.fused;
     layers_ = plan.model.layers;
     const bool is_always_best = sequences == 1 && plan.partition.tasks == 1 &&
                                 plan.fuses_input(0) && plan.fuses_input(layers_ - 1);
     most_steps_ = is_always_best ? INT64_MAX : kFewRows / sequences;
 
-    // Two layers at a time share the room for a chunk's outputs.
+    // Two layers at a time share the rows of a chunk's outputs.
     const Matrix<T> outputs = tensors.matrix(plan.layout.forward.h, 0);
     for (Index sequence = 0; sequence < sequences; ++sequence) {
       for (Index layer = 0; layer < layers_; ++layer) {
-        FusedArgs<T> args =
-            fused_args(tensors, {layer, 0, layer, {}}, states.row(layer * sequences + sequence));
-        args.x =
-            layer == 0 ? Matrix<T>{nullptr, sequences * args.input_width} : calls_.back().output;
-        args.output = outputs.from(layer % 2 * kBlockSteps);
-        args.y.stride = sequences * args.units;
-        calls_.push_back(args);
+        const LayerDirection at = {layer, 0, layer, kNoSegment};
+        StageArgs<T>& args = calls_.emplace_back(tensors.stage_args(at));
+        const Weights<T> input =
+            weights_of(tensors, at, args.cell->inputs[0], packed_weights(tensors, at));
+        args.units = {0, plan.model.h_width()};
+        args.fused = {0, input.begin(), input.end(), {nullptr, sequences * args.units.end}};
+        args.spaces[Space::kOldH] = args.spaces[Space::kStates] =
+            states.from(layer * sequences + sequence);
+        args.spaces[Space::kH] = outputs.from(layer % 2 * kBlockSteps);
+        args.spaces[Space::kX] = layer == 0 ? Matrix<T>{nullptr, sequences * args.cell->x_width}
+                                            : outputs.from((layer - 1) % 2 * kBlockSteps);
       }
     }
   }
 
-  /// For more than this, the forward driver is faster.
+  /// For more steps than this, the forward driver is faster.
   Index most_steps() const { return most_steps_; }
 
   /// x and y are time-major. y may be null.
   RNNKIT_INLINE void run(const T* x, T* y, Index steps) {
     const KernelFloatMode mode;
-    for (FusedArgs<T>* bottom = calls_.data(); bottom != calls_.data() + calls_.size();
-         bottom += layers_) {
-      FusedArgs<T>* const top = bottom + layers_ - 1;
+    StageArgs<T>* const end = calls_.data() + calls_.size();
+    for (StageArgs<T>* bottom = calls_.data(); bottom != end; bottom += layers_) {
+      StageArgs<T>* const top = bottom + layers_ - 1;
+      Matrix<T>& input = bottom->spaces[Space::kX];
+      Matrix<T>& output = top->fused.y;
       for (Index first = 0; first < steps; first += kBlockSteps) {
-        bottom->x.data = x + first * bottom->x.stride;
-        top->y.data = y ? y + first * top->y.stride : nullptr;
-        for (FusedArgs<T>* layer = bottom; layer <= top; ++layer) {
-          layer->steps = std::min(steps - first, kBlockSteps);
+        input.data = const_cast<T*>(x) + first * input.stride;  // No function writes it.
+        output.data = y ? y + first * output.stride : nullptr;
+        for (StageArgs<T>* layer = bottom; layer <= top; ++layer) {
+          layer->fused.steps = std::min(steps - first, kBlockSteps);
           kernel_(*layer);
         }
       }
-      x += bottom->input_width;
-      if (y) y += top->units;
+      x += bottom->cell->x_width;
+      if (y) y += top->units.end;
     }
   }
 
  private:
   static constexpr Index kBlockSteps = 16;
-  /// Up to this many, taking each row alone costs less than the forward driver does.
+  /// Up to this many rows, taking each row alone costs less than the forward driver does.
   static constexpr Index kFewRows = 4;
 
   Index most_steps_ = 0;
   Index layers_ = 0;
-  FusedKernel<T> kernel_ = nullptr;
-  std::vector<FusedArgs<T>> calls_;  ///< By sequence, then by layer.
+  StageKernel<T> kernel_ = nullptr;
+  std::vector<StageArgs<T>> calls_;  ///< By sequence, then by layer.
 };
 
 }  // namespace RNNKIT_ABI

@@ -24,12 +24,9 @@ struct SequenceView {
   Index first_row = 0;  ///< A packed tensor holds none before this one.
 
   SequenceView from_column(Index column) const {
-    return {data ? data + column : nullptr,
-            step_stride,
-            batch_stride,
-            is_packed,
-            is_reversed,
-            first_row};
+    SequenceView moved = *this;
+    if (data) moved.data += column;
+    return moved;
   }
 
   template <class U, class = std::enable_if_t<std::is_same_v<U, const T>>>
@@ -63,20 +60,21 @@ class RowMover {
   RowMover(const Schedule& schedule, Move copy) : schedule_(schedule), copy_(copy) {}
 
   /// Copies the first `width` features, or takes them by `move`. An absent tensor gives zeros.
-  void gather(const SequenceView<const T>& from, const ChunkRows& some, Index width, Matrix<T> to,
-              Move move = nullptr) const {
+  RNNKIT_NOINLINE void gather(const SequenceView<const T>& from, const ChunkRows& some, Index width,
+                              Matrix<T> to, Move move = nullptr) const {
     if (!from.data) return copy_({}, to.from(some.rows.begin), {some.rows.size(), width});
-    move_rows(move ? move : copy_, from, some, width, to);
+    move_rows({move ? move : copy_, width, /*is_gather=*/true}, from, some, to);
   }
 
   /// The other way, by `move`. An absent tensor is skipped.
-  void scatter(Move move, Matrix<const T> from, const ChunkRows& some, Index width,
-               const SequenceView<T>& to) const {
-    if (to.data) move_rows(move, to, some, width, from);
+  RNNKIT_NOINLINE void scatter(Move move, Matrix<const T> from, const ChunkRows& some, Index width,
+                               const SequenceView<T>& to) const {
+    if (to.data) move_rows({move, width, /*is_gather=*/false}, to, some, from);
   }
 
   /// Zeroes the rows that are not live, up to `steps`, in one of the caller's tensors.
-  void zero_padding(const SequenceView<T>& to, Range slots, Index steps, Index width) const {
+  RNNKIT_NOINLINE void zero_padding(const SequenceView<T>& to, Range slots, Index steps,
+                                    Index width) const {
     if (!schedule_.has_lengths() || !to.data || to.is_packed) return;
     for (Index slot = slots.begin; slot < slots.end; ++slot) {
       const Matrix<T> times = {to.data + schedule_.sequence(slot) * to.batch_stride,
@@ -92,27 +90,46 @@ class RowMover {
   }
 
  private:
-  /// Moves as few lines of evenly spaced rows as it can, along the steps or along the slots. They
-  /// go from whichever side is const to the other.
-  template <class U, class V>
-  void move_rows(Move move, const SequenceView<U>& tensor, const ChunkRows& some, Index width,
-                 Matrix<V> dense) const {
+  /// Moves evenly spaced rows, in either direction. The side that it writes was given as writable.
+  struct Transfer {
+    Move move;
+    Index width;
+    bool is_gather;
+
+    RNNKIT_INLINE void operator()(Matrix<const T> tensor, Matrix<const T> dense, Index rows) const {
+      const Matrix<const T> to = is_gather ? dense : tensor;
+      move(is_gather ? tensor : dense, {const_cast<T*>(to.data), to.stride}, {rows, width});
+    }
+  };
+
+  /// One step of sequences without lengths is one line, which spares a short call the search.
+  RNNKIT_INLINE void move_rows(const Transfer& transfer, const SequenceView<const T>& tensor,
+                               const ChunkRows& some, Matrix<const T> dense) const {
+    const auto& [steps, slots] = some.chunk;
+    if (steps.size() != 1 || schedule_.has_lengths())
+      return move_lines(transfer, tensor, some, dense);
+    transfer({row_of(tensor, steps.begin, slots.begin + some.rows.begin), tensor.batch_stride},
+             dense.from(some.rows.begin), some.rows.size());
+  }
+
+  /// Moves as few lines of evenly spaced rows as it can, along the steps or along the slots.
+  RNNKIT_NOINLINE void move_lines(Transfer transfer, SequenceView<const T> tensor,
+                                  const ChunkRows& some, Matrix<const T> dense) const {
     for (Index row = some.rows.begin; row < some.rows.end;) {
       const auto [steps, slots] = schedule_.rectangle(some.chunk, {row, some.rows.end});
       const bool is_one_run = tensor.is_packed && !tensor.is_reversed;
       for (Range run = {0, slots.begin}; run.end < slots.end;) {
         run = is_one_run ? slots : schedule_.run({run.end, slots.end});
-        const Matrix<V> ours = dense.from(row + run.begin - slots.begin);
+        const Matrix<const T> ours = dense.from(row + run.begin - slots.begin);
         const Index stride =
             run.size() < steps.size() ? step_stride(tensor, steps, run.begin) : kUneven;
         for (Index line = 0; line < (stride != kUneven ? run.size() : steps.size()); ++line) {
           if (stride != kUneven) {
-            transfer(move, Matrix<U>{row_of(tensor, steps.begin, run.begin + line), stride},
-                     Matrix<V>{ours.row(line), slots.size() * ours.stride}, {steps.size(), width});
+            transfer({row_of(tensor, steps.begin, run.begin + line), stride},
+                     {ours.row(line), slots.size() * ours.stride}, steps.size());
           } else {
-            transfer(move,
-                     Matrix<U>{row_of(tensor, steps.begin + line, run.begin), tensor.batch_stride},
-                     ours.from(line * slots.size()), {run.size(), width});
+            transfer({row_of(tensor, steps.begin + line, run.begin), tensor.batch_stride},
+                     ours.from(line * slots.size()), run.size());
           }
         }
       }
@@ -120,15 +137,7 @@ class RowMover {
     }
   }
 
-  static void transfer(Move move, Matrix<const T> from, Matrix<T> to, Extent extent) {
-    move(from, to, extent);
-  }
-  static void transfer(Move move, Matrix<T> to, Matrix<const T> from, Extent extent) {
-    move(from, to, extent);
-  }
-
-  template <class U>
-  RNNKIT_INLINE U* row_of(const SequenceView<U>& tensor, Index step, Index slot) const {
+  RNNKIT_INLINE const T* row_of(const SequenceView<const T>& tensor, Index step, Index slot) const {
     if (tensor.is_packed) {
       const Index time = schedule_.time(step, slot, tensor.is_reversed);
       return tensor.data +
@@ -139,10 +148,9 @@ class RowMover {
            (time * tensor.step_stride + schedule_.sequence(slot) * tensor.batch_stride);
   }
 
-  /// From one of a slot's steps to the next; kUneven if sequences end among their packed rows,
-  /// or a mask leaves holes.
-  template <class U>
-  Index step_stride(const SequenceView<U>& tensor, Range steps, Index slot) const {
+  /// The stride from one of a slot's steps to the next; kUneven if sequences end among their packed
+  /// rows, or a mask leaves holes.
+  Index step_stride(const SequenceView<const T>& tensor, Range steps, Index slot) const {
     Index stride = tensor.step_stride;
     if (tensor.is_packed) {
       const auto live_at = [&](Index step) {

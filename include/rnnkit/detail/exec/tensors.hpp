@@ -9,7 +9,25 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-/// What the caller gives, apart from what is in the plan. A pass leaves the others absent.
+/// One of the caller's states, or its gradient. It may be absent.
+template <class T>
+struct StateView {
+  T* data;
+  Index layer_stride;
+  Index batch_stride;
+  GradReq req;  ///< How it is written.
+
+  /// One layer direction's rows, by sequence.
+  Matrix<T> rows(Index layer_direction) const {
+    return Matrix<T>{data, batch_stride}.from(0, layer_direction * layer_stride);
+  }
+};
+
+/// A view for each of the cell's states.
+template <class T>
+using StateViews = StaticVector<StateView<T>, kMaxStates>;
+
+/// A call's arguments, once they are checked. A pass leaves absent or empty what it does not take.
 template <class T>
 struct Arguments {
   T* buffers[kBufferCount] = {};
@@ -19,38 +37,17 @@ struct Arguments {
   Sequence<T> y;
   Sequence<const T> dy;
   Grad<Sequence<T>> dx;
-  /// Of h and c: hx and hy going forward, and dhy and dhx going backward.
-  const State<const T>* first_states = nullptr;
-  const Grad<State<T>>* last_states = nullptr;
-  // Of any other states:
-  Span<const State<const T>> more_first_states;
-  Span<const State<T>> more_outputs;
-  Span<const Grad<State<T>>> more_state_grads;
-  Span<const Grad<Span<T>>> side_grads;
+  StateViews<const T> initial_states;
+  StateViews<T> final_states;
+  StateViews<const T> final_state_grads;
+  StateViews<T> initial_state_grads;
+  Span<const Grad<Span<T>>> side_grads;  ///< For all the side inputs, or for none.
   Index steps_before = 0;  ///< In a stream's earlier calls, which left some weights in cache.
-
-  RNNKIT_INLINE State<const T> first_state(Index state) const {
-    if (state < 2) return first_states[state];
-    return more_first_states.count > 0 ? more_first_states.data[state - 2] : State<const T>{};
-  }
-  RNNKIT_INLINE Grad<State<T>> last_state(Index state) const {
-    if (state < 2) return last_states[state];
-    if (more_outputs.count > 0) return {more_outputs.data[state - 2], GradReq::kWrite};
-    return more_state_grads.count > 0 ? more_state_grads.data[state - 2] : Grad<State<T>>{};
-  }
-  Grad<Span<T>> side_grad(Index number) const {
-    return side_grads.count > 0 ? side_grads.data[number] : Grad<Span<T>>{};
-  }
 };
 
 /// The values that one layer direction reads of a side input.
 inline Index side_values(const SideInputSpec& side, const Batch& batch) {
   return side.width * (side.is_per_sequence ? batch.batch_size : stored_rows(batch));
-}
-
-template <class View>
-bool wants(const Grad<View>& grad) {
-  return grad.req != GradReq::kNull;
 }
 
 struct Segment {
@@ -59,15 +56,17 @@ struct Segment {
   bool packs;  ///< Whether a layer's packed weights are not left from the segment before.
 };
 
+inline constexpr Segment kNoSegment = {};
+
 /// One direction of one layer, during one segment.
 struct LayerDirection {
   Index layer;
   Index direction;
   Index index;  ///< Among states and parameters.
-  Segment segment;
+  const Segment& segment;
 };
 
-/// Every task reads the same one.
+/// A plan with its arguments. All the tasks of a call share one.
 template <class T>
 class Tensors {
  public:
@@ -75,11 +74,11 @@ class Tensors {
       : plan(call_plan),
         args(arguments),
         schedule(plan.batch, args.buffers[kWorkspace]),
-        rows(schedule, plan.kernels->copy) {}
+        rows(schedule, plan.kernels.copy) {}
 
   RNNKIT_INLINE Matrix<T> matrix(const Array& array, Index index) const {
     if (array.count == 0) return {};
-    if (index >= array.count) index %= array.count;
+    if (index >= array.count) index = array.count == 1 ? 0 : index % array.count;
     return {args.buffers[array.buffer] + array.offset + index * array.size, array.stride};
   }
 
@@ -89,7 +88,7 @@ class Tensors {
     return matrix(array, index).from(schedule.first_row(step) - first_row(array, first_step));
   }
 
-  /// Likewise for a direction whose steps go the same way as the rows, or are `reversed`.
+  /// An array's rows for a direction whose steps go the same way as they do, or are `reversed`.
   SequenceView<T> view(const Array& array, Index index, Index first_step,
                        bool reversed = false) const {
     return {matrix(array, index).data,   0, array.stride, true, reversed,
@@ -138,20 +137,31 @@ class Tensors {
     return find_param(plan.model, *args.params, at.index, number);
   }
 
+  /// A layer direction's arguments that are the same for every stage. Its other spaces are absent.
+  RNNKIT_INLINE StageArgs<T> stage_args(const LayerDirection& at) const {
+    StageArgs<T> stage;
+    stage.cell = &plan.model.cell(at.layer);
+    stage.options = &plan.options[at.direction];
+    clear(stage.spaces);
+    stage.spaces[Space::kVectors] = {matrix(plan.layout.vectors, at.index).data, 0};
+    stage.spaces[Space::kConstants] = {plan.kernels.cell.constants, 0};
+    return stage;
+  }
+
   typename Kernels<T>::Move move_for(GradReq req) const {
-    return req == GradReq::kAddTo ? plan.kernels->add : plan.kernels->copy;
+    return req == GradReq::kAddTo ? plan.kernels.add : plan.kernels.copy;
   }
 
   /// Copies some columns of some rows, which have the same numbers on both sides.
   RNNKIT_INLINE void copy(Matrix<const T> from, Matrix<T> to, Range some, Range columns) const {
-    plan.kernels->copy(from.from(some.begin, columns.begin), to.from(some.begin, columns.begin),
-                       {some.size(), columns.size()});
+    plan.kernels.copy(from.from(some.begin, columns.begin), to.from(some.begin, columns.begin),
+                      {some.size(), columns.size()});
   }
 
   /// Adds a slice of an array that has all rows, in the order of the first direction.
   void add_rows(const Array& from, Slice slice, Index width, const SequenceView<T>& to) const {
     const Chunk all = schedule.all();
-    rows.scatter(plan.kernels->add, matrix(from, 0), {all, slice.of(schedule.count(all))}, width,
+    rows.scatter(plan.kernels.add, matrix(from, 0), {all, slice.of(schedule.count(all))}, width,
                  to);
   }
 
@@ -170,7 +180,7 @@ class Tensors {
       const SequenceView<T> h = lower_h((at.layer - 1) * plan.model.directions + below, at.segment,
                                         below != at.direction);
       rows.gather(h.from_column(part.begin - first), some, part.size(), to.from(0, part.begin),
-                  below > 0 && first == 0 ? plan.kernels->add : plan.kernels->copy);
+                  below > 0 && first == 0 ? plan.kernels.add : plan.kernels.copy);
     }
     drop(at.layer - 1, at.direction, some, columns, to.from(0, columns.begin));
   }
@@ -228,38 +238,38 @@ class Tensors {
 
   /// Starts from zero where a new episode does. The old h, whose rows are those of `slots`, may be
   /// an output too, so it is cut in a copy among the states.
-  void reset(const LayerDirection& at, Index step, Range slots, Slice slice, Matrix<const T> old_h,
-             Matrix<T> states) const {
+  RNNKIT_NOINLINE void reset(const LayerDirection& at, Index step, Range slots, Slice slice,
+                             Matrix<const T> old_h, Matrix<T> states) const {
     if (old_h.data != states.row(slots.begin))
       copy(old_h, states.from(slots.begin), {0, slots.size()}, units_of(0, slice));
     cut_states(at, step, slots, slice, states);
   }
 
-  /// An absent state gives zeros.
-  void load_states(const LayerDirection& at, Range slots, Slice slice, Matrix<T> states) const {
-    for (Index state = 0; state < plan.model.cell().states.size(); ++state) {
-      const Range units = units_of(state, slice);
-      const Matrix<const T> from = by_sequence(args.first_state(state), at, state);
-      for (Range run = {0, slots.begin}; run.end < slots.end;) {
-        run = schedule.run({run.end, slots.end});
-        plan.kernels->copy(from.from(schedule.sequence(run.begin), units.begin),
-                           state_in(states, state).from(run.begin, units.begin),
-                           {run.size(), units.size()});
+  /// An absent view gives zeros.
+  void load_states(const StateViews<const T>& views, const LayerDirection& at, Range slots,
+                   Slice slice, Matrix<T> states) const {
+    for (Range run = {0, slots.begin}; run.end < slots.end;) {
+      run = schedule.run({run.end, slots.end});
+      for (Index state = 0; state < views.size(); ++state) {
+        const Range units = units_of(state, slice);
+        plan.kernels.copy(
+            views[state].rows(at.index).from(schedule.sequence(run.begin), units.begin),
+            state_in(states, state).from(run.begin, units.begin), {run.size(), units.size()});
       }
     }
   }
 
-  void store_states(const LayerDirection& at, Range slots, Slice slice, Matrix<T> states) const {
-    for (Index state = 0; state < plan.model.cell().states.size(); ++state) {
-      const Grad<State<T>> request = args.last_state(state);
-      if (!wants(request) || !request.data.data) continue;
-      const Range units = units_of(state, slice);
-      const Matrix<T> to = by_sequence(request.data, at, state);
-      for (Range run = {0, slots.begin}; run.end < slots.end;) {
-        run = schedule.run({run.end, slots.end});
-        move_for(request.req)(state_in(states, state).from(run.begin, units.begin),
-                              to.from(schedule.sequence(run.begin), units.begin),
-                              {run.size(), units.size()});
+  void store_states(Matrix<T> states, const LayerDirection& at, Range slots, Slice slice,
+                    const StateViews<T>& views) const {
+    for (Range run = {0, slots.begin}; run.end < slots.end;) {
+      run = schedule.run({run.end, slots.end});
+      for (Index state = 0; state < views.size(); ++state) {
+        if (!views[state].data) continue;
+        const Range units = units_of(state, slice);
+        move_for(views[state].req)(
+            state_in(states, state).from(run.begin, units.begin),
+            views[state].rows(at.index).from(schedule.sequence(run.begin), units.begin),
+            {run.size(), units.size()});
       }
     }
   }
@@ -280,19 +290,19 @@ class Tensors {
   Index first_row(const Array& array, Index first_step) const {
     return array.has_all_rows ? 0 : schedule.first_row(first_step);
   }
-
-  template <class U>
-  Matrix<U> by_sequence(const State<U>& tensor, const LayerDirection& at, Index state) const {
-    if (tensor.strided)
-      return Matrix<U>{tensor.data, tensor.batch_stride}.from(0, at.index * tensor.layer_stride);
-    return Matrix<U>{tensor.data, plan.model.cell().states[state]}.from(at.index *
-                                                                        plan.batch.batch_size);
-  }
 };
+
+/// Gives a stage's function one slice's share of some rows.
+template <class T>
+RNNKIT_INLINE void share_out(StageArgs<T>& args, Index rows, Slice slice) {
+  const Stage& stage = *args.stage;
+  args.rows = stage.needs_whole_rows ? slice.of(rows) : Range{0, rows};
+  args.units = stage.needs_whole_rows ? Range{} : slice.of(stage.units, kLine<T>);
+}
 
 /// The most phases that either driver takes over some steps of one direction's sequences: three
 /// for each stage, and a few to begin and end. With its chunks, a direction takes four times
-/// as many at most.
+/// as many at most. Team::split() holds the drivers to this.
 constexpr Index most_phases(Range steps) {
   return (steps.end - steps.begin + 1) * (3 * (kMaxProducts + 2) + 12);
 }

@@ -22,9 +22,9 @@ bool multiplies(const Model& model, const ParamGrads<T>& grads, Index layer_dire
                 Space space) {
   const CellSpec& cell = model.cell_of(layer_direction);
   for (Index index = 0; index < cell.stage_count(); ++index) {
-    const Product& product = cell.stage(index);
-    if (product.saved_operand.space == space &&
-        wants_param(model, grads, layer_direction, product.weights))
+    const Stage& stage = cell.stage(index);
+    if (stage.saved_operand.space == space &&
+        wants_param(model, grads, layer_direction, stage.weights))
       return true;
   }
   return false;
@@ -46,71 +46,69 @@ class WeightGrads {
   /// Finds a slice of the factors that balance a chunk's rows, for each product that rounds them.
   void balance(Matrix<const T> grads, Index rows, Slice slice) const {
     const Range own = slice.of(rows, kLine<T>);
-    const Product* last = nullptr;
+    const Stage* last = nullptr;
     Matrix<T> last_factors = {};
     for (Index index = 0; index < cell_.stage_count() && !own.empty(); ++index) {
-      const Product& product = cell_.stage(index);
-      if (!wants_weights(product) || !plan_.gemm_for(product).pack_lhs) continue;
+      const Stage& stage = cell_.stage(index);
+      if (!wants_weights(stage) || !plan_.packing_gemm_for(stage).pack_lhs) continue;
       const Matrix<T> factors = row_factors(index).from(0, own.begin);
-      if (last && have_same_grads(product, *last)) {
-        plan_.kernels->copy(last_factors, factors, {2, whole_lines<T>(own.size())});
+      if (last && have_same_grads(stage, *last)) {
+        plan_.kernels.copy(last_factors, factors, {2, whole_lines<T>(own.size())});
       } else {
-        plan_.kernels->balance_rows(
-            {grads.from(own.begin, product.first_grad), {own.size(), product.rows()}},
+        plan_.packing_gemm_for(stage).backward.balance_rows(
+            {grads.from(own.begin, stage.first_grad), {own.size(), stage.rows()}},
             factors.row(kForOperand), factors.row(kForGrads));
       }
-      last = &product;
+      last = &stage;
       last_factors = factors;
     }
   }
 
-  /// Then packs a slice of the columns of what each product multiplied in those rows.
+  /// Packs a slice of the columns of what each product multiplied in a chunk's rows, once they are
+  /// balanced.
   void pack_operands(const Spaces<T>& spaces, Index rows, Slice slice) const {
     for (Index index = 0; index < cell_.stage_count() && rows > 0; ++index) {
-      const Product& product = cell_.stage(index);
-      const Range columns = slice.of(product.k, kLine<T>);
-      if (columns.empty() || !wants_weights(product)) continue;
-      plan_.gemm_for(product).pack_rhs({spaces[product.saved_operand].from(0, columns.begin),
-                                        {rows, columns.size()},
-                                        {},
-                                        row_factors(index).from(kForOperand).data},
-                                       packed_operand(product, rows, columns.begin));
+      const Stage& stage = cell_.stage(index);
+      const Range columns = slice.of(stage.k, kLine<T>);
+      if (columns.empty() || !wants_weights(stage)) continue;
+      plan_.packing_gemm_for(stage).backward.pack_rhs(
+          {spaces[stage.saved_operand].from(0, columns.begin),
+           {rows, columns.size()},
+           {},
+           row_factors(index).from(kForOperand).data},
+          packed_operand(stage, rows, columns.begin));
     }
   }
 
   /// Adds the chunk's share to every gradient that is wanted.
-  void add(const Chunk& chunk, Matrix<const T> grads, const Spaces<T>& spaces, Slice slice) const {
+  void add(const Chunk& chunk, const Spaces<T>& spaces, Slice slice) const {
     if (!wants_any_) return;
     const Schedule& schedule = tensors_.schedule;
-    const ChunkShare share = {grads, schedule.count(chunk),
+    const ChunkShare share = {spaces[Space::kChunk], schedule.count(chunk),
                               chunk.steps.end == schedule.all().steps.end, slice};
 
     // Mostly the input and a recurrent product are simply added, and so have the same gradients.
-    Terms terms;
-    for (Index index = 0; index < cell_.stage_count(); ++index) {
-      const Product& product = cell_.stage(index);
-      if (product.rows() == 0) continue;
-      if (terms.size() == kMostTerms ||
-          (terms.size() > 0 && !have_same_grads(product, *terms[0].product))) {
-        add(share, terms);
-        terms.clear();
-      }
-      terms.push_back({&product, request(product.weights), request(product.bias),
-                       row_factors(index).from(kForGrads).data});
+    for (Range alike = {0, 0}; alike.end < cell_.stage_count();) {
+      const Stage& first = cell_.stage(alike.begin = alike.end++);
+      while (alike.end < cell_.stage_count() && alike.size() < kMostAlike &&
+             have_same_grads(cell_.stage(alike.end), first))
+        ++alike.end;
+      if (first.gates > 0) add_products(share, alike);
     }
-    if (terms.size() > 0) add(share, terms);
 
     // The cell has left each row's share of a vector's gradient, to be summed like a bias's.
-    Product sum = {};
-    sum.gates = 1;
     for (Index number = 0; number < cell_.params.size(); ++number) {
       const ParamSpec& param = cell_.params[number];
       if (param.kind != ParamKind::kVector) continue;
-      sum.units = param.rows;
-      sum.first_grad = param.first_grad;
-      terms.clear();
-      terms.push_back({&sum, {}, request(number), nullptr});
-      add(share, terms, spaces[param.grad_factor]);
+      const Grad<T*> grad = request(number);
+      const Range own = slice.of(param.rows, kLine<T>);
+      for (Index row = own.begin; wants(grad) && row < own.end; row += kBlockRows) {
+        const Index count = own.block(row, kBlockRows).size();
+        T sums[kBlockRows];
+        plan_.kernels.sum_rows(share.grads.from(0, param.first_grad + row),
+                               spaces[param.grad_factor].from(0, row), {share.rows, count}, sums);
+        tensors_.move_for(share.request(grad))({sums, 0}, {grad.data + row, 0}, {1, count});
+      }
     }
   }
 
@@ -118,33 +116,30 @@ class WeightGrads {
   /// The gate gradients of this many rows of the weights are transposed at a time, and stay in L2.
   static constexpr Index kBlockRows = 96;
 
+  /// So many products with the same gate gradients share one transposition of those.
+  static constexpr Index kMostAlike = 4;
+
   /// One slice's share of one chunk.
   struct ChunkShare {
     Matrix<const T> grads;
     Index rows;
     bool starts_the_sum;
     Slice slice;
-  };
 
-  struct Term {
-    const Product* product;
-    Grad<T*> weights;
-    Grad<T*> bias;
-    const T* row_factors;  ///< For the gate gradients, if they are rounded.
+    GradReq request(const Grad<T*>& grad) const {
+      return starts_the_sum ? grad.req : GradReq::kAddTo;
+    }
   };
-  /// Products that have the same gate gradients.
-  static constexpr Index kMostTerms = 4;
-  using Terms = StaticVector<Term, kMostTerms>;
 
   Grad<T*> request(Index number) const {
     return find_param(plan_.model, tensors_.args.param_grads, at_.index, number);
   }
 
-  bool wants_weights(const Product& product) const {
-    return wants_param(plan_.model, tensors_.args.param_grads, at_.index, product.weights);
+  bool wants_weights(const Stage& stage) const {
+    return wants_param(plan_.model, tensors_.args.param_grads, at_.index, stage.weights);
   }
 
-  static bool have_same_grads(const Product& a, const Product& b) {
+  static bool have_same_grads(const Stage& a, const Stage& b) {
     return a.first_grad == b.first_grad && a.rows() == b.rows();
   }
 
@@ -154,46 +149,54 @@ class WeightGrads {
     return tensors_.matrix(arrays_.row_factors, at_.index).from(2 * stage);
   }
 
-  Matrix<T> packed_operand(const Product& product, Index rows, Index column = 0) const {
+  Matrix<T> packed_operand(const Stage& stage, Index rows, Index column = 0) const {
     T* const all = tensors_.matrix(arrays_.packed_operands, at_.index).data;
-    return plan_.gemm_for(product).panels(all + product.k_before * (rows + 1), rows, column);
+    return plan_.packing_gemm_for(stage).panels(all + stage.k_before * (rows + 1), rows, column);
   }
 
-  void add(const ChunkShare& share, const Terms& terms, Matrix<const T> factors = {}) const {
-    const Product& first = *terms[0].product;
+  /// For some stages that have the same gate gradients.
+  void add_products(const ChunkShare& share, Range stages) const {
+    const Stage& first = cell_.stage(stages.begin);
     const Range own = share.slice.of(first.rows(), kLine<T>);
-    // Its slice of the tallest product's rows is room enough for any, and is its own throughout.
-    const Index room = share.slice.of(arrays_.tallest, kLine<T>).begin;
-    const Matrix<T> transposed = tensors_.matrix(arrays_.transposed_grads, at_.index).from(room);
-    const Matrix<T> packed = tensors_.matrix(arrays_.packed_transposed_grads, at_.index).from(room);
-    const auto adds = [&](const Grad<T*>& grad) {
-      return !share.starts_the_sum || grad.req == GradReq::kAddTo;
-    };
+    // The slice's rows of the tallest product are enough for any, and are its own throughout.
+    const Index own_row = share.slice.of(arrays_.tallest, kLine<T>).begin;
+    const Matrix<T> transposed = tensors_.matrix(arrays_.transposed_grads, at_.index).from(own_row);
+    const Matrix<T> packed =
+        tensors_.matrix(arrays_.packed_transposed_grads, at_.index).from(own_row);
+    Grad<T*> requests[kMostAlike][2];
+    for (Index index = stages.begin; index < stages.end; ++index) {
+      requests[index - stages.begin][0] = request(cell_.stage(index).weights);
+      requests[index - stages.begin][1] = request(cell_.stage(index).bias);
+    }
 
     for (Index row = own.begin; row < own.end; row += kBlockRows) {
       const Index count = own.block(row, kBlockRows).size();
       const Matrix<const T> grads = share.grads.from(0, first.first_grad + row);
       T sums[kBlockRows];
-      // Each of these is made when a term first needs it.
+      // Each of these is made when a stage first needs it.
       bool has_sums = false, has_transposed = false, has_packed = false;
-      for (const auto& [of_term, weights, bias, of_rows] : terms) {
-        const Product& product = *of_term;
+      for (Index index = stages.begin; index < stages.end; ++index) {
+        const Stage& stage = cell_.stage(index);
+        const auto& [weights, bias] = requests[index - stages.begin];
         if (wants(weights)) {
-          const Gemm<T>& gemm = plan_.gemm_for(product);
+          const Gemm<T>& gemm = plan_.packing_gemm_for(stage);
           if (!std::exchange(has_transposed, true))
-            plan_.kernels->transpose(grads, transposed, {share.rows, count});
-          if (gemm.pack_lhs && !std::exchange(has_packed, true))
-            gemm.pack_lhs({transposed, {count, share.rows}, {}, of_rows}, packed);
-          const Matrix<T> to = Matrix<T>{weights.data, product.k}.from(product.first_row + row);
-          gemm.run({count, product.k, share.rows, gemm.lhs(transposed, packed),
-                    packed_operand(product, share.rows),
-                    adds(weights) || product.is_repeat ? to : Matrix<T>{}, to});
+            plan_.kernels.transpose(grads, transposed, {share.rows, count});
+          if (gemm.pack_lhs && !std::exchange(has_packed, true)) {
+            gemm.pack_lhs(
+                {transposed, {count, share.rows}, {}, row_factors(index).from(kForGrads).data},
+                packed);
+          }
+          const Matrix<T> to = Matrix<T>{weights.data, stage.k}.from(stage.first_row + row);
+          const bool adds = share.request(weights) == GradReq::kAddTo || stage.is_repeat;
+          gemm.backward.run({count, stage.k, share.rows, gemm.pack_lhs ? packed : transposed,
+                             packed_operand(stage, share.rows), adds ? to : Matrix<T>{}, to});
         }
         if (wants(bias)) {
           if (!std::exchange(has_sums, true))
-            plan_.kernels->sum_rows(grads, factors.from(0, row), {share.rows, count}, sums);
-          const auto move = adds(bias) ? plan_.kernels->add : plan_.kernels->copy;
-          move({sums, 0}, {bias.data + product.first_row + row, 0}, {1, count});
+            plan_.kernels.sum_rows(grads, {}, {share.rows, count}, sums);
+          tensors_.move_for(share.request(bias))({sums, 0}, {bias.data + stage.first_row + row, 0},
+                                                 {1, count});
         }
       }
     }

@@ -1,88 +1,85 @@
-// The calls that api.hpp declares. Each gathers its arguments for run(), which makes a plan, checks
-// them against it, and runs it.
+// What every call does: it makes a plan, checks its arguments against that, and runs a driver.
 #pragma once
 
 #include "rnnkit/detail/exec/backward.hpp"
 #include "rnnkit/detail/exec/forward.hpp"
-#include "rnnkit/detail/front/buffers.hpp"
-#include "rnnkit/detail/front/check_overlaps.hpp"
-#include "rnnkit/detail/front/check_tensors.hpp"
+#include "rnnkit/detail/front/check_arguments.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
+/// Checks all that a plan is made from.
 template <class T>
-Status check_sizes(const Config& config, const Batch& batch, Pass pass, Precision precision) {
-  RNNKIT_RETURN_IF_ERROR(check_shape<T>(config, batch, pass, precision));
-  return check_addressable<T>(config, batch, pass, precision);
-}
-
-template <class T>
-std::size_t size_of_buffer(BufferId which, const Config& config, const Batch& batch, Pass pass,
-                           Precision precision) {
-  if (!check_sizes<T>(config, batch, pass, precision).ok()) return 0;
-  return buffer_bytes(MemoryLayout<T>(Model(config, precision, kLine<T>), batch, pass), which);
-}
-
-/// What a plan is made from.
-struct Call {
-  const Config& config;
-  const Batch& batch;
-  Pass pass;
-  const Runtime& runtime;
-  Precision precision = config.precision;
-};
-
-template <class Program, class T>
-Status run(const Call& call, CallArguments<T>& args) {
+Status check_call(const Call<T>& call) {
   RNNKIT_RETURN_IF_ERROR(
-      check_call<T>(call.config, call.batch, call.pass, call.runtime, call.precision));
-  RNNKIT_RETURN_IF_ERROR(check_addressable<T>(call.config, call.batch, call.pass, call.precision));
-  const Plan<T> plan(call.config, call.batch, call.pass, call.runtime, call.precision);
-  if (args.params) {
-    RNNKIT_RETURN_IF_ERROR(check_params(plan.model, *args.params));
-    RNNKIT_RETURN_IF_ERROR(check_weight_range(plan.model, *args.params));
-  }
-  if (is_backward(call.pass))
-    RNNKIT_RETURN_IF_ERROR(check_param_grads(plan.model, args.param_grads));
-  RNNKIT_RETURN_IF_ERROR(open_buffers(plan, args));
-  RNNKIT_RETURN_IF_ERROR(check_tensors(plan, args));
-  RNNKIT_RETURN_IF_ERROR(check_overlaps(plan, args));
+      check_sizes<T>(call.source.set, call.config, call.batch, call.pass, call.precision));
+  if (!call.batch.lengths) RNNKIT_RETURN_IF_ERROR(check_rows(call.batch));
+  RNNKIT_RETURN_IF_ERROR(check_seed(call.batch.dropout, call.pass));
+  return check_runtime(call.source.set, call.runtime);
+}
 
+template <class Driver, class T>
+void run_driver(const Plan<T>& plan, const Arguments<T>& args) {
   const Tensors<T> tensors(plan, args);
-  Team::run(plan.executor, plan.partition, Program{tensors});
-  write_headers(plan, args);
+  const auto run = [](Team& team, const void* shared) {
+    Driver{*static_cast<const Tensors<T>*>(shared)}.run(team);
+  };
+  Team::run(plan.executor, plan.partition, run, &tensors);
+}
+
+/// It is not inlined, so that the check has left the stack before the driver starts.
+template <class T, class AddTensors, class... Buffers>
+RNNKIT_NOINLINE Status check_arguments(const Plan<T>& plan, Arguments<T>& args,
+                                       const Params<T>* params, const AddTensors& add_tensors,
+                                       const Buffers&... buffers) {
+  ArgumentCheck<T> check(plan, args);
+  if (params) check.add_params(*params);
+  (check.add_buffer(buffers), ...);
+  add_tensors(check);
+  return check.finish();
+}
+
+template <class T, class Kind, class Void>
+RNNKIT_INLINE void mark_as_filled(const Plan<T>& plan, const Buffer<Kind, Void>& buffer) {
+  if constexpr (!std::is_const_v<Void> && kBufferId<Kind> != kWorkspace)
+    Header::write(buffer.data, kBufferId<Kind>, plan);
+}
+
+/// `params` is null if the call takes none. add_tensors(ArgumentCheck<T>&) adds all its other
+/// arguments but the buffers.
+template <class Driver, class T, class AddTensors, class... Buffers>
+Status run(const Call<T>& call, const Params<T>* params, const AddTensors& add_tensors,
+           const Buffers&... buffers) {
+  RNNKIT_RETURN_IF_ERROR(check_call(call));
+  const Plan<T> plan(call);
+  Arguments<T> args;
+  RNNKIT_RETURN_IF_ERROR(check_arguments(plan, args, params, add_tensors, buffers...));
+  run_driver<Driver>(plan, args);
+  (mark_as_filled(plan, buffers), ...);
   return {};
 }
 
-template <class T>
-RNNKIT_INLINE Status run_forward(const Call& call, CallArguments<T>& args, const Inputs<T>& inputs,
-                                 const Outputs<T>& outputs) {
-  const State<const T> first_states[] = {inputs.hx, inputs.cx};
-  const Grad<State<T>> last_states[] = {{outputs.hy, GradReq::kWrite},
-                                        {outputs.cy, GradReq::kWrite}};
-  args.x = inputs.x;
-  args.y = outputs.y;
-  args.more_first_states = inputs.more_states;
-  args.more_outputs = outputs.more_states;
-  args.first_states = first_states;
-  args.last_states = last_states;
-  return run<Forward<T>>(call, args);
+template <class T, class... Buffers>
+Status run_forward(const Call<T>& call, const Params<T>* params, const Inputs<T>& inputs,
+                   const Outputs<T>& outputs, const Buffers&... buffers) {
+  const auto add_tensors = [&](ArgumentCheck<T>& check) { check.add_forward(inputs, outputs); };
+  return run<Forward<T>>(call, params, add_tensors, buffers...);
+}
+
+template <class T, class... Buffers>
+Status run_backward(const Call<T>& call, const Params<T>* params, const Sequence<const T>& x,
+                    const OutputGrads<T>& output_grads, const InputGrads<T>& input_grads,
+                    const ParamGrads<T>& param_grads, const Buffers&... buffers) {
+  const auto add_tensors = [&](ArgumentCheck<T>& check) {
+    check.add_backward(x, output_grads, input_grads, param_grads);
+  };
+  return run<Backward<T>>(call, params, add_tensors, buffers...);
 }
 
 template <class T>
-Status run_backward(const Call& call, CallArguments<T>& args, const OutputGrads<T>& output_grads,
-                    const InputGrads<T>& input_grads) {
-  const State<const T> first_states[] = {output_grads.dhy, output_grads.dcy};
-  const Grad<State<T>> last_states[] = {input_grads.dhx, input_grads.dcx};
-  args.dy = output_grads.dy;
-  args.dx = input_grads.dx;
-  args.more_first_states = output_grads.more_states;
-  args.more_state_grads = input_grads.more_states;
-  args.side_grads = input_grads.side_inputs;
-  args.first_states = first_states;
-  args.last_states = last_states;
-  return run<Backward<T>>(call, args);
+Status run_prepack(const Call<T>& call, const Params<T>& params, const Prepacked& prepacked) {
+  return run<Prepack<T>>(
+      call, &params, [](ArgumentCheck<T>& /*check*/) {}, prepacked);
 }
 
 }  // namespace RNNKIT_ABI

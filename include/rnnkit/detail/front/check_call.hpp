@@ -5,11 +5,8 @@
 #include <type_traits>
 
 #include "rnnkit/detail/front/check_config.hpp"
-#include "rnnkit/detail/gemm/gemm.hpp"
 #include "rnnkit/detail/plan/intervals.hpp"
-#include "rnnkit/types/batch.hpp"
-#include "rnnkit/types/buffers.hpp"
-#include "rnnkit/types/runtime.hpp"
+#include "rnnkit/types/kernel_set.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -103,38 +100,44 @@ template <class T>
 Status check_precision(Precision precision, Pass pass) {
   static_assert(std::is_same_v<T, float> || std::is_same_v<T, double>,
                 "the scalar must be float or double");
-  RNNKIT_RETURN_IF_ERROR(check_enum("precision", precision, kLastPrecision));
+  RNNKIT_RETURN_IF_ERROR(check_enum("precision", precision));
   if (precision != Precision::kFull && !std::is_same_v<T, float>)
     return fail(Code::kUnsupported, "precision %s is for float, not double", name(precision));
-  if (trains(precision) || !is_training(pass)) return {};
+  if (precision == Precision::kFull || precision == Precision::kInt16 || !is_training(pass))
+    return {};
   return fail(Code::kUnsupported, "precision %s is for inference; training takes full or int16",
               name(precision));
 }
 
-inline Status check_runtime(const Runtime& runtime) {
-  RNNKIT_RETURN_IF_ERROR(check_size("max_threads", runtime.max_threads, 0, INT64_MAX));
-  RNNKIT_RETURN_IF_ERROR(check_size("grain", runtime.grain, 0, INT64_MAX));
-  RNNKIT_RETURN_IF_ERROR(check_enum("isa", runtime.isa, Isa::kSimd128));
-  if (supported(runtime.isa)) return {};
-  return fail(Code::kUnsupported, "isa %s is not supported here", name(runtime.isa));
+template <class Kind>
+RNNKIT_INLINE Status check_in_set(unsigned set, const char* kind, Kind member) {
+  if (has(set, member)) return {};
+  return fail(Code::kUnsupported, "%s %s is not in the KernelSet", kind, name(member));
 }
 
 /// All that sizes depend on. Without lengths, the batch stands for any within its max_rows.
 template <class T>
-Status check_shape(const Config& config, const Batch& batch, Pass pass, Precision precision) {
+Status check_shape(unsigned set, const Config& config, const Batch& batch, Pass pass,
+                   Precision precision) {
   RNNKIT_RETURN_IF_ERROR(check_config(config));
   RNNKIT_RETURN_IF_ERROR(check_batch(config, batch));
   RNNKIT_RETURN_IF_ERROR(check_pass(batch, pass));
-  return check_precision<T>(precision, pass);
+  RNNKIT_RETURN_IF_ERROR(check_precision<T>(precision, pass));
+  RNNKIT_RETURN_IF_ERROR(check_in_set(set, "cell", config.cell));
+  return check_in_set(set, "precision", precision);
 }
 
-template <class T>
-Status check_call(const Config& config, const Batch& batch, Pass pass, const Runtime& runtime,
-                  Precision precision) {
-  RNNKIT_RETURN_IF_ERROR(check_shape<T>(config, batch, pass, precision));
-  if (!batch.lengths) RNNKIT_RETURN_IF_ERROR(check_rows(batch));
-  RNNKIT_RETURN_IF_ERROR(check_seed(batch.dropout, pass));
-  return check_runtime(runtime);
+inline Status check_runtime(unsigned set, const Runtime& runtime) {
+  RNNKIT_RETURN_IF_ERROR(check_size("max_threads", runtime.max_threads, 0, INT64_MAX));
+  RNNKIT_RETURN_IF_ERROR(check_size("grain", runtime.grain, 0, INT64_MAX));
+  RNNKIT_RETURN_IF_ERROR(check_enum("isa", runtime.isa));
+  if (runtime.isa == Isa::kBest) {
+    if (has(set, Isa::kPortable) || resolved_isa(Isa::kBest, set) != Isa::kBest) return {};
+    return fail(Code::kUnsupported,
+                "no isa in the KernelSet is supported here: add Isa::kPortable, which always is");
+  }
+  if (supported(runtime.isa)) return check_in_set(set, "isa", runtime.isa);
+  return fail(Code::kUnsupported, "isa %s is not supported here", name(runtime.isa));
 }
 
 }  // namespace RNNKIT_ABI

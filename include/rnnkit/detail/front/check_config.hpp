@@ -1,8 +1,6 @@
 // The rules of a Config. Within its limits, no size that depends on it alone overflows an Index.
 #pragma once
 
-#include "rnnkit/config.hpp"
-#include "rnnkit/detail/gemm/gemm.hpp"
 #include "rnnkit/detail/plan/model.hpp"
 #include "rnnkit/detail/util/address_space.hpp"
 #include "rnnkit/detail/util/errors.hpp"
@@ -27,24 +25,24 @@ inline Status check_activation(const char* name, const Activation& activation) {
   return {};
 }
 
-inline Status check_activation(const Config& config, int direction, int place) {
-  const Activation& activation = config.activations[direction][place];
+inline Status check_activation(const Config& config, int direction, int which) {
+  const Activation& activation = config.activations[direction][which];
   if (activation.kind == ActivationKind::kDefault && is_nan(activation.alpha) &&
       is_nan(activation.beta))
     return {};
   char name[sizeof "activations[0][0]"];
-  std::snprintf(name, sizeof name, "activations[%c][%c]", '0' + direction, '0' + place);
+  std::snprintf(name, sizeof name, "activations[%c][%c]", '0' + direction, '0' + which);
   if (direction == 1 && config.direction != Direction::kBidirectional)
     return fail(Code::kUnsupported, "%s is set, but there is one direction", name);
-  if (default_kind(config, place) == ActivationKind::kDefault)
+  if (default_kind(config, which) == ActivationKind::kDefault)
     return fail(Code::kUnsupported, "%s is set, but this cell has no such activation", name);
   return check_activation(name, activation);
 }
 
 RNNKIT_COLD inline Status check_activations(const Config& config) {
   for (int direction = 0; direction < 2; ++direction) {
-    for (int place = 0; place < kMaxActivations; ++place) {
-      RNNKIT_RETURN_IF_ERROR(check_activation(config, direction, place));
+    for (int which = 0; which < kMaxActivations; ++which) {
+      RNNKIT_RETURN_IF_ERROR(check_activation(config, direction, which));
     }
   }
   return {};
@@ -101,17 +99,17 @@ RNNKIT_NOINLINE inline Status check_custom_cell(const Config& config) {
   return changed ? fail(kInvalid, "the custom cell was defined for another %s", changed) : Status{};
 }
 
-/// All but its custom cell.
+/// Checks all of a config but its custom cell.
 RNNKIT_INLINE Status check_members(const Config& config) {
   if (config.cell == Cell::kUnset) return fail(kInvalid, "cell is not set");
-  RNNKIT_RETURN_IF_ERROR(check_enum("cell", config.cell, kLastCell));
+  RNNKIT_RETURN_IF_ERROR(check_enum("cell", config.cell));
   RNNKIT_RETURN_IF_ERROR(check_size("input_size", config.input_size, 1, kMaxFeatures));
   RNNKIT_RETURN_IF_ERROR(check_size("hidden_size", config.hidden_size, 1, kMaxFeatures));
   RNNKIT_RETURN_IF_ERROR(check_size("num_layers", config.num_layers, 1, kMaxLayers));
-  RNNKIT_RETURN_IF_ERROR(check_enum("direction", config.direction, Direction::kBidirectional));
-  RNNKIT_RETURN_IF_ERROR(check_enum("bias", config.bias, Bias::kBoth));
+  RNNKIT_RETURN_IF_ERROR(check_enum("direction", config.direction));
+  RNNKIT_RETURN_IF_ERROR(check_enum("bias", config.bias));
   RNNKIT_RETURN_IF_ERROR(check_size("projection_size", config.projection_size, 0, kMaxFeatures));
-  RNNKIT_RETURN_IF_ERROR(check_enum("precision", config.precision, kLastPrecision));
+  RNNKIT_RETURN_IF_ERROR(check_enum("precision", config.precision));
   RNNKIT_RETURN_IF_ERROR(check_options_apply(config));
   if (!activations_are_untouched(config)) RNNKIT_RETURN_IF_ERROR(check_activations(config));
   return check_clips(config);

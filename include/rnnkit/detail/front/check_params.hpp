@@ -38,12 +38,10 @@ inline Status check_request(const char* name, GradReq req, bool has_destination)
   return problem ? fail(kInvalid, "%s %s", name, problem) : Status{};
 }
 
-/// How a message names one separate tensor; or with no layer direction, a whole argument.
+/// How a message names one separate tensor.
 struct TensorName {
   TensorName(const char* name, const Model& model, Index layer_direction, Index number) {
-    if (layer_direction == kNone) {
-      std::snprintf(text, sizeof text, "%s", name);
-    } else if (model.is_custom()) {
+    if (model.is_custom()) {
       std::snprintf(text, sizeof text, "%s[%" PRId64 "] (%s)", name,
                     model.first_tensor(layer_direction) + number,
                     model.cell_of(layer_direction).params[number].name);
@@ -112,33 +110,35 @@ Status check_param_grads(const Model& model, const ParamGrads<T>& grads) {
   return check_separate("param_grads", model, data, grads.count(), grads.list(), problem);
 }
 
-/// Whether float16 or bfloat16 can hold every weight that one matrix uses.
-inline Status check_half_range(const Model& model, const float* weights, Index layer_direction,
-                               const ParamSpec& matrix) {
-  for (Index index = 0; index < matrix.rows * matrix.columns; ++index) {
-    if (!overflows(model.precision, weights[index])) continue;
-    const Index row = index / matrix.columns;
-    if (matrix.unused_rows.contains(row)) continue;
+/// Whether float16 or bfloat16 can hold every weight that a stage uses, of a whole matrix.
+inline Status check_half_range(const Model& model, const float* matrix, Index layer_direction,
+                               const Stage& stage) {
+  for (Index index = stage.first_row * stage.k; index < (stage.first_row + stage.rows()) * stage.k;
+       ++index) {
+    if (!overflows(model.precision, matrix[index])) continue;
+    const Index row = index / stage.k;
+    if (stage.unused_rows.contains(row - stage.first_row)) continue;
     return fail(kInvalid,
                 "%s[%" PRId64 ", %" PRId64 "] of layer %" PRId64 ", direction %" PRId64
                 " is %g, too large for %s",
-                matrix.name, row, index % matrix.columns, layer_direction / model.directions,
-                layer_direction % model.directions, double{weights[index]}, name(model.precision));
+                model.cell_of(layer_direction).params[stage.weights].name, row, index % stage.k,
+                layer_direction / model.directions, layer_direction % model.directions,
+                double{matrix[index]}, name(model.precision));
   }
   return {};
 }
 
-/// For parameters that are about to be packed.
+/// Checks parameters that are about to be packed in the model's precision.
 template <class T>
-Status check_weight_range(const Model& model, [[maybe_unused]] const Params<T>& params) {
+Status check_weights(const Model& model, const Params<T>& params) {
+  RNNKIT_RETURN_IF_ERROR(check_params(model, params));
   if (model.precision != Precision::kFloat16 && model.precision != Precision::kBFloat16) return {};
   if constexpr (std::is_same_v<T, float>) {
     for (Index index = 0; index < model.layer_directions(); ++index) {
-      const CellSpec& cell = model.cell_of(index);
-      for (Index number = 0; number < cell.params.size(); ++number) {
-        if (cell.params[number].kind != ParamKind::kMatrix) continue;
-        RNNKIT_RETURN_IF_ERROR(check_half_range(model, find_param(model, params, index, number),
-                                                index, cell.params[number]));
+      for (Index number = 0; number < model.cell_of(index).stage_count(); ++number) {
+        const Stage& stage = model.cell_of(index).stage(number);
+        if (const float* const matrix = find_param(model, params, index, stage.weights))
+          RNNKIT_RETURN_IF_ERROR(check_half_range(model, matrix, index, stage));
       }
     }
   }

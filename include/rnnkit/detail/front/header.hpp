@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <iterator>
+#include <type_traits>
 
 #include "rnnkit/detail/plan/plan.hpp"
 #include "rnnkit/detail/util/errors.hpp"
@@ -18,8 +18,8 @@ inline namespace RNNKIT_ABI {
 inline std::uint64_t hash_activations(const Config& config) {
   Hash hash;
   for (Index direction = 0; direction < 2; ++direction) {
-    for (int place = 0; place < kMaxActivations; ++place) {
-      const Activation activation = resolved_activation(config, direction, place);
+    for (int which = 0; which < kMaxActivations; ++which) {
+      const Activation activation = resolved_activation(config, direction, which);
       hash.add(activation.kind, bits_of(activation.alpha), bits_of(activation.beta));
     }
   }
@@ -34,7 +34,7 @@ inline std::uint64_t hash_lengths(const Batch& batch) {
   return hash.value();
 }
 
-/// Of each live flag that is not as `usual`, in whichever order is simplest.
+/// Hashes the row of each live flag that is not as `usual`.
 inline std::uint64_t hash_flags(const Batch& batch, const std::uint8_t* flags, bool usual) {
   Hash hash;
   Index packed_row = 0;
@@ -47,112 +47,117 @@ inline std::uint64_t hash_flags(const Batch& batch, const std::uint8_t* flags, b
   return hash.value();
 }
 
+/// Word 0 says which buffer this is and where its contents start. The fields follow.
 class Header {
  public:
   /// What a header and the alignment after it add to a buffer.
-  static constexpr std::size_t kRoom = 6 * kLineBytes;
-
-  /// Prepacked weights serve any batch.
-  template <class T>
-  RNNKIT_INLINE Header(BufferId buffer, const Plan<T>& plan) : magic_(magic_of(buffer)) {
-    const Config& config = plan.model.config;
-    set<0>(plan.model.precision, RNNKIT_VERSION << 8 | kRevision, sizeof(T), config.cell,
-           config.input_size, config.hidden_size, config.num_layers, config.direction, config.bias,
-           config.projection_size, config.gru_reset_before, config.peephole, config.coupled_gates,
-           bits_of(config.gate_clip), bits_of(config.cell_clip_min), bits_of(config.cell_clip_max),
-           plan.is_general ? hash_activations(config) : 0, config.skip_input, config.sum_directions,
-           config.custom_cell ? config.custom_cell->hash : 0);
-    if (buffer == kPrepacked) return;
-    const Batch& batch = plan.batch;
-    const Dropout dropout = batch.dropout.rate > 0 ? batch.dropout : Dropout{};
-    set<kModelFields>(batch.seq_length, batch.batch_size, batch.layout, hash_lengths(batch),
-                      hash_flags(batch, batch.resets, false), bits_of(dropout.rate), dropout.seed,
-                      dropout.first_sequence, dropout.first_step, batch.checkpoint_interval,
-                      batch.max_rows, hash_flags(batch, batch.mask, true));
-  }
+  static constexpr Index kBytes = 6 * kLineBytes;
 
   /// Where the contents of a buffer that is to be filled go: on the first cache line after this.
-  static std::size_t offset_for(const void* buffer) {
-    return kRoom - kLineBytes + static_cast<std::size_t>(gap_to_line(buffer));
-  }
+  static Index offset_for(const void* buffer) { return kBytes - kLineBytes + gap_to_line(buffer); }
 
   /// Where they are in one that was filled, even if it has since been copied to another alignment.
-  static std::size_t offset_in(const void* buffer) {
-    return read<std::uint32_t>(static_cast<const std::byte*>(buffer) + offsetof(Header, offset_));
+  static Index offset_in(const void* buffer) { return static_cast<Index>(word(buffer, 0) >> 32U); }
+
+  /// Whether a buffer of at least kBytes was filled as this kind.
+  static bool is_in(const void* buffer, BufferId which) {
+    return (word(buffer, 0) & UINT32_MAX) == magic_of(which) && offset_in(buffer) < kBytes;
   }
 
-  /// What a buffer says that it was packed in, which may be anything.
+  /// What a filled buffer says that it was packed in.
   static Precision precision_in(const void* buffer) {
-    return static_cast<Precision>(field_in(buffer, 0) & INT32_MAX);
+    return static_cast<Precision>(word(buffer, 1) & INT32_MAX);
   }
 
-  void write(void* buffer) {
-    offset_ = static_cast<std::uint32_t>(offset_for(buffer));
-    std::memcpy(buffer, this, sizeof *this);
+  template <class T>
+  static void write(void* buffer, BufferId which, const Plan<T>& plan) {
+    const auto put = [&buffer](std::uint64_t value) {
+      std::memcpy(buffer, &value, sizeof value);
+      buffer = static_cast<std::byte*>(buffer) + sizeof value;
+    };
+    put(static_cast<std::uint64_t>(offset_for(buffer)) << 32U | magic_of(which));
+    for_each(which, plan,
+             [&](const char* /*group*/, const char* /*name*/, std::uint64_t value) { put(value); });
   }
 
-  /// Checks that a buffer, of at least kRoom bytes, starts with this header.
-  RNNKIT_INLINE Status check(const void* buffer, BufferId which) const {
-    const std::size_t count = which == kPrepacked ? kModelFields : std::size(kFields);
-    std::uint64_t difference = read<std::uint32_t>(buffer) ^ magic_;
-    RNNKIT_UNROLL
-    for (std::size_t index = 0; index < count; ++index)
-      difference |= field_in(buffer, index) ^ fields_[index];
-    return difference == 0 && offset_in(buffer) < kRoom ? Status{} : explain(buffer, which);
+  /// Checks that a buffer of at least kBytes was filled for this plan.
+  template <class T>
+  static Status check(const void* buffer, BufferId which, const Plan<T>& plan) {
+    std::uint64_t difference = 0;
+    Index index = 0;
+    for_each(which, plan, [&](const char* /*group*/, const char* /*name*/, std::uint64_t value) {
+      difference |= word(buffer, ++index) ^ value;
+    });
+    return difference == 0 && is_in(buffer, which) ? Status{} : explain(buffer, which, plan);
   }
 
  private:
   /// Raise it with any change to what a buffer holds, in case the release's number stays. Arm
   /// stores int8 weights in another way, so its buffers have a revision of their own.
-  static constexpr std::uint32_t kRevision = 4 + (128 - kInt8Zero);
-
-  static constexpr std::size_t kModelFields = 20;
-  // clang-format off
-  static constexpr const char* kFields[] = {
-      "precision", "version of rnnkit", "scalar type", "config.cell", "config.input_size",
-      "config.hidden_size", "config.num_layers", "config.direction", "config.bias",
-      "config.projection_size", "config.gru_reset_before", "config.peephole",
-      "config.coupled_gates", "config.gate_clip", "config.cell_clip_min", "config.cell_clip_max",
-      "config.activations", "config.skip_input", "config.sum_directions", "config.custom_cell",
-      "batch.seq_length", "batch.batch_size", "batch.layout", "batch.lengths", "batch.resets",
-      "batch.dropout.rate", "batch.dropout.seed", "batch.dropout.first_sequence",
-      "batch.dropout.first_step", "batch.checkpoint_interval", "batch.max_rows",
-      "batch.mask"};
-  // clang-format on
+  static constexpr std::uint32_t kRevision = 5 + (128 - kInt8Zero);
 
   /// Any number that garbage is unlikely to hold.
-  static std::uint32_t magic_of(BufferId buffer) { return 0x524B4200U + buffer; }
+  static std::uint32_t magic_of(BufferId which) { return 0x524B4200U + which; }
 
-  template <std::size_t First, class... Values>
-  RNNKIT_INLINE void set(Values... values) {
-    static_assert(First + sizeof...(values) == (First == 0 ? kModelFields : std::size(kFields)));
-    std::size_t index = First;
-    ((fields_[index++] = static_cast<std::uint64_t>(values)), ...);
+  static std::uint64_t word(const void* buffer, Index index) {
+    return read<std::uint64_t>(static_cast<const std::byte*>(buffer) + index * 8);
   }
 
-  static std::uint64_t field_in(const void* buffer, std::size_t index) {
-    return read<std::uint64_t>(static_cast<const std::byte*>(buffer) + offsetof(Header, fields_) +
-                               index * sizeof(std::uint64_t));
+  /// Calls visit(group, name, value) for each field, of which five lines hold at most 39.
+  template <class T, class Visit>
+  static RNNKIT_INLINE void for_each(BufferId which, const Plan<T>& plan, const Visit& visit) {
+    const auto field = [&](const char* group, const char* name, const auto& value) {
+      using Value = std::remove_const_t<std::remove_reference_t<decltype(value)>>;
+      if constexpr (std::is_array_v<Value>) {
+        visit(group, name, plan.has_options ? hash_activations(plan.model.config) : 0);
+      } else if constexpr (std::is_same_v<Value, double>) {
+        visit(group, name, bits_of(value));
+      } else if constexpr (!std::is_same_v<Value, Precision>) {  // The config's is only a default.
+        visit(group, name, static_cast<std::uint64_t>(value));
+      }
+    };
+    const Config& config = plan.model.config;
+    field("", "precision", static_cast<int>(plan.model.precision));
+    field("", "version of rnnkit", RNNKIT_VERSION << 8 | kRevision);
+    field("", "scalar type", sizeof(T));
+    for_each_field(config,
+                   [&](const char* name, const auto& value) { field("config.", name, value); });
+    field("config.", "custom_cell", config.custom_cell ? config.custom_cell->hash : 0);
+    if (which == kPrepacked) return;  // Such weights serve any batch.
+    const Batch& batch = plan.batch;
+    const Dropout dropout = batch.dropout.rate > 0 ? batch.dropout : Dropout{};
+    field("batch.", "seq_length", batch.seq_length);
+    field("batch.", "batch_size", batch.batch_size);
+    field("batch.", "layout", batch.layout);
+    field("batch.", "lengths", hash_lengths(batch));
+    field("batch.", "resets", hash_flags(batch, batch.resets, false));
+    field("batch.", "dropout.rate", dropout.rate);
+    field("batch.", "dropout.seed", dropout.seed);
+    field("batch.", "dropout.first_sequence", dropout.first_sequence);
+    field("batch.", "dropout.first_step", dropout.first_step);
+    field("batch.", "checkpoint_interval", batch.checkpoint_interval);
+    field("batch.", "max_rows", batch.max_rows);
+    field("batch.", "mask", hash_flags(batch, batch.mask, true));
   }
 
-  RNNKIT_COLD Status explain(const void* buffer, BufferId which) const {
+  template <class T>
+  RNNKIT_COLD static Status explain(const void* buffer, BufferId which, const Plan<T>& plan) {
     constexpr const char* kFilledBy[] = {"", "forward_training", "backward_data", "prepack"};
-    if (read<std::uint32_t>(buffer) != magic_ || offset_in(buffer) >= kRoom)
+    if (!is_in(buffer, which))
       return fail(Code::kMismatch, "%s was not filled by %s", kBufferNames[which],
                   kFilledBy[which]);
-    // The precision, which a call may take from the buffer, is blamed last.
-    std::size_t index = 1;
-    while (index < std::size(kFields) && field_in(buffer, index) == fields_[index]) ++index;
-    return fail(Code::kMismatch, "%s was made for another %s", kBufferNames[which],
-                kFields[index % std::size(kFields)]);
+    // The precision, which a call may take from the buffer, is blamed only if nothing else differs.
+    Status blame;
+    Index index = 0, blamed = 0;
+    for_each(which, plan, [&](const char* group, const char* name, std::uint64_t value) {
+      if (word(buffer, ++index) == value || blamed > 1) return;
+      blamed = index;
+      blame =
+          fail(Code::kMismatch, "%s was made for another %s%s", kBufferNames[which], group, name);
+    });
+    return blame;
   }
-
-  std::uint32_t magic_;
-  std::uint32_t offset_ = 0;
-  std::uint64_t fields_[std::size(kFields)] = {};
 };
-
-static_assert(sizeof(Header) <= Header::kRoom - kLineBytes);
 
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit::detail

@@ -50,7 +50,7 @@ class ColumnSquares {
 
  private:
   static constexpr Index kMostTrimmed = 4;
-  static constexpr Index kMostColumns = block_values(Precision::kInt8);
+  static constexpr Index kMostColumns = kInt8Packing.block_values();
 
   /// Keeps each column's largest groups in order, and sums the others.
   RNNKIT_INLINE void add_group(const Unpacked<T>& weights, Range rows, Index trimmed) {

@@ -10,28 +10,6 @@ inline constexpr Index kRhsLines = 256;
 template <class Arithmetic>
 inline constexpr Lookahead kLoneLookahead = {16 * kLineBytes, Arithmetic::kTermBytes};
 
-/// A tile whose one panel sticks out of the result goes through a buffer.
-template <class Arithmetic, class T = typename Arithmetic::Scalar>
-RNNKIT_NOINLINE void multiply_edge(const GemmArgs<T>& args, Range rows) {
-  const Index panel = args.n / kLine<T>;
-  const Index column = panel * kLine<T>;
-  const Extent extent = {rows.size(), args.n - column};
-  T values[kMaxTileRows<Arithmetic> * kLine<T>];
-  const Matrix<T> buffer = {values, kLine<T>};
-  for (Index row = 0; row < extent.rows && args.bias.data; ++row)
-    copy_to_line(args.bias.row(rows.begin + row) + column, extent.columns, buffer.row(row));
-  const GemmArgs<T> tile = {extent.rows,
-                            kLine<T>,
-                            args.k,
-                            args.lhs.from(rows.begin),
-                            args.rhs.from(panel),
-                            args.bias.data ? buffer : Matrix<T>{},
-                            buffer};
-  Tiles<Arithmetic>::of(extent.rows, 1)(tile, 0, 0, 1, {});
-  for (Index row = 0; row < extent.rows; ++row)
-    copy_from_line(buffer.row(row), extent.columns, args.result.row(rows.begin + row) + column);
-}
-
 /// Some whole panels, for no more rows than a tile has.
 template <class Arithmetic, class T = typename Arithmetic::Scalar>
 RNNKIT_INLINE void multiply_rows(const GemmArgs<T>& args, Range rows, Range panels,
@@ -78,12 +56,6 @@ RNNKIT_INLINE void multiply_block(const GemmArgs<T>& args, Range rows) {
       part = 0;
     }
   }
-  // Only a weight gradient has a part of a panel.
-  if constexpr (trains(Arithmetic::kPrecision)) {
-    if (whole.end * kLine<T> == args.n) return;
-    for (Index row = rows.begin; row < rows.end; row += tallest)
-      multiply_edge<Arithmetic>(args, rows.block(row, tallest));
-  }
 }
 
 /// The size of near-equal blocks of at most `most`, each but the last a multiple of `granule`.
@@ -95,12 +67,12 @@ inline Index even_block(Index total, Index most, Index granule) {
 /// Cuts the rows and k into blocks whose part of the lhs stays in L2.
 template <class Arithmetic, class T = typename Arithmetic::Scalar>
 RNNKIT_NOINLINE void multiply_in_blocks(const GemmArgs<T>& args) {
-  constexpr bool kIsInteger = is_integer(Arithmetic::kPrecision);
+  constexpr bool kIsInteger = Arithmetic::kPacking.is_integer();
   // The least step along k, and how far it goes in each operand.
   constexpr Index kTerms = kIsInteger ? kBlockLines : 1;
-  constexpr Index kLhsStep = kIsInteger ? kLhsBlock<Arithmetic> : 1;
+  constexpr Index kLhsStep = kIsInteger ? Arithmetic::kPacking.lhs_block() : 1;
   constexpr Index kRhsStep =
-      kIsInteger ? kRhsBlock<Arithmetic::kPrecision> : Arithmetic::kTermBytes / Index{sizeof(T)};
+      kIsInteger ? Arithmetic::kPacking.rhs_block() : Arithmetic::kTermBytes / Index{sizeof(T)};
   if (args.k == 0) return copy<T>(args.bias, args.result, {args.m, args.n});
 
   const Index terms = even_block(ceil_div(args.k, Arithmetic::kTermValues), kMaxTerms, kTerms);
@@ -122,8 +94,29 @@ template <class Arithmetic, class T = typename Arithmetic::Scalar>
 void multiply(const GemmArgs<T>& args) {
   // A step of a small model is over in less time than it takes to cut a GEMM into blocks.
   const bool is_one_row_of_tiles = 0 < args.m && args.m <= kMaxTileRows<Arithmetic> && 0 < args.k &&
-                                   args.k <= kMaxTerms * Arithmetic::kTermValues &&
-                                   args.n % kLine<T> == 0;
+                                   args.k <= kMaxTerms * Arithmetic::kTermValues;
   if (!is_one_row_of_tiles) return multiply_in_blocks<Arithmetic>(args);
   multiply_rows<Arithmetic>(args, {0, args.m}, {0, args.n / kLine<T>}, kLoneLookahead<Arithmetic>);
+}
+
+/// A last panel that sticks out of the result, as a weight gradient's may, goes through a buffer.
+template <class Arithmetic, class T = typename Arithmetic::Scalar>
+void multiply_any_width(const GemmArgs<T>& args) {
+  const Index panel = args.n / kLine<T>;
+  const Index column = panel * kLine<T>;
+  if (column == args.n) return multiply<Arithmetic>(args);
+  multiply<Arithmetic>({args.m, column, args.k, args.lhs, args.rhs, args.bias, args.result});
+
+  constexpr Index kRows = 4 * kMaxTileRows<Arithmetic>;
+  alignas(kLineBytes) T values[kRows * kLine<T>];
+  const Matrix<T> buffer = {values, kLine<T>};
+  for (Index first = 0; first < args.m; first += kRows) {
+    const Index rows = std::min(args.m - first, kRows);
+    for (Index row = 0; row < rows && args.bias.data; ++row)
+      copy_to_line(args.bias.row(first + row) + column, args.n - column, buffer.row(row));
+    multiply<Arithmetic>({rows, kLine<T>, args.k, args.lhs.from(first), args.rhs.from(panel),
+                          args.bias.data ? buffer : Matrix<T>{}, buffer});
+    for (Index row = 0; row < rows; ++row)
+      copy_from_line(buffer.row(row), args.n - column, args.result.row(first + row) + column);
+  }
 }

@@ -1,11 +1,11 @@
 // The GEMMs in floating point. The halves widen each weight as it is loaded, so their sums are
 // those of float.
 
-template <class T, Precision Format = Precision::kFull, class Weight = T>
+template <class T, class Weight = T>
 struct FloatArithmetic {
   using Scalar = T;
   using Sum = Vec<T>;
-  static constexpr Precision kPrecision = Format;
+  static constexpr Packing kPacking = std::is_same_v<Weight, T> ? kFullPacking : kHalfPacking;
   static constexpr int kSums = kAccumulators;
   static constexpr Index kTermValues = 1;
   static constexpr Index kTermBytes = kLine<T> * Index{sizeof(Weight)};
@@ -13,7 +13,7 @@ struct FloatArithmetic {
 
   static RNNKIT_INLINE Vec<T> weights(const T* panel, Index term, int vector) {
     const Weight* const line = reinterpret_cast<const Weight*>(panel) + term * kLine<T>;
-    if constexpr (Format == Precision::kFull) {
+    if constexpr (std::is_same_v<Weight, T>) {
       return load(line + vector * kLanes<T>);
     } else {
       return widen(line, vector);
@@ -51,15 +51,13 @@ void pack_rhs_transposed(const Unpacked<T>& from, T* panel, Index first_column) 
   transpose<T>(from.values, {panel + first_column, kLine<T>}, from.extent);
 }
 
+template <class T, bool Backward = false>
+inline constexpr Gemm<T> kFullGemm = {kFullPacking, multiply<FloatArithmetic<T>>,
+                                      pack_rhs_transposed<T>};
 template <class T>
-inline constexpr Gemm<T> kFullGemm = {Precision::kFull,
-                                      nullptr,
-                                      pack_rhs<T>,
-                                      pack_rhs_transposed<T>,
-                                      multiply<FloatArithmetic<T>>,
-                                      multiply_plain<T>,
-                                      multiply_plain_transposed<T>};
+inline constexpr Gemm<T> kFullGemm<T, true> =
+    kFullGemm<T>.with({multiply_any_width<FloatArithmetic<T>>, pack_rhs<T>});
 
-template <class T, Precision Format, class Half>
-inline constexpr Gemm<T> kHalfGemm = {Format, nullptr, nullptr, pack_halves<Half>,
-                                      multiply<FloatArithmetic<T, Format, Half>>};
+template <class T, class Half>
+inline constexpr Gemm<T> kHalfGemm = {kHalfPacking, multiply<FloatArithmetic<T, Half>>,
+                                      pack_halves<Half>};

@@ -1,8 +1,7 @@
 // The one interface to matrix multiplication, and the packed formats of its operands.
 //
-// The packed rhs is the same on every instruction set. A [k, n] matrix is cut into panels of 16
-// float or 8 double columns. A panel is stored line by line, so that a tile reads one straight
-// stream, and a narrow precision has more of k in each line:
+// A [k, n] rhs is cut into panels of 16 float or 8 double columns. A panel is stored line by line,
+// so that a tile reads one straight stream, and a narrow precision has more of k in each line:
 //
 //   full       k = 0 [c0 .. c15]
 //   float16    k = 0 [c0 .. c15]  k = 1 [c0 .. c15]
@@ -10,51 +9,73 @@
 //   int16      c0 [k0 k1]  c1 [k0 k1]  ...  c15 [k0 k1]
 //   int8       c0 [k0 k1 k2 k3]  c1 [k0 k1 k2 k3]  ...  c15 [k0 k1 k2 k3]
 //
+// All the Gemms of a precision have the same panels, so prepacked weights serve any of them.
+//
 // An integer precision quantises k in blocks of kBlockLines lines. A line with each column's scale
 // comes before each block, and in int8 then one with each column's sum. A packed lhs row has the
 // same blocks, each after a line with its scale.
 #pragma once
 
-#include "rnnkit/config.hpp"
 #include "rnnkit/detail/util/matrix.hpp"
 
 namespace rnnkit::detail {
+
+/// A layer's weights as the caller has them: [gates * units, k], gate after gate.
+struct WeightShape {
+  Index gates;
+  Index units;
+  Index k;
+  Range unused_rows;  ///< They may hold anything, and their gradient is zero.
+  bool is_input;      ///< Whether they multiply a whole chunk's rows at once.
+
+  RNNKIT_INLINE Index rows() const { return gates * units; }
+};
+
 inline namespace RNNKIT_ABI {
 
-inline constexpr Precision kLastPrecision = Precision::kInt16;
 inline constexpr Index kBlockLines = 128;
 
 /// The most terms of k that are taken at a time. Changing it changes the bits of a float sum.
 inline constexpr Index kMaxTerms = 1024;
 
-inline constexpr Index kMaxPlainRows = 16;
+/// The most rows that are multiplied by weights that are not packed.
+inline constexpr Index kMaxUnpackedRows = 16;
 
-constexpr bool is_integer(Precision precision) { return precision >= Precision::kInt8; }
+/// How a Gemm packs its operands, and so how large they are.
+struct Packing {
+  bool has_panels;
+  int k_shift;         ///< A line of a panel holds 2^k_shift values of k.
+  Index header_lines;  ///< Before each block of a panel. Only integers have any.
+  Index lhs_bytes;     ///< For each value of a packed lhs row. With 0 the lhs is not packed.
 
-constexpr bool trains(Precision precision) {
-  return precision == Precision::kFull || precision == Precision::kInt16;
-}
+  constexpr bool is_integer() const { return header_lines > 0; }
+  /// The values of k in a block of an integer precision.
+  constexpr Index block_values() const { return kBlockLines << k_shift; }
+  /// The floats that such a block takes with its header, in a panel and in an lhs row.
+  constexpr Index rhs_block() const { return (header_lines + kBlockLines) * kLine<float>; }
+  constexpr Index lhs_block() const { return kLine<float> + block_values() * lhs_bytes / 4; }
 
-/// The values of k in a block of an integer precision.
-constexpr Index block_values(Precision precision) {
-  return kBlockLines * (precision == Precision::kInt8 ? 4 : 2);
-}
+  constexpr Index panel_lines(Index k) const {
+    const Index lines = has_panels ? ((k - 1) >> k_shift) + 1 : 0;
+    return is_integer() ? lines + header_lines * ceil_div(lines, kBlockLines) : lines;
+  }
+  constexpr Index lhs_stride(Index k) const {
+    const Index blocks = ((k - 1) >> k_shift) / kBlockLines + 1;
+    return odd_lines<float>(ceil_div(k * lhs_bytes, 4) + blocks * kLine<float>);
+  }
+};
 
-/// The lines of a panel that come before each block.
-constexpr Index header_lines(Precision precision) {
-  return precision == Precision::kInt8 ? 2 : is_integer(precision) ? 1 : 0;
-}
+inline constexpr Packing kNoPacking = {false, 0, 0, 0};
+inline constexpr Packing kFullPacking = {true, 0, 0, 0};
+inline constexpr Packing kHalfPacking = {true, 1, 0, 0};
+inline constexpr Packing kInt8Packing = {true, 2, 2, 2};
+inline constexpr Packing kInt16Packing = {true, 1, 1, 2};  ///< No other has a larger lhs.
 
-constexpr Index panel_lines(Precision precision, Index k) {
-  if (precision == Precision::kFull) return k;
-  const Index lines = precision == Precision::kInt8 ? ceil_div(k, 4) : ceil_div(k, 2);
-  return lines + header_lines(precision) * ceil_div(lines, kBlockLines);
-}
-
-/// The floats that a packed lhs row takes in any precision: at most two bytes for each value.
-constexpr Index packed_lhs_stride(Index k) {
-  const Index words = ceil_div(k, 2);
-  return odd_lines<float>(words + ceil_div(words, kBlockLines) * kLine<float>);
+/// The most that any Gemm of a precision needs. It sizes the buffers, which serve every CPU.
+inline const Packing& largest_packing(Precision precision) {
+  static constexpr Packing kAll[] = {kFullPacking, kHalfPacking, kHalfPacking, kInt8Packing,
+                                     kInt16Packing};
+  return kAll[static_cast<int>(precision)];
 }
 
 /// A matrix that is to be packed.
@@ -67,46 +88,56 @@ struct Unpacked {
   const T* factors = nullptr;
 };
 
-/// result = bias + lhs * rhs.
+/// result = bias + lhs * rhs, with both operands packed as the Gemm packs them.
 ///
 /// The order of each element's sum depends on k alone. That is why no result depends on how rows
 /// and columns are shared out, or on what else is in the batch.
 template <class T>
 struct GemmArgs {
   Index m;
-  Index n;  ///< Whole panels, unless the precision is one that trains.
+  Index n;
   Index k;
-  Matrix<const T> lhs;   ///< Packed.
-  Matrix<const T> rhs;   ///< Packed: row p is all of panel p.
+  Matrix<const T> lhs;
+  Matrix<const T> rhs;   ///< Row p is all of panel p. Without panels, the caller's whole matrix.
   Matrix<const T> bias;  ///< Absent, one row with stride 0, or the result itself.
   Matrix<T> result;
+  /// For a Gemm without panels: the weights' shape, and which of their units the result is for, or
+  /// going backward which of their columns.
+  const WeightShape* shape = nullptr;
+  Range part = {};
 };
 
-/// The kernels of one precision on one CPU.
+/// The kernels of one arithmetic on one CPU. Any that it has no use for is null.
 template <class T>
 struct Gemm {
-  Precision precision;
-  /// From [m, k]. Null where plain rows are the packed form.
-  void (*pack_lhs)(const Unpacked<T>& from, Matrix<T> to);
-  /// From [k, n], padded with zeros to whole panels. Null in a precision that does not train.
-  void (*pack_rhs)(const Unpacked<T>& from, Matrix<T> to);
+  using Run = void (*)(const GemmArgs<T>& args);
+  using Pack = void (*)(const Unpacked<T>& from, Matrix<T> to);
+  /// See gemm/balance.inc.
+  using Balance = void (*)(const Unpacked<T>& from, T* factors, T* reciprocals);
+
+  /// Only a program that has a backward pass compiles these.
+  struct Backward {
+    Run run = nullptr;        ///< For any n.
+    Pack pack_rhs = nullptr;  ///< From [k, n], padded with zeros to whole panels.
+    Balance balance_rows = nullptr;
+  };
+
+  Packing packing;
+  Run run;  ///< For whole panels.
   /// From [n, k], into some columns of one panel.
-  void (*pack_rhs_transposed)(const Unpacked<T>& from, T* panel, Index first_column);
-  void (*run)(const GemmArgs<T>& args);
-  /// Only in kFull: run() for up to kMaxPlainRows rows, by an rhs that is not packed. That is
-  /// [k, n], with some rows that count as zero; or [n, k], with n at most a line.
-  void (*run_plain)(const GemmArgs<T>& args, Range zero_rows) = nullptr;
-  void (*run_plain_transposed)(const GemmArgs<T>& args) = nullptr;
+  void (*pack_rhs_transposed)(const Unpacked<T>& from, T* panel, Index first_column) = nullptr;
+  Pack pack_lhs = nullptr;  ///< From [m, k].
+  Balance balance_features = nullptr;
+  Backward backward = {};
+
+  constexpr Gemm with(const Backward& kernels) const {
+    return {packing, run, pack_rhs_transposed, pack_lhs, balance_features, kernels};
+  }
 
   /// Panels that lie one after another, from that of `column` on.
   Matrix<T> panels(T* first, Index k, Index column = 0) const {
-    const Index lines = panel_lines(precision, k);
+    const Index lines = packing.panel_lines(k);
     return {first + column * lines, lines * kLine<T>};
-  }
-
-  /// The packed form of `rows`: themselves, or the `room` that pack_lhs has filled.
-  Matrix<const T> lhs(Matrix<const T> rows, Matrix<const T> room) const {
-    return pack_lhs ? room : rows;
   }
 };
 

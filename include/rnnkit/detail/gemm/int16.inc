@@ -4,7 +4,7 @@ inline constexpr float kInt16Max = 32'767;
 
 template <class T>
 struct RoundToInt16 {
-  static constexpr Precision kPrecision = Precision::kInt16;
+  static constexpr Packing kPacking = kInt16Packing;
 
   static RNNKIT_INLINE void measure(const RowBlocks<T>& blocks, Matrix<T> headers) {
     find_scales(blocks, kInt16Max, headers);
@@ -28,7 +28,7 @@ template <class T, bool Vnni>
 struct Int16Arithmetic {
   using Scalar = T;
   using Sum = Int32s;
-  static constexpr Precision kPrecision = Precision::kInt16;
+  static constexpr Packing kPacking = kInt16Packing;
   /// Without VNNI a sum waits only for an addition, so twelve keep the CPU busy.
   static constexpr int kSums = Vnni ? kAccumulators : std::min(kAccumulators, 12);
   static constexpr Index kTermValues = 2;
@@ -81,7 +81,7 @@ class ColumnRounder {
     Vec<T> inverses[kMaxVectors];
     for (Index v = 0; v < vectors_; ++v) {
       const Vec<T> scale = scale_of_columns(sizes[v], v);
-      store(place(to, v), scale);
+      store(first_line(to, v), scale);
       inverses[v] = splat(T{1}) / scale;
     }
 
@@ -90,7 +90,7 @@ class ColumnRounder {
       for (Index v = 0; v < vectors_; ++v) {
         Vec<T> values[kRowsAtOnce];
         load_rows(row, v, values);
-        T* const lines = place(to, v) + (1 + (row - rows_.begin) / 2) * kLine<T>;
+        T* const lines = first_line(to, v) + (1 + (row - rows_.begin) / 2) * kLine<T>;
         RNNKIT_UNROLL
         for (Index i = 0; i < kRowsAtOnce / 2; ++i) {
           if (i < pairs)
@@ -106,7 +106,7 @@ class ColumnRounder {
   /// Few enough for the hardware to prefetch each, and enough to write a run of each panel.
   static constexpr Index kRowsAtOnce = 8;
 
-  static RNNKIT_INLINE T* place(Matrix<T> to, Index v) {
+  static RNNKIT_INLINE T* first_line(Matrix<T> to, Index v) {
     return to.row(v / kLineVectors<T>) + v % kLineVectors<T> * kLanes<T>;
   }
 
@@ -150,19 +150,22 @@ class ColumnRounder {
 
 template <class T>
 void quantise_rhs(const Unpacked<T>& from, Matrix<T> to) {
-  constexpr Index kRows = block_values(Precision::kInt16);
+  constexpr Index kRows = kInt16Packing.block_values();
   constexpr Index kColumns = ColumnRounder<T>::kMaxColumns;
   const Range rows = {0, from.extent.rows};
   const Range columns = {0, from.extent.columns};
   for (Index row = 0; row < rows.end; row += kRows) {
     for (Index column = 0; column < columns.end; column += kColumns) {
       ColumnRounder<T>(from, rows.block(row, kRows), columns.block(column, kColumns))
-          .round(to.from(column / kLine<T>, row / kRows * kRhsBlock<Precision::kInt16>));
+          .round(to.from(column / kLine<T>, row / kRows * kInt16Packing.rhs_block()));
     }
   }
 }
 
-template <class T, bool Vnni>
-inline constexpr Gemm<T> kInt16Gemm = {
-    Precision::kInt16, quantise_lhs<RoundToInt16<T>, Int16Arithmetic<T, false>>, quantise_rhs<T>,
-    quantise_rhs_transposed<RoundToInt16<T>, T>, multiply<Int16Arithmetic<T, Vnni>>};
+template <class T, unsigned Features, bool Backward = false>
+inline constexpr Gemm<T> kInt16Gemm = {kInt16Packing, multiply<Int16Arithmetic<T, Features != 0>>,
+                                       quantise_rhs_transposed<RoundToInt16<T>, T>,
+                                       quantise_lhs<RoundToInt16<T>, T>, balance_features<T>};
+template <class T, unsigned Features>
+inline constexpr Gemm<T> kInt16Gemm<T, Features, true> = kInt16Gemm<T, Features>.with(
+    {multiply_any_width<Int16Arithmetic<T, Features != 0>>, quantise_rhs<T>, balance_rows<T>});

@@ -29,7 +29,7 @@ RNNKIT_INLINE T round_to_bytes(const RowBlock<T>& block, Vec<T> inverse, Vec<T> 
 
 template <class T>
 struct RoundWeightsToInt8 {
-  static constexpr Precision kPrecision = Precision::kInt8;
+  static constexpr Packing kPacking = kInt8Packing;
 
   static RNNKIT_INLINE void measure(const RowBlocks<T>& blocks, Matrix<T> headers) {
     find_scales(blocks, kInt8Max, headers);
@@ -44,7 +44,6 @@ template <class T>
 struct Int8Arithmetic {
   using Scalar = T;
   using Sum = Int32s;
-  static constexpr Precision kPrecision = Precision::kInt8;
   static constexpr Index kTermValues = kQuad;
   static constexpr Index kTermBytes = kLineBytes;
 
@@ -57,8 +56,9 @@ struct Int8Arithmetic {
 /// largest, so that one which is never negative has all eight bits:
 ///
 ///   lhs(k) = scale * (byte(k) + offset)
-template <class T, bool Vnni>
+template <class T, unsigned Features>
 struct Int8InQuads : Int8Arithmetic<T> {
+  static constexpr Packing kPacking = {true, kInt8Packing.k_shift, kInt8Packing.header_lines, 1};
   /// Whole pairs of rows, which Arm's smmla takes.
   static constexpr int kSums = kAccumulators / (2 * kLineVectors<T>)*2 * kLineVectors<T>;
   static constexpr Index kLhsTermBytes = kQuad;
@@ -68,7 +68,7 @@ struct Int8InQuads : Int8Arithmetic<T> {
       measure(blocks[row], headers.row(row));
   }
 
-  /// Zero is always in the range. The largest value waits in the place of the offset.
+  /// Zero is always in the range. The largest value waits where the offset will be.
   static RNNKIT_INLINE void measure(const RowBlock<T>& block, T* header) {
     Vec<T> least = splat(T{0}), largest = least;
     for (Index k = 0; k < block.count; k += kLanes<T>) {
@@ -99,7 +99,7 @@ struct Int8InQuads : Int8Arithmetic<T> {
                                        int vector) {
     const auto weights = load_int32s(panel + term * kLine<T> + vector * kLanes<T>);
     const Int32s bytes = splat_int32(read<std::int32_t>(lhs + term));
-    if constexpr (Vnni) {
+    if constexpr (Features != 0) {
       return add_quads_vnni(sum, weights, bytes);
     } else {
       return add_exact_quads(sum, weights, bytes);
@@ -117,14 +117,15 @@ struct Int8InQuads : Int8Arithmetic<T> {
 /// exact. A pair of small values also keeps more of its bits than it would on the row's scale.
 template <class T>
 struct Int8InPairs : Int8Arithmetic<T> {
+  static constexpr Packing kPacking = kInt8Packing;
   /// Its terms take more registers than an FMA, and have less latency to hide.
   static constexpr int kSums = std::min(kAccumulators * 2 / 3, 12);
   static constexpr Index kLhsTermBytes = sizeof(LhsQuad);
-  /// A pair's reach, in bytes, leaves room for both to round up. It is even, so that the row's
-  /// largest value is held exactly, alone or beside its equal.
-  static constexpr T kReach = 126;
+  /// The most that a pair's bytes may add up to, less what rounding adds. It is even, so that the
+  /// row's largest value is held exactly, alone or beside its equal.
+  static constexpr T kPairLimit = 126;
   /// A finer scale would be lost in the weights' own error.
-  static constexpr T kMost = 8 * kReach;
+  static constexpr T kMost = 8 * kPairLimit;
 
   static RNNKIT_INLINE Int32s add_term(Int32s sum, const T* lhs, const T* panel, Index term,
                                        int vector) {
@@ -146,9 +147,9 @@ struct Int8InPairs : Int8Arithmetic<T> {
       const Vec<T> values = fma(block.at(k), inverse, splat(T{0}));
       const Vec<T> others =
           kLanes<T> > 1 ? swap_neighbours(values) : fma(block.at(k ^ 1), inverse, splat(T{0}));
-      const Vec<T> reach = max(max(abs(values), abs(others)), abs(values + others));
+      const Vec<T> peak = max(max(abs(values), abs(others)), abs(values + others));
       const Vec<T> multipliers =
-          max(splat(T{1}), nearest(fma(reach, splat(1 / kReach), splat(kAlmostHalf))));
+          max(splat(T{1}), nearest(fma(peak, splat(1 / kPairLimit), splat(kAlmostHalf))));
       const Vec<T> bytes = nearest(values / multipliers);
       store_quads(reinterpret_cast<LhsQuad*>(integers), k, bytes, multipliers);
       total = fma(bytes, multipliers, total);
@@ -157,7 +158,9 @@ struct Int8InPairs : Int8Arithmetic<T> {
   }
 };
 
-template <class Arithmetic, class T = typename Arithmetic::Scalar>
-inline constexpr Gemm<T> kInt8Gemm = {Precision::kInt8, quantise_lhs<Arithmetic, Arithmetic>,
-                                      nullptr, quantise_rhs_transposed<RoundWeightsToInt8<T>, T>,
-                                      multiply<Arithmetic>};
+template <class T, unsigned Features,
+          class Arithmetic = std::conditional_t<Features != 0 || kHasExactQuads,
+                                                Int8InQuads<T, Features>, Int8InPairs<T>>>
+inline constexpr Gemm<T> kInt8Gemm = {Arithmetic::kPacking, multiply<Arithmetic>,
+                                      quantise_rhs_transposed<RoundWeightsToInt8<T>, T>,
+                                      quantise_lhs<Arithmetic, T>, balance_features<T>};

@@ -6,12 +6,12 @@
 template <class Arithmetic>
 struct ByLane;
 
-template <class T, Precision Format, class Weight>
-struct ByLane<FloatArithmetic<T, Format, Weight>> {
+template <class T, class Weight>
+struct ByLane<FloatArithmetic<T, Weight>> {
   using Terms = Vec<T>;
 
   static RNNKIT_INLINE Vec<T> weights(const T* panel, Index term, int vector) {
-    return FloatArithmetic<T, Format, Weight>::weights(panel, term, vector);
+    return FloatArithmetic<T, Weight>::weights(panel, term, vector);
   }
   template <int Lane>
   static RNNKIT_INLINE Vec<T> add(Vec<T> sum, Vec<T> weights, Terms terms) {
@@ -43,7 +43,7 @@ struct ByLane<Int16Arithmetic<float, false>> {
 };
 
 template <>
-struct ByLane<Int8InQuads<float, true>> {
+struct ByLane<Int8InQuads<float, kCpuDotProduct>> {
   using Terms = Int32s;
 
   static RNNKIT_INLINE Int32s weights(const float* panel, Index term, int vector) {
@@ -54,6 +54,10 @@ struct ByLane<Int8InQuads<float, true>> {
     return add_quads_by_lane<Lane>(sum, weights, terms);
   }
 };
+
+using Int8InMatrices = Int8InQuads<float, kCpuDotProduct | kCpuInt8Matrices>;
+template <>
+struct ByLane<Int8InMatrices> : ByLane<Int8InQuads<float, kCpuDotProduct>> {};
 
 template <class Arithmetic, int Lane, int Rows, int Vectors, class T, class Terms, class Sum>
 RNNKIT_INLINE void add_lanes_from(const Terms (&held)[Rows], Matrix<const T> rhs, Index first,
@@ -74,7 +78,7 @@ RNNKIT_INLINE void add_lanes_from(const Terms (&held)[Rows], Matrix<const T> rhs
 template <int Rows>
 RNNKIT_INLINE Index add_by_matrices(Matrix<const float> lhs, Matrix<const float> rhs, Index terms,
                                     Int32s (&sums)[Rows][4]) {
-  using Panel = ByLane<Int8InQuads<float, true>>;
+  using Panel = ByLane<Int8InQuads<float, kCpuDotProduct>>;
   constexpr int kPairs = Rows / 2;
   Int32s squares[kPairs][8] = {};
   Index term = 0;
@@ -112,9 +116,8 @@ template <class Arithmetic, int Rows, int Vectors, class T, class Sum,
 RNNKIT_INLINE Index add_first_terms(Arithmetic /*tag*/, Matrix<const T> lhs, Matrix<const T> rhs,
                                     Index terms, Sum (&sums)[Rows][Vectors]) {
   // With fewer rows, interleaving costs what smmla saves.
-  if constexpr (Arithmetic::kPrecision == Precision::kInt8 && Rows == 4) {
-    if (cpu_has(kCpuInt8Matrices)) return add_by_matrices(lhs, rhs, terms, sums);
-  }
+  if constexpr (std::is_same_v<Arithmetic, Int8InMatrices> && Rows == 4)
+    return add_by_matrices(lhs, rhs, terms, sums);
   Index term = 0;
   for (; term + kLanes<T> <= terms; term += kLanes<T>) {
     Terms held[Rows];

@@ -1,7 +1,8 @@
 // Rounding rows of floats to integers, with a scale for each block of k.
 
-/// No block of integers has a larger Euclidean norm, with room for rounding and for leading_half().
-/// By Cauchy and Schwarz, no sum of products of two such blocks can then leave int32.
+/// No block of integers has a larger Euclidean norm, with a margin for rounding and for
+/// leading_half(). By Cauchy and Schwarz, no sum of products of two such blocks can then leave
+/// int32.
 inline constexpr float kMaxNorm = 46'300;
 
 /// One block of one row.
@@ -44,7 +45,7 @@ struct Size {
   /// What one integer is worth, if none may exceed `most`. NaN if a value was not finite.
   RNNKIT_INLINE Vec<T> scale(T most) const {
     Vec<T> least = peak / splat(most);
-    if (most * most * block_values(Precision::kInt8) > kMaxNorm * kMaxNorm)  // Never in int8.
+    if (most * most * kInt8Packing.block_values() > kMaxNorm * kMaxNorm)  // Never in int8.
       least = max(least, sqrt(squares) * splat(1 / kMaxNorm));
     return fma(squares, splat(T{0}), least);
   }
@@ -88,7 +89,7 @@ RNNKIT_INLINE Vec<T> normal_scale(Vec<T> scale) {
 }
 
 template <class T>
-RNNKIT_INLINE T scale_of(const RowBlock<T>& block, T most) {
+RNNKIT_NOINLINE T scale_of(const RowBlock<T>& block, T most) {
   const Size<T> size = size_of<T, false>(block, splat(T{1}));
   const Vec<T> rescaling = size.rescaling();
   if (first_lane(rescaling) == 1) return first_lane(normal_scale<T>(size.scale(most)));
@@ -112,7 +113,7 @@ struct RowBlocks {
 /// Starts each row's header with scale_of() its block. That takes a division and a square root,
 /// which several rows share, with a lane for each.
 template <class T>
-RNNKIT_INLINE void find_scales(const RowBlocks<T>& blocks, T most, Matrix<T> headers) {
+RNNKIT_NOINLINE void find_scales(const RowBlocks<T>& blocks, T most, Matrix<T> headers) {
   constexpr Index kLeastRows = 4;
   const Range rows = blocks.rows;
   T peaks[kLine<T>] = {}, squares[kLine<T>] = {}, scales[kLine<T>] = {};
@@ -134,7 +135,7 @@ RNNKIT_INLINE void find_scales(const RowBlocks<T>& blocks, T most, Matrix<T> hea
   }
 }
 
-// A Rounding has kPrecision; measure(blocks, headers), which starts each header with its scale; and
+// A Rounding has kPacking; measure(blocks, headers), which starts each header with its scale; and
 // round(block, inverse, header, integers), which writes whole registers of integers and the rest of
 // the header.
 
@@ -143,22 +144,22 @@ RNNKIT_INLINE void find_scales(const RowBlocks<T>& blocks, T most, Matrix<T> hea
 template <class Rounding, class T>
 RNNKIT_INLINE void round_rows(const Unpacked<T>& from, Range rows, Index k, Matrix<T> headers,
                               Matrix<T> integers) {
-  const RowBlocks<T> blocks = {from, rows, k, block_values(Rounding::kPrecision)};
+  const RowBlocks<T> blocks = {from, rows, k, Rounding::kPacking.block_values()};
   Rounding::measure(blocks, headers);
   for (Index row = rows.begin; row < rows.end; ++row) {
     Rounding::round(blocks[row], splat(1 / *headers.row(row)), headers.row(row), integers.row(row));
   }
 }
 
-template <class Rounding, class Arithmetic, class T = typename Arithmetic::Scalar>
+template <class Rounding, class T>
 void quantise_lhs(const Unpacked<T>& from, Matrix<T> to) {
   const Range rows = {0, from.extent.rows};
   for (Index row = 0; row < rows.end; row += kLine<T>) {
     Matrix<T> block = to;
-    for (Index k = 0; k < from.extent.columns; k += block_values(Rounding::kPrecision)) {
+    for (Index k = 0; k < from.extent.columns; k += Rounding::kPacking.block_values()) {
       round_rows<Rounding>(from, rows.block(row, kLine<T>), k, block,
                            {block.data + kLine<T>, block.stride});
-      block.data += kLhsBlock<Arithmetic>;
+      block.data += Rounding::kPacking.lhs_block();
     }
   }
 }
@@ -166,16 +167,16 @@ void quantise_lhs(const Unpacked<T>& from, Matrix<T> to) {
 /// Rounds each row as an lhs is rounded, then transposes the integers in words of four bytes.
 template <class Rounding, class T>
 void quantise_rhs_transposed(const Unpacked<T>& from, T* panel, Index first_column) {
-  constexpr Precision kPrecision = Rounding::kPrecision;
-  constexpr Index kValues = block_values(kPrecision), kValuesPerWord = kValues / kBlockLines;
-  alignas(kLineBytes) T room[kLine<T> * kBlockLines];
-  const Matrix<T> words = {room, kBlockLines};
+  constexpr Packing kPacking = Rounding::kPacking;
+  constexpr Index kValues = kPacking.block_values(), kValuesPerWord = kValues / kBlockLines;
+  alignas(kLineBytes) T buffer[kLine<T> * kBlockLines];
+  const Matrix<T> words = {buffer, kBlockLines};
   T* block = panel + first_column;
-  for (Index k = 0; k < from.extent.columns; k += kValues, block += kRhsBlock<kPrecision>) {
+  for (Index k = 0; k < from.extent.columns; k += kValues, block += kPacking.rhs_block()) {
     const Index count = std::min(from.extent.columns - k, kValues);
     prefetch_block(from.values.from(0, k), {from.extent.rows, count}, kLine<T>);
     round_rows<Rounding>(from, {0, from.extent.rows}, k, {block, 1}, words);
-    transpose<T>(words, {block + header_lines(kPrecision) * kLine<T>, kLine<T>},
+    transpose<T>(words, {block + kPacking.header_lines * kLine<T>, kLine<T>},
                  {from.extent.rows, ceil_div(count, kValuesPerWord)});
   }
 }

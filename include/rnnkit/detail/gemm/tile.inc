@@ -8,14 +8,13 @@
 // in just that order, whatever its shape. It reads and writes whole panels. An Arithmetic has:
 //
 //   Scalar, Sum       the type of the result, and a register of sums
-//   kPrecision        the format of its panels
+//   kPacking          the format of its operands
 //   kSums             the most registers of sums that a tile may hold
 //   kTermValues       the values of k in one term
 //   kTermBytes        the distance from one term of a panel to the next
 //   kLhsTermBytes     likewise in a row of the lhs
 //   add_term()        adds one term to one register of a panel's columns
-//   to_real()         only for integers: a block's sum before either scale, given both sides'
-//   headers
+//   to_real()         only for integers: a block's sum before either scale, given the headers
 
 /// Six rows are as many as there are address registers for, and so are six panels.
 inline constexpr int kMaxTileSide = 6;
@@ -30,13 +29,6 @@ inline constexpr int kMaxTileRows = std::clamp(kTileLines<Arithmetic>, 1, kMaxTi
 /// A tile this wide has enough independent sums to hide the latency of an FMA, even with one row,
 /// and divides the panels of an LSTM. Only one row gains from a wider one for what is left over.
 inline constexpr int kUsualTilePanels = 4;
-
-/// The Scalars that one block of an integer precision takes, with its header.
-template <class Arithmetic, class T = typename Arithmetic::Scalar>
-inline constexpr Index kLhsBlock =
-    kLine<T> + kBlockLines* Arithmetic::kLhsTermBytes / Index{sizeof(T)};
-template <Precision Format>
-inline constexpr Index kRhsBlock = (header_lines(Format) + kBlockLines) * kLine<float>;
 
 /// Part of a panel that a later tile will want. A tile prefetches from `offset` bytes past its own
 /// first panel, and moves on `step` bytes for each term.
@@ -66,8 +58,8 @@ RNNKIT_INLINE Index add_first_terms(Arithmetic /*tag*/, const Operands&... /*ope
 
 template <class Arithmetic, int Rows, int Panels, class T = typename Arithmetic::Scalar>
 struct Tile {
-  static constexpr bool kIsInteger = is_integer(Arithmetic::kPrecision);
-  static constexpr Index kHeaderLines = header_lines(Arithmetic::kPrecision);
+  static constexpr bool kIsInteger = Arithmetic::kPacking.is_integer();
+  static constexpr Index kHeaderLines = Arithmetic::kPacking.header_lines;
   static constexpr int kVectors = Panels * kLineVectors<T>;
   /// Tall tiles share out the prefetching. Low ones mostly stream alone, and one row is bound by
   /// its loads.
@@ -89,8 +81,8 @@ struct Tile {
         accumulate(lhs, rhs, kIsInteger ? std::min(terms, kBlockLines) : terms, block_ahead, sums);
         finish(sums, lhs, rhs, bias, result);
         if (!kIsInteger || terms <= kBlockLines) break;
-        lhs.data += kLhsBlock<Arithmetic>;
-        rhs.data += kRhsBlock<Arithmetic::kPrecision>;
+        lhs.data += Arithmetic::kPacking.lhs_block();
+        rhs.data += Arithmetic::kPacking.rhs_block();
         block_ahead.offset += (kHeaderLines + kBlockLines) * (ahead.step - kLineBytes);
         bias = result;
       }

@@ -3,12 +3,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include <array>
 #include <cstddef>
 #include <locale>
 #include <sstream>
 #include <string>
 #include <type_traits>
-#include <vector>
 
 #include "rnnkit/detail/io/safetensors_header.hpp"
 #include "rnnkit/detail/util/float_bits.hpp"
@@ -21,50 +21,26 @@ inline constexpr char kOurKeys[] = "rnnkit.";
 inline constexpr char kVersionKey[] = "rnnkit.version";
 inline constexpr char kPrefixKey[] = "rnnkit.prefix";
 
-/// A type's values, in its order.
-using Spellings = std::vector<const char*>;
-inline Spellings spellings(bool /*type*/) { return {"false", "true"}; }
-inline Spellings spellings(Cell /*type*/) {
-  return {"", "rnn_relu", "rnn_tanh", "lstm", "gru", "custom"};
-}
-inline Spellings spellings(Direction /*type*/) { return {"forward", "reverse", "bidirectional"}; }
-inline Spellings spellings(Bias /*type*/) { return {"none", "input", "both"}; }
-inline Spellings spellings(Precision /*type*/) {
-  return {"full", "float16", "bfloat16", "int8", "int16"};
-}
-inline Spellings spellings(ActivationKind /*type*/) {
-  return {"default",          "sigmoid",     "tanh",         "relu", "affine",   "leaky_relu",
-          "thresholded_relu", "scaled_tanh", "hard_sigmoid", "elu",  "softsign", "softplus"};
-}
+/// The spellings of a bool, as config.hpp has those of the enumerations.
+constexpr auto names_of(bool /*type*/) { return std::array{"false", "true"}; }
 
-/// Calls visit(key, member) for every member of a Config.
+/// Calls visit(key, value) for every number, flag and enumerator in a Config.
 template <class AnyConfig, class Visit>
-void for_each_field(AnyConfig& config, const Visit& visit) {
-  const auto field = [&](const std::string& name, auto& value) { visit(kOurKeys + name, value); };
-  field("cell", config.cell);
-  field("input_size", config.input_size);
-  field("hidden_size", config.hidden_size);
-  field("num_layers", config.num_layers);
-  field("direction", config.direction);
-  field("bias", config.bias);
-  field("projection_size", config.projection_size);
-  field("peephole", config.peephole);
-  field("coupled_gates", config.coupled_gates);
-  field("gru_reset_before", config.gru_reset_before);
-  field("gate_clip", config.gate_clip);
-  field("cell_clip_min", config.cell_clip_min);
-  field("cell_clip_max", config.cell_clip_max);
-  field("precision", config.precision);
-  field("skip_input", config.skip_input);
-  field("sum_directions", config.sum_directions);
-  for (int direction = 0; direction < 2; ++direction) {
-    for (int place = 0; place < 3; ++place) {
-      const std::string name = "activations." + std::to_string(direction) + '.' + "fgh"[place];
-      field(name + ".kind", config.activations[direction][place].kind);
-      field(name + ".alpha", config.activations[direction][place].alpha);
-      field(name + ".beta", config.activations[direction][place].beta);
+void for_each_key(AnyConfig& config, const Visit& visit) {
+  for_each_field(config, [&](const char* name, auto& field) {
+    const std::string key = std::string(kOurKeys) + name;
+    if constexpr (std::is_array_v<std::remove_reference_t<decltype(field)>>) {
+      for (int index = 0; index < 6; ++index) {
+        auto& activation = field[index / 3][index % 3];
+        const std::string own = key + '.' + std::to_string(index / 3) + '.' + "fgh"[index % 3];
+        visit(own + ".kind", activation.kind);
+        visit(own + ".alpha", activation.alpha);
+        visit(own + ".beta", activation.beta);
+      }
+    } else {
+      visit(key, field);
     }
-  }
+  });
 }
 
 template <class Field>
@@ -76,7 +52,7 @@ std::string field_text(const Field& value) {
   if constexpr (kIsNumber<Field>) {
     return is_finite(static_cast<double>(value)) ? nlohmann::json(value).dump() : "";
   } else {
-    return spellings(value)[static_cast<std::size_t>(value)];
+    return names_of(value)[static_cast<std::size_t>(value)];
   }
 }
 
@@ -87,7 +63,7 @@ Status parse_field(const std::string& key, const std::string& text, Field& value
     stream.imbue(std::locale::classic());
     if (stream >> value && stream.eof()) return {};
   } else {
-    const Spellings names = spellings(value);
+    const auto names = names_of(value);
     for (std::size_t index = 0; index < names.size(); ++index) {
       value = static_cast<Field>(index);
       if (text == names[index]) return {};
@@ -101,8 +77,8 @@ inline Metadata to_metadata(const Config& config, const std::string& prefix) {
   Metadata metadata{
       {"format", "pt"}, {kVersionKey, field_text(kFileVersion)}, {kPrefixKey, prefix}};
   const Config defaults;
-  for_each_field(config, [&](const auto& key, auto& value) { metadata[key] = field_text(value); });
-  for_each_field(defaults, [&](const auto& key, auto& value) {
+  for_each_key(config, [&](const auto& key, auto& value) { metadata[key] = field_text(value); });
+  for_each_key(defaults, [&](const auto& key, auto& value) {
     if (metadata[key] == field_text(value)) metadata.erase(key);
   });
   return metadata;
@@ -131,7 +107,7 @@ inline Status check_version(const Metadata& metadata) {
 /// some way, so it is refused.
 inline Status from_metadata(Metadata metadata, Config& config, std::string& prefix) {
   Status result;
-  for_each_field(config, [&](const std::string& key, auto& value) {
+  for_each_key(config, [&](const std::string& key, auto& value) {
     const auto field = metadata.extract(key);
     if (field && result.ok()) result = parse_field(key, field.mapped(), value);
   });

@@ -36,9 +36,9 @@ auto our_gates(const Model& model, TensorOf tensor_of) {
 template <class T>
 auto their_gates(const FormatLayout& layout, Span<const Span<T>> tensors) {
   return [&layout, tensors](const BlockId& id) -> GateView<T> {
-    const GatePlace place = layout.place(id.layer, id.direction, id.param, id.gate);
-    if (place.tensor < 0) return {};
-    return {tensors.data[place.tensor].data + place.offset, place.row_stride, place.col_stride};
+    const GateOffset found = layout.find(id.layer, id.direction, id.param, id.gate);
+    if (found.tensor < 0) return {};
+    return {tensors.data[found.tensor].data + found.offset, found.row_stride, found.col_stride};
   };
 }
 

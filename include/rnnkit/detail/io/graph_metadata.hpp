@@ -80,7 +80,7 @@ std::string node_field_text(const Field& value) {
 }
 
 inline std::string node_text(const Node& node) {
-  std::string text = Graph::traits_of(node.op).name;
+  std::string text = traits_of(node.op).name;
   for (const Index operand : node.operands) text += ' ' + std::to_string(operand);
   Metadata defaults;
   const Node plain = {node.op};
@@ -138,10 +138,8 @@ inline Status parse_node(std::string_view text, Node& node, Index& operands) {
   constexpr std::size_t kMaxWord = 64;
   const auto next_word = [&] { return std::string(take_until(text, ' ').substr(0, kMaxWord + 1)); };
   const std::string op = next_word();
-  const auto* const traits = std::find_if(std::begin(kOps), std::end(kOps),
-                                          [&](const OpTraits& known) { return op == known.name; });
-  if (traits == std::end(kOps))
-    return fail(Code::kBadFile, "has the unknown operation '%s'", op.c_str());
+  const OpTraits* const traits = find_op(op);
+  if (!traits) return fail(Code::kBadFile, "has the unknown operation '%s'", op.c_str());
   node.op = traits->op;
 
   std::set<std::string> seen;

@@ -11,7 +11,7 @@ namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
 /// Where one gate's rows of a Param are, or all those of the projection.
-struct GatePlace {
+struct GateOffset {
   Index tensor = -1;  ///< -1 if the format does not store them.
   Index offset = 0;
   Index row_stride = 0;
@@ -49,15 +49,15 @@ class FormatLayout {
     return info;
   }
 
-  GatePlace place(Index layer, Index direction, Param param, Gate gate) const {
+  GateOffset find(Index layer, Index direction, Param param, Gate gate) const {
     const Block block = find_block(model_, {layer, direction, param});
     if (block.rows == 0 || (is_candidate_only(param) && gate != Gate::kCandidate)) return {};
-    GatePlace place = start(layer, direction, param);
+    GateOffset found = start(layer, direction, param);
     const bool is_transposed = format_.axes != Axes::kOutIn;
-    place.row_stride = is_transposed ? 1 : block.cols;
-    place.col_stride = is_transposed ? block.rows : 1;
-    place.offset += position(param, gate) * config_.hidden_size * place.row_stride;
-    return place;
+    found.row_stride = is_transposed ? 1 : block.cols;
+    found.col_stride = is_transposed ? block.rows : 1;
+    found.offset += position(param, gate) * config_.hidden_size * found.row_stride;
+    return found;
   }
 
  private:
@@ -134,7 +134,7 @@ class FormatLayout {
   }
 
   /// The tensor and the offset of a layer direction's Param.
-  GatePlace start(Index layer, Index direction, Param param) const {
+  GateOffset start(Index layer, Index direction, Param param) const {
     if (format_.grouping == Grouping::kFlat)
       return {0, find_block(model_, {layer, direction, param}).offset};
     const bool is_joined = param == Param::kRecurrentBias && joins_biases();

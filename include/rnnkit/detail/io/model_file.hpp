@@ -156,7 +156,7 @@ inline Status find_module(const SafetensorsReader& file, const std::string& aske
   if (is_described) found = std::move(saved);
   found.members = std::move(modules.at(found.prefix));
   for (const Member& member : found.members) {
-    if (member.is_plain) continue;
+    if (member.is_parameter) continue;
     return fail(Code::kUnsupported,
                 "%s is not a plain weight: remove weight norm, pruning or parametrization first",
                 member.name.c_str());
@@ -228,7 +228,7 @@ Status read_model(const std::filesystem::path& path, const Options& options, Con
   SafetensorsReader file;
   RNNKIT_RETURN_IF_ERROR(file.open(path));
   const Cell asked_cell = options.cell;
-  RNNKIT_RETURN_IF_ERROR(check_enum("cell", asked_cell, kLastCell));
+  RNNKIT_RETURN_IF_ERROR(check_enum("cell", asked_cell));
   RNNKIT_RETURN_IF_ERROR(check_version(file.header().metadata));
   FoundModule module;
   RNNKIT_RETURN_IF_ERROR(find_module(file, options.prefix, asked_cell, module));

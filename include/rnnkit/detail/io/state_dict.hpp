@@ -66,7 +66,8 @@ struct Member {
   std::optional<Param> param;  ///< A custom cell's have none.
   Index layer = -1;            ///< -1 in an LSTMCell, GRUCell or RNNCell.
   bool is_reverse = false;
-  bool is_plain = true;  ///< Not weight_hh_l0_g, parametrizations.weight_hh_l0.original or such.
+  bool is_parameter =
+      true;  ///< Not weight_hh_l0_g, parametrizations.weight_hh_l0.original or such.
 };
 
 /// Removes a suffix such as "_l0_reverse" from the front of `text`, if one starts there. False if
@@ -110,9 +111,9 @@ inline std::optional<Member> parse_member(const std::string& name, const SavedNa
       if (!consume(rest, stem_of(param))) continue;
       Member member{{}, {}, param};
       if (!consume_suffix(rest, member)) continue;
-      member.is_plain = !is_parametrized && rest.empty();
+      member.is_parameter = !is_parametrized && rest.empty();
       const bool is_variant = consume(rest, "_") && rest.find('.') == std::string_view::npos;
-      if (!member.is_plain && !is_parametrized && !is_variant) continue;
+      if (!member.is_parameter && !is_parametrized && !is_variant) continue;
       member.name = name;
       member.prefix = name.substr(0, start);
       return member;

@@ -31,9 +31,9 @@ struct NormStats {
     return is_running ? 1 / std::sqrt(value + eps) : value;
   }
 
-  Status add_to(LayerArguments& arguments) const {
-    RNNKIT_RETURN_IF_ERROR(arguments.add(is_running ? "running.mean" : "saved.mean", mean));
-    return arguments.add(is_running ? "running.variance" : "saved.inverse_deviation", spread);
+  void add_to(LayerArguments& arguments) const {
+    arguments.add(is_running ? "running.mean" : "saved.mean", mean);
+    arguments.add(is_running ? "running.variance" : "saved.inverse_deviation", spread);
   }
 };
 
@@ -59,9 +59,9 @@ Status check_norm(const BatchNorm& norm, const Batch& batch) {
 }
 
 template <class T>
-Status add_norm_params(LayerArguments& arguments, const NormParams<T>& params) {
-  if (is_given(params.scale)) RNNKIT_RETURN_IF_ERROR(arguments.add("scale", params.scale));
-  return is_given(params.shift) ? arguments.add("shift", params.shift) : Status{};
+void add_norm_params(LayerArguments& arguments, const NormParams<T>& params) {
+  if (is_given(params.scale)) arguments.add("scale", params.scale);
+  if (is_given(params.shift)) arguments.add("shift", params.shift);
 }
 
 /// The arithmetic, for one block of features and valid arguments.
@@ -91,7 +91,7 @@ class NormBlock {
   void measure(const RunningStats<T>& running, const SavedStats<T>& saved) {
     const Index rows = find_centre();
     RowSum<T> sum(columns_), squares(columns_);
-    for_each_row(batch_, [&](Place at, bool is_real) {
+    for_each_row(batch_, [&](RowIndex at, bool is_real) {
       if (!is_real) return;
       sum.add(x_[at] - centre_);
       squares.add((x_[at] - centre_).square());
@@ -123,7 +123,7 @@ class NormBlock {
       offset[column] = static_cast<T>(shift - rest_[column] * gain(column));
     }
     const Columns<T> y = columns_of(output);
-    for_each_row(batch_, [&](Place at, bool is_real) {
+    for_each_row(batch_, [&](RowIndex at, bool is_real) {
       if (is_real) {
         y[at] = (x_[at] - centre_) * slope + offset;
       } else {
@@ -140,7 +140,7 @@ class NormBlock {
     RowSum<T> dy_sum(columns_), x_sum(columns_), products(columns_);
     Index rows = 0;
     if (with_x || wants(grads.dshift)) {
-      for_each_row(batch_, [&](Place at, bool is_real) {
+      for_each_row(batch_, [&](RowIndex at, bool is_real) {
         if (!is_real) return;
         ++rows;
         dy_sum.add(dy[at]);
@@ -163,10 +163,11 @@ class NormBlock {
       deliver(grads.dshift, column, dy_sum[column]);
     }
     if (through_stats) {
-      deliver(grads.dx,
-              [&](Place at) { return (dy[at] - offset - (x_[at] - centre_) * x_weight) * slope; });
+      deliver(grads.dx, [&](RowIndex at) {
+        return (dy[at] - offset - (x_[at] - centre_) * x_weight) * slope;
+      });
     } else if (wants(grads.dx)) {
-      deliver(grads.dx, [&](Place at) { return dy[at] * slope; });
+      deliver(grads.dx, [&](RowIndex at) { return dy[at] * slope; });
     }
   }
 
@@ -189,7 +190,7 @@ class NormBlock {
     RowSum<T> sum(columns_);
     Index rows = 0;
     centre_.setZero();
-    for_each_row(batch_, [&](Place at, bool is_real) {
+    for_each_row(batch_, [&](RowIndex at, bool is_real) {
       if (!is_real) return;
       if (rows++ == 0) centre_ = x_[at];
       sum.add(x_[at] - centre_);
@@ -212,7 +213,7 @@ class NormBlock {
   template <class Gradient>
   void deliver(const Grad<Sequence<T>>& grad, const Gradient& gradient) const {
     const Columns<T> dx = columns_of(grad.data);
-    for_each_row(batch_, [&](Place at, bool is_real) {
+    for_each_row(batch_, [&](RowIndex at, bool is_real) {
       if (grad.req == GradReq::kAddTo) {
         if (is_real) dx[at] += gradient(at);
       } else if (is_real) {
@@ -239,12 +240,13 @@ Status norm_training(const BatchNorm& norm, const Batch& batch, const NormParams
                      const RunningStats<T>& running, const SavedStats<T>& saved) {
   RNNKIT_RETURN_IF_ERROR(check_norm<T>(norm, batch));
   LayerArguments arguments(batch, norm.features, /*in_place=*/true);
-  RNNKIT_RETURN_IF_ERROR(add_norm_params(arguments, params));
-  RNNKIT_RETURN_IF_ERROR(arguments.add("x", x, batch));
-  RNNKIT_RETURN_IF_ERROR(arguments.add("y", y, batch));
+  add_norm_params(arguments, params);
+  arguments.add("x", x, batch);
+  arguments.add("y", y, batch);
   for (const NormStats<T>& stats : {stats_of(running), stats_of(saved)}) {
-    if (!stats.is_absent()) RNNKIT_RETURN_IF_ERROR(stats.add_to(arguments));
+    if (!stats.is_absent()) stats.add_to(arguments);
   }
+  RNNKIT_RETURN_IF_ERROR(arguments.status());
   const KernelFloatMode mode;
   for_each_block(norm.features, [&](Range columns) {
     NormBlock<T> block(norm, batch, params, x, columns);
@@ -260,10 +262,11 @@ Status norm_inference(const BatchNorm& norm, const Batch& batch, const NormParam
                       const NormStats<const T>& stats) {
   RNNKIT_RETURN_IF_ERROR(check_norm<T>(norm, batch));
   LayerArguments arguments(batch, norm.features, /*in_place=*/true);
-  RNNKIT_RETURN_IF_ERROR(add_norm_params(arguments, params));
-  RNNKIT_RETURN_IF_ERROR(stats.add_to(arguments));
-  RNNKIT_RETURN_IF_ERROR(arguments.add("x", x, batch));
-  RNNKIT_RETURN_IF_ERROR(arguments.add("y", y, batch));
+  add_norm_params(arguments, params);
+  stats.add_to(arguments);
+  arguments.add("x", x, batch);
+  arguments.add("y", y, batch);
+  RNNKIT_RETURN_IF_ERROR(arguments.status());
   const KernelFloatMode mode;
   for_each_block(norm.features, [&](Range columns) {
     NormBlock<T> block(norm, batch, params, x, columns);
@@ -279,14 +282,14 @@ Status norm_backward(const BatchNorm& norm, const Batch& batch, const NormParams
                      const NormGrads<T>& grads, const NormStats<const T>& stats) {
   RNNKIT_RETURN_IF_ERROR(check_norm<T>(norm, batch));
   LayerArguments arguments(batch, norm.features, /*in_place=*/true);
-  RNNKIT_RETURN_IF_ERROR(add_norm_params(arguments, params));
-  RNNKIT_RETURN_IF_ERROR(stats.add_to(arguments));
-  if (wants(grads.dscale) || (wants(grads.dx) && !stats.is_running))
-    RNNKIT_RETURN_IF_ERROR(arguments.add("x", x, batch));
-  RNNKIT_RETURN_IF_ERROR(arguments.add("dy", dy, batch));
-  RNNKIT_RETURN_IF_ERROR(arguments.add("dx", grads.dx, batch));
-  RNNKIT_RETURN_IF_ERROR(arguments.add("dscale", grads.dscale));
-  RNNKIT_RETURN_IF_ERROR(arguments.add("dshift", grads.dshift));
+  add_norm_params(arguments, params);
+  stats.add_to(arguments);
+  if (wants(grads.dscale) || (wants(grads.dx) && !stats.is_running)) arguments.add("x", x, batch);
+  arguments.add("dy", dy, batch);
+  arguments.add("dx", grads.dx, batch);
+  arguments.add("dscale", grads.dscale);
+  arguments.add("dshift", grads.dshift);
+  RNNKIT_RETURN_IF_ERROR(arguments.status());
   const KernelFloatMode mode;
   for_each_block(norm.features, [&](Range columns) {
     NormBlock<T> block(norm, batch, params, x, columns);

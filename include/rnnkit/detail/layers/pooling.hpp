@@ -53,7 +53,7 @@ inline Batch pooled_shape(const Pooling& pooling, const Batch& batch) {
 struct PoolWindow {
   RealSteps start;
   Index steps;  ///< 0 for y's padding, and for the whole of an empty sequence.
-  Place output;
+  RowIndex output;
 
   template <class Visit>
   RNNKIT_INLINE void for_each_step(const Visit& visit) const {
@@ -76,7 +76,7 @@ void for_each_window(const Pooling& pooling, const Batch& batch, const Visit& vi
     StepCursor output(batch, n);
     for (Index index = 0; index < stored; ++index, output.advance(windows_of)) {
       const Index real = index < windows ? std::min(size, steps - index * stride) : 0;
-      visit(PoolWindow{start, real, output.place()});
+      visit(PoolWindow{start, real, output.index()});
       for (Index step = 0; index + 1 < windows && step < stride; ++step) start.next();
     }
   }
@@ -85,7 +85,7 @@ void for_each_window(const Pooling& pooling, const Batch& batch, const Visit& vi
 template <class T>
 void find_max(const PoolWindow& window, const Columns<const T>& x, Row<T> max) {
   using MaxOrNan = Eigen::internal::scalar_max_op<T, T, Eigen::PropagateNaN>;
-  window.for_each_step([&](Place at, bool is_first) {
+  window.for_each_step([&](RowIndex at, bool is_first) {
     if (is_first) {
       max = x[at];
     } else {
@@ -124,8 +124,10 @@ inline Status describe_pooled(const Pooling& pooling, const Batch& batch,
   RNNKIT_RETURN_IF_ERROR(check_pooling(pooling, batch));
   if (batch.batch_size > 0 || lengths.count > 0) {
     LayerArguments arguments(batch, pooling.features, /*in_place=*/false);
-    RNNKIT_RETURN_IF_ERROR(
-        arguments.add("pooled_lengths", lengths, batch.batch_size, "batch_size is"));
+    RNNKIT_RETURN_IF_ERROR(check_array("pooled_lengths", lengths.data, lengths.count,
+                                       batch.batch_size, "batch_size is"));
+    arguments.add_array("pooled_lengths", lengths.data, batch.batch_size);
+    RNNKIT_RETURN_IF_ERROR(arguments.status());
   }
   for (Index n = 0; n < batch.batch_size; ++n)
     lengths.data[n] = static_cast<std::int32_t>(window_count(pooling, real_steps(batch, n)));
@@ -139,8 +141,9 @@ Status pool_rows(const Pooling& pooling, const Batch& batch, const Sequence<cons
   RNNKIT_RETURN_IF_ERROR(check_pooling(pooling, batch));
   const Batch pooled = pooled_shape(pooling, batch);
   LayerArguments arguments(batch, pooling.features, /*in_place=*/false);
-  RNNKIT_RETURN_IF_ERROR(arguments.add("x", input, batch));
-  RNNKIT_RETURN_IF_ERROR(arguments.add("y", output, pooled));
+  arguments.add("x", input, batch);
+  arguments.add("y", output, pooled);
+  RNNKIT_RETURN_IF_ERROR(arguments.status());
   const KernelFloatMode mode;
   for_each_block(pooling.features, [&](Range columns) {
     const Columns<const T> x(input, batch, pooling.features, columns);
@@ -152,7 +155,7 @@ Status pool_rows(const Pooling& pooling, const Batch& batch, const Sequence<cons
         find_max(window, x, y[window.output]);
       } else {
         RowSum<T> sum(columns);
-        window.for_each_step([&](Place at, bool /*is_first*/) { sum.add(x[at]); });
+        window.for_each_step([&](RowIndex at, bool /*is_first*/) { sum.add(x[at]); });
         sum.write_mean(y[window.output]);
       }
     });
@@ -166,29 +169,28 @@ Status unpool_rows(const Pooling& pooling, const Batch& batch, const Sequence<co
   RNNKIT_RETURN_IF_ERROR(check_pooling(pooling, batch));
   const Batch pooled = pooled_shape(pooling, batch);
   LayerArguments arguments(batch, pooling.features, /*in_place=*/false);
-  if (pooling.kind == PoolKind::kMax && wants(input_grad))
-    RNNKIT_RETURN_IF_ERROR(arguments.add("x", input, batch));
-  RNNKIT_RETURN_IF_ERROR(arguments.add("dy", output_grad, pooled));
-  RNNKIT_RETURN_IF_ERROR(arguments.add("dx", input_grad, batch));
-  if (!wants(input_grad)) return {};
+  if (pooling.kind == PoolKind::kMax && wants(input_grad)) arguments.add("x", input, batch);
+  arguments.add("dy", output_grad, pooled);
+  arguments.add("dx", input_grad, batch);
+  if (!arguments.ok() || !wants(input_grad)) return arguments.status();
   const KernelFloatMode mode;
   for_each_block(pooling.features, [&](Range columns) {
     const Columns<const T> x(input, batch, pooling.features, columns);
     const Columns<const T> dy(output_grad, pooled, pooling.features, columns);
     const Columns<T> dx(input_grad.data, batch, pooling.features, columns);
     if (input_grad.req == GradReq::kWrite)
-      for_each_row(batch, [&](Place at, bool /*is_real*/) { dx[at].setZero(); });
+      for_each_row(batch, [&](RowIndex at, bool /*is_real*/) { dx[at].setZero(); });
     LocalRow<T> share(columns), max(columns);
     for_each_window(pooling, batch, [&](const PoolWindow& window) {
       if (window.steps == 0) return;
       if (pooling.kind == PoolKind::kMean) {
         share = dy[window.output] / static_cast<T>(window.steps);
-        window.for_each_step([&](Place at, bool /*is_first*/) { dx[at] += share; });
+        window.for_each_step([&](RowIndex at, bool /*is_first*/) { dx[at] += share; });
         return;
       }
       share = dy[window.output];
       find_max<T>(window, x, max);
-      window.for_each_step([&](Place at, bool /*is_first*/) {
+      window.for_each_step([&](RowIndex at, bool /*is_first*/) {
         give_to_maxima(x[at].data(), max.data(), share.data(), dx[at].data(), columns.size());
       });
     });

@@ -15,7 +15,7 @@ inline namespace RNNKIT_ABI {
 namespace layers {
 
 /// A row, in multiples of a view's two strides. Packed row r is {0, r}.
-struct Place {
+struct RowIndex {
   Index step;
   Index sequence;
 };
@@ -27,7 +27,7 @@ class Columns {
   Columns(const Sequence<T>& tensor, const Batch& batch, Index features, Range columns)
       : view_(view_of(tensor, batch, features, false)), columns_(columns) {}
 
-  RNNKIT_INLINE Row<T> operator[](Place at) const {
+  RNNKIT_INLINE Row<T> operator[](RowIndex at) const {
     const Index row = at.step * view_.step_stride + at.sequence * view_.batch_stride;
     return {view_.data + row + columns_.begin, columns_.size()};
   }
@@ -37,7 +37,7 @@ class Columns {
   Range columns_;
 };
 
-inline bool is_masked(const Batch& batch, Place at) {
+inline bool is_masked(const Batch& batch, RowIndex at) {
   return batch.mask && batch.mask[padded_row(batch, at.step, at.sequence)] == 0;
 }
 
@@ -49,7 +49,7 @@ inline Index real_steps(const Batch& batch, Index sequence) {
   return steps;
 }
 
-/// Calls visit(place, is_real) for every stored row, in the layout's order.
+/// Calls visit(row, is_real) for every stored row, in the layout's order.
 template <class Visit>
 void for_each_row(const Batch& batch, const Visit& visit) {
   const bool packed = batch.layout == Layout::kPacked;
@@ -58,7 +58,7 @@ void for_each_row(const Batch& batch, const Visit& visit) {
   const Index inner_count = packed ? rows : by_sequence ? batch.seq_length : batch.batch_size;
   for (Index outer = 0; outer * inner_count < rows; ++outer) {
     for (Index inner = 0; inner < inner_count; ++inner) {
-      const Place at = by_sequence ? Place{inner, outer} : Place{outer, inner};
+      const RowIndex at = by_sequence ? RowIndex{inner, outer} : RowIndex{outer, inner};
       visit(at, packed || (at.step < length_of(batch, at.sequence) && !is_masked(batch, at)));
     }
   }
@@ -70,9 +70,9 @@ class StepCursor {
   StepCursor(const Batch& batch, Index sequence)
       : batch_(&batch), sequence_(sequence), live_(batch.batch_size) {}
 
-  Place place() const {
-    return batch_->layout == Layout::kPacked ? Place{0, first_row_ + sequence_}
-                                             : Place{step_, sequence_};
+  RowIndex index() const {
+    return batch_->layout == Layout::kPacked ? RowIndex{0, first_row_ + sequence_}
+                                             : RowIndex{step_, sequence_};
   }
 
   /// steps_of(length) is how many steps the tensor has for a sequence, and never falls as the
@@ -104,9 +104,9 @@ class RealSteps {
   RealSteps(const Batch& batch, Index sequence) : batch_(&batch), cursor_(batch, sequence) {}
 
   /// There must be one left.
-  Place next() {
+  RowIndex next() {
     for (;;) {
-      const Place at = cursor_.place();
+      const RowIndex at = cursor_.index();
       cursor_.advance([](Index length) { return length; });
       if (!is_masked(*batch_, at)) return at;
     }

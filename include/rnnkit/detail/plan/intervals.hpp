@@ -1,5 +1,5 @@
-// How many rows make a chunk and a segment. It follows from the shape alone, and no room shrinks as
-// T or N grows.
+// How many rows make a chunk and a segment. It follows from the shape alone, and no buffer shrinks
+// as T or N grows.
 #pragma once
 
 #include <algorithm>
@@ -32,7 +32,12 @@ inline constexpr Index kWavefrontSequences = 8;
 inline bool is_training(Pass pass) { return pass != Pass::kInference && pass != Pass::kPrepacked; }
 inline bool is_backward(Pass pass) { return is_training(pass) && pass != Pass::kForwardTraining; }
 
-/// Whether the workspace has room for a wavefront, in which every layer has its own scratch. That
+/// Whether a call has the saved values of each step. With checkpoints only backward does.
+inline bool saves_steps(const Batch& batch, Pass pass) {
+  return pass == Pass::kBackward || (is_training(pass) && batch.checkpoint_interval == 0);
+}
+
+/// Whether the workspace is sized for a wavefront, in which every layer has its own scratch. That
 /// is for a one-way stack whose steps are too short to share between threads.
 inline bool suits_wavefront(const Config& config, const Batch& batch, Pass pass) {
   constexpr Index kMostLayers = 16, kMostUnits = 128, kMostInputs = 1024;
@@ -42,15 +47,15 @@ inline bool suits_wavefront(const Config& config, const Batch& batch, Pass pass)
          most_rows(batch) > kWavefrontRows;
 }
 
-/// Whether a call reads plain weights where they lie: it uses each so few times that a packed copy
-/// would only be more to write and read. That of a small model never leaves L1.
+/// Whether a call reads the caller's weights where they lie: it uses each so few times that a
+/// packed copy would only be more to write and read. That of a small model never leaves L1.
 inline bool leaves_weights_unpacked(const Config& config, const Batch& batch, Pass pass,
                                     Precision precision) {
   constexpr Index kLeastUnits = 48;
   const Index most_steps = pass == Pass::kInference ? 4 : 2;
   return pass != Pass::kPrepacked && precision == Precision::kFull &&
          config.hidden_size >= kLeastUnits && batch.seq_length <= most_steps &&
-         batch.seq_length * batch.batch_size <= kMaxPlainRows;
+         batch.seq_length * batch.batch_size <= kMaxUnpackedRows;
 }
 
 inline Interval without_cuts(Index all_rows) { return {all_rows + 1, all_rows}; }
@@ -58,28 +63,26 @@ inline Interval without_cuts(Index all_rows) { return {all_rows + 1, all_rows}; 
 /// Whole steps of all the slots, as near to `rows` rows as can be.
 RNNKIT_INLINE Interval interval_of(Index rows, Index slots, Index all_rows) {
   const Index most = std::max(rows, slots);
-  if (all_rows <= most) return without_cuts(all_rows);
+  if (all_rows <= most - slots || slots == 0) return without_cuts(all_rows);
   return {most / slots * slots, std::min(most + slots, all_rows)};
 }
 
 inline Interval backward_chunks(const Batch& batch) {
-  Interval chunks = interval_of(kBackwardChunkRows, batch.batch_size, most_rows(batch));
-  chunks.counts_padding = batch.max_rows == 0;  // That keeps the bits of release 1.0.
-  return chunks;
+  return interval_of(kBackwardChunkRows, batch.batch_size, most_rows(batch));
 }
 
-/// From one checkpoint to the next. They are whole backward chunks, which keeps the bits.
+/// The segments from one checkpoint to the next. They are whole backward chunks, which keeps the
+/// bits.
 inline Interval training_segments(const Batch& batch) {
   const Index steps = batch.checkpoint_interval;
   const Index all_rows = most_rows(batch);
   if (steps == 0 || steps >= batch.seq_length || all_rows == 0) return without_cuts(all_rows);
   const Interval chunks = backward_chunks(batch);
   return {ceil_div(steps * batch.batch_size, chunks.rows) * chunks.rows,
-          std::min((steps + 1) * batch.batch_size + kBackwardChunkRows, all_rows),
-          chunks.counts_padding};
+          std::min((steps + 1) * batch.batch_size + kBackwardChunkRows, all_rows)};
 }
 
-/// Room for N rows for each segment. The true count can fall as N grows, and a size may not.
+/// At least N rows for each segment. The true count can fall as N grows, and a size may not.
 inline Index checkpoint_rows(const Batch& batch) {
   const Index slots = batch.batch_size;
   if (batch.checkpoint_interval == 0 || most_rows(batch) == 0) return slots;

@@ -1,37 +1,58 @@
-// The one door to vector code: a table of functions for each instruction set.
+// The one door to vector code. A call gets pointers to the kernels that it needs, from a function
+// that is compiled for its scalar, its KernelSet and its kind. No other kernel is compiled.
 #pragma once
 
 #include <algorithm>
 #include <type_traits>
 #include <utility>
 
-#include "rnnkit/detail/cells/stage_args.hpp"
-#include "rnnkit/detail/gemm/gemm.hpp"
+#include "rnnkit/detail/cells/stage.hpp"
 #include "rnnkit/detail/gemm/halves.hpp"
+#include "rnnkit/detail/gemm/weights.hpp"
 #include "rnnkit/detail/simd/targets.hpp"
 #include "rnnkit/detail/util/optimisation.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
+/// The kinds of call that need different kernels.
+enum class Caller { kInference, kPrepacked, kStream, kTraining, kBackward };
+
+constexpr bool trains(Caller caller) { return caller >= Caller::kTraining; }
+
+/// Whether a set needs the GEMM of kFull, as the small products of int16 do.
+constexpr bool has_full_products(unsigned set) {
+  return has(set, Precision::kFull) || has(set, Precision::kInt16);
+}
+
+/// What decides a call's kernels. It is all within the call's set.
+struct KernelRequest {
+  const Config& config;
+  Precision precision;
+  Isa isa;  ///< Not kBest.
+  unsigned cpu_features;
+  bool has_options;
+  bool has_fast_activations;
+  bool fuses;  ///< Whether a fused kernel would gain.
+  bool is_unpacked;
+};
+
+/// Any that the call has no use for is null.
 template <class T>
 struct Kernels {
   /// `extent` is that of `from`, and nothing outside it is read.
   using Move = void (*)(Matrix<const T> from, Matrix<T> to, Extent extent);
-  /// As in gemm/balance.inc. Only for float.
-  using Balance = void (*)(const Unpacked<T>& from, T* factors, T* reciprocals);
 
   Move copy;  ///< An absent `from` is zero.
   Move add;
   Move transpose;
   /// One sum for each column, of its values times any factors.
   void (*sum_rows)(Matrix<const T> from, Matrix<const T> factors, Extent extent, T* sums);
-  Balance balance_features;
-  Balance balance_rows;
-  bool (*has_vnni)();
-  const Gemm<T>* (*gemm)(Precision precision, bool vnni);
-  const StageKernels<T>* (*cell)(const Config& config, bool is_general);
-  FusedKernel<T> (*fused)(const Config& config);
+  const Gemm<T>* full;
+  const Gemm<T>* narrow;  ///< In the call's precision.
+  const Gemm<T>* unpacked;
+  const Gemm<T>* identity;  ///< For a product without weights.
+  CellKernels<T> cell;
 };
 
 #define RNNKIT_KERNELS "rnnkit/detail/plan/kernels.inc"
@@ -43,10 +64,22 @@ namespace neon {
 }
 #endif
 
-template <class T>
-const Kernels<T>* kernels_for(Isa isa) {
+template <class T, unsigned Set, Caller Who>
+void choose_kernels(const KernelRequest& request, Kernels<T>& kernels) {
   warn_if_unoptimised<T>();
-  return RNNKIT_FOR_ISA(isa, kKernels<T>);
+  RNNKIT_ON_ISA(Set, request.isa, choose<T, Set, Who>(request, kernels))
+}
+
+/// All that the checks and the drivers know of a KernelSet, so that every set shares their code.
+template <class T>
+struct KernelSource {
+  unsigned set;
+  void (*choose)(const KernelRequest& request, Kernels<T>& kernels);
+};
+
+template <class T, class Set, Caller Who>
+RNNKIT_INLINE KernelSource<T> kernel_source() {
+  return {Set::kBits, choose_kernels<T, Set::kBits, Who>};
 }
 
 }  // namespace RNNKIT_ABI

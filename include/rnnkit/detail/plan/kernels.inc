@@ -1,4 +1,4 @@
-// All the kernels of one instruction set, and their table.
+// All the kernels of one instruction set, and the choice among them.
 //
 // Kernels spell out every fused multiply-add and never feed a plain product to a sum. Otherwise a
 // compiler may fuse them in one copy of a loop and not in another, and the bits would differ.
@@ -8,49 +8,67 @@
 #include "rnnkit/detail/simd/activations.inc"
 #include "rnnkit/detail/gemm/tile.inc"
 #include "rnnkit/detail/gemm/blocking.inc"
-#include "rnnkit/detail/gemm/plain.inc"
+#include "rnnkit/detail/gemm/unpacked.inc"
 #include "rnnkit/detail/gemm/float.inc"
 #include "rnnkit/detail/gemm/quantise.inc"
+#include "rnnkit/detail/gemm/balance.inc"
 #include "rnnkit/detail/gemm/int8.inc"
 #include "rnnkit/detail/gemm/int16.inc"
-#include "rnnkit/detail/gemm/balance.inc"
 #include "rnnkit/detail/cells/onnx_activations.inc"
 #include "rnnkit/detail/cells/options.inc"
-#include "rnnkit/detail/cells/units.inc"
 #include "rnnkit/detail/cells/loops.inc"
 #include "rnnkit/detail/cells/fused.inc"
 #include "rnnkit/detail/cells/builtin.inc"
 // clang-format on
 
-template <class T>
-const Gemm<T>* gemm_for([[maybe_unused]] Precision precision, [[maybe_unused]] bool vnni) {
-  if constexpr (std::is_same_v<T, float>) {
-    using Int8 = std::conditional_t<kHasExactQuads, Int8InQuads<T, false>, Int8InPairs<T>>;
-    if constexpr (kCompilesVnni) {
-      if (vnni && precision == Precision::kInt8) return &kInt8Gemm<Int8InQuads<T, true>>;
-      if (vnni && precision == Precision::kInt16) return &kInt16Gemm<T, RNNKIT_X86_TARGETS != 0>;
-    }
-    switch (precision) {
-      case Precision::kFull: break;
-      case Precision::kFloat16: return &kHalfGemm<T, Precision::kFloat16, Float16>;
-      case Precision::kBFloat16: return &kHalfGemm<T, Precision::kBFloat16, BFloat16>;
-      case Precision::kInt8: return &kInt8Gemm<Int8>;
-      case Precision::kInt16: return &kInt16Gemm<T, false>;
-    }
-  }
-  return &kFullGemm<T>;
+/// The last of some Gemms whose variant needs no feature that the CPU lacks.
+template <class T, unsigned... Needs>
+const Gemm<T>* best_gemm(unsigned features, const Gemm<T>* const (&gemms)[sizeof...(Needs)]) {
+  const Gemm<T>* best = nullptr;
+  Index index = 0;
+  ((best = (features & Needs) == Needs ? gemms[index] : best, ++index), ...);
+  return best;
 }
 
-template <class T>
-constexpr Kernels<T> all_kernels() {
-  Kernels<T> all = {copy<T>, add<T>,   transpose<T>, sum_rows<T>,        nullptr,
-                    nullptr, has_vnni, gemm_for<T>,  builtin_kernels<T>, fused_kernel<T>};
-  if constexpr (std::is_same_v<T, float>) {
-    all.balance_features = balance_features<T>;
-    all.balance_rows = balance_rows<T>;
+template <class T, unsigned Set, Caller Who, unsigned... Int16Needs, unsigned... Int8Needs>
+const Gemm<T>* narrow_gemm(const KernelRequest& request,
+                           std::integer_sequence<unsigned, Int16Needs...> /*int16_variants*/,
+                           std::integer_sequence<unsigned, Int8Needs...> /*int8_variants*/) {
+  constexpr bool kBackward = Who == Caller::kBackward;
+  [[maybe_unused]] const Precision precision = request.precision;
+  if constexpr (has(Set, Precision::kInt16)) {
+    if (precision == Precision::kInt16)
+      return best_gemm<T, Int16Needs...>(request.cpu_features,
+                                         {&kInt16Gemm<T, Int16Needs, kBackward>...});
   }
-  return all;
+  if constexpr (has(Set, Precision::kInt8) && !trains(Who)) {
+    if (precision == Precision::kInt8)
+      return best_gemm<T, Int8Needs...>(request.cpu_features, {&kInt8Gemm<T, Int8Needs>...});
+  }
+  if constexpr (has(Set, Precision::kFloat16) && !trains(Who)) {
+    if (precision == Precision::kFloat16) return &kHalfGemm<T, Float16>;
+  }
+  if constexpr (has(Set, Precision::kBFloat16) && !trains(Who)) {
+    if (precision == Precision::kBFloat16) return &kHalfGemm<T, BFloat16>;
+  }
+  return nullptr;
 }
 
-template <class T>
-inline constexpr Kernels<T> kKernels = all_kernels<T>();
+template <class T, unsigned Set, Caller Who>
+void choose(const KernelRequest& request, Kernels<T>& kernels) {
+  constexpr bool kBackward = Who == Caller::kBackward;
+  kernels.copy = copy<T>;
+  kernels.add = add<T>;
+  if constexpr (kBackward) {
+    kernels.transpose = transpose<T>;
+    kernels.sum_rows = sum_rows<T>;
+  }
+  kernels.identity = &kIdentityGemm<T, kBackward>;
+  if constexpr (has_full_products(Set)) kernels.full = &kFullGemm<T, kBackward>;
+  if constexpr (has(Set, Precision::kFull) && Who != Caller::kPrepacked && Who != Caller::kStream) {
+    if (request.is_unpacked) kernels.unpacked = &kUnpackedGemm<T, kBackward>;
+  }
+  if constexpr (std::is_same_v<T, float>)
+    kernels.narrow = narrow_gemm<T, Set, Who>(request, Int16Variants{}, Int8Variants{});
+  choose_builtin<T, Set, Who>(request, kernels.cell);
+}

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "rnnkit/detail/gemm/weights.hpp"
 #include "rnnkit/detail/plan/intervals.hpp"
 #include "rnnkit/detail/plan/model.hpp"
-#include "rnnkit/detail/plan/packed_weights.hpp"
 #include "rnnkit/detail/plan/schedule.hpp"
 
 namespace rnnkit::detail {
@@ -17,7 +17,7 @@ enum BufferId : std::uint8_t { kWorkspace, kReserve, kDeltas, kPrepacked, kBuffe
 inline constexpr const char* kBufferNames[] = {"workspace", "reserve", "deltas", "prepacked"};
 
 /// Matrices of one shape in one of the buffers, mostly for the layer directions. If there are fewer
-/// than those, they take turns. Offsets count values.
+/// than those, they share them. Offsets count values.
 struct Array {
   Index offset;
   Index size;  ///< Of each matrix.
@@ -27,9 +27,9 @@ struct Array {
   bool has_all_rows;  ///< Otherwise rows are those of the chunk or the segment in hand.
 };
 
-/// Those that a cell uses are named in Space.
+/// The arrays of the forward driver. Space says what is in those that a cell uses.
 struct ForwardArrays {
-  Array weights[2];  ///< Of the first layer, and of those above it: one stage after another.
+  Array weights[2];  ///< The first layer's; and the others', unless they use the first's.
   // By slot:
   Array states;
   Array step;
@@ -76,29 +76,30 @@ template <class T>
 class MemoryLayout {
  public:
   /// The sizes are the same with and without a wavefront.
-  MemoryLayout(const Model& model, const Batch& batch, Pass pass, bool is_wavefront = false) {
-    Index room = 0;
+  RNNKIT_NOINLINE MemoryLayout(const Model& model, const Batch& batch, Pass pass,
+                               bool is_wavefront = false) {
+    Index other_size = 0;
     if (suits_wavefront(model.config, batch, pass)) {
       Batch other = batch;
       other.batch_size = std::min(batch.batch_size, kWavefrontSequences);
       lay_out(model, other, pass, !is_wavefront);
-      room = sizes_[kWorkspace];
+      other_size = sizes_[kWorkspace];
     }
     lay_out(model, batch, pass, is_wavefront);
-    sizes_[kWorkspace] = std::max(sizes_[kWorkspace], room);
+    sizes_[kWorkspace] = std::max(sizes_[kWorkspace], other_size);
   }
 
   Index bytes(BufferId buffer) const { return sizes_[buffer] * Index{sizeof(T)}; }
 
   Interval segments;
-  Index layers_packed;  ///< How many layers' packed weights there is room for.
+  Index layers_packed;  ///< How many layers' packed weights it holds at once.
   bool is_saving;       ///< Whether there are saved values and outputs.
 
   StaticVector<Array, kMaxStates> checkpoints;  ///< The state at each segment's start, by slot.
-  Array saved;                                  ///< What the cell saves for each row,
-  Array saved_h;                                ///< and its h.
+  Array saved;                                  ///< What the cell saves for each row.
+  Array saved_h;                                ///< The h of each row.
   Array lower_h;  ///< Where the h of each layer but the last waits for the layer above.
-  Array vectors;
+  Array vectors;  ///< Space::kVectors.
 
   ForwardArrays forward;
   BackwardArrays backward;
@@ -114,7 +115,7 @@ class MemoryLayout {
     layers_packed = pass == Pass::kPrepacked || is_wavefront ? model.layers
                     : has_checkpoints                        ? model.layers_per_segment()
                                                              : 1;
-    is_saving = pass == Pass::kBackward || (is_training(pass) && !has_checkpoints);
+    is_saving = saves_steps(batch, pass);
     for (Index& size : sizes_) size = 0;
     sizes_[kWorkspace] =
         whole_lines<T>(ceil_div(Schedule::bytes(batch, most_rows(batch)), sizeof(T)));
@@ -122,8 +123,11 @@ class MemoryLayout {
     if (is_training(pass)) add_checkpoints(model, batch);
     if (is_saving) add_saved(model, has_checkpoints ? kWorkspace : kReserve);
     add_lower_h(model, batch, pass, is_wavefront);
-    vectors = add(pass == Pass::kPrepacked ? kPrepacked : kWorkspace,
-                  layers_packed * model.directions, 1, model.most(&CellSpec::vector_width));
+    // The vectors are not padded, so a register may reach a line beyond the last.
+    const Index vector_width = model.most(&CellSpec::vector_width);
+    vectors =
+        add(pass == Pass::kPrepacked ? kPrepacked : kWorkspace, layers_packed * model.directions, 1,
+            vector_width > 0 ? vector_width + kLine<T> : 0);
     if (!is_backward(pass) || has_checkpoints)
       add_forward(model, batch, pass, is_wavefront ? model.layers : model.directions);
     if (is_backward(pass)) add_backward(model, batch, pass);
@@ -145,7 +149,7 @@ class MemoryLayout {
   /// Only an integer precision uses this, but every float pass has it: prepacked weights may be in
   /// any precision, and one pass's workspace must serve the passes that do less.
   RNNKIT_INLINE Array add_packed_lhs(Index count, Index rows, Index k) {
-    return add(kWorkspace, count, rows, std::is_same_v<T, float> ? packed_lhs_stride(k) : 0);
+    return add(kWorkspace, count, rows, std::is_same_v<T, float> ? kInt16Packing.lhs_stride(k) : 0);
   }
 
   /// Without checkpoints, backward still needs the first h.
@@ -161,8 +165,9 @@ class MemoryLayout {
   void add_saved(const Model& model, BufferId buffer) {
     const Index count =
         (buffer == kReserve ? model.layers : model.layers_per_segment()) * model.directions;
-    saved = add(buffer, count, segments.room, whole_lines<T>(model.most(&CellSpec::saved_width)));
-    saved_h = add(buffer, count, segments.room, whole_lines<T>(model.h_width()));
+    saved =
+        add(buffer, count, segments.most_rows, whole_lines<T>(model.most(&CellSpec::saved_width)));
+    saved_h = add(buffer, count, segments.most_rows, whole_lines<T>(model.h_width()));
   }
 
   RNNKIT_INLINE void add_lower_h(const Model& model, const Batch& batch, Pass pass,
@@ -178,7 +183,7 @@ class MemoryLayout {
       // In a wavefront, a layer fills one of its two while the layer above reads the other.
       const Index count =
           is_wavefront ? 2 * lower_layers : std::min<Index>(lower_layers, 2) * model.directions;
-      lower_h = add(kWorkspace, count, segments.room, model.h_width());
+      lower_h = add(kWorkspace, count, segments.most_rows, model.h_width());
     }
   }
 
@@ -186,7 +191,7 @@ class MemoryLayout {
     const CellSpec& cell = model.cell(layer);
     Index size = 0;
     for (Index index = 0; index < cell.stage_count(); ++index)
-      size += PackedWeights<T>::size(cell.stage(index), model.precision_of(cell.stage(index)));
+      size += Weights<T>::size(cell.stage(index), model.packing_of(cell.stage(index)));
     return std::max(size, kLine<T>);
   }
 
@@ -194,18 +199,15 @@ class MemoryLayout {
   RNNKIT_INLINE void add_forward(const Model& model, const Batch& batch, Pass pass, Index at_once) {
     const Index directions = model.directions;
     const Index slots = batch.batch_size;
-    // Each slice of the sequences has its own chunks, and its own part of this room.
+    // Each slice of the sequences has its own chunks, and its own part of these rows.
     const Index rows = std::min(kForwardChunkRows + 2 * slots, most_rows(batch));
 
     const BufferId weights = pass == Pass::kPrepacked ? kPrepacked : kWorkspace;
     const Index first = packed_size(model, 0);
     const Index upper = model.layers > 1 ? packed_size(model, 1) : 0;
-    if (layers_packed == 1) {
-      forward.weights[0] = forward.weights[1] = add(weights, directions, 1, std::max(first, upper));
-    } else {
-      forward.weights[0] = add(weights, directions, 1, first);
-      forward.weights[1] = add(weights, (layers_packed - 1) * directions, 1, upper);
-    }
+    forward.weights[0] =
+        add(weights, directions, 1, layers_packed == 1 ? std::max(first, upper) : first);
+    forward.weights[1] = add(weights, (layers_packed - 1) * directions, 1, upper);
     forward.states = add_scratch(model.layer_directions(), slots, model.cell().state_width);
     forward.step = add_scratch(at_once, slots, model.most(&CellSpec::step_width));
     forward.packed_lhs = add_packed_lhs(at_once, slots, model.most(&CellSpec::most_step_k));
@@ -220,11 +222,12 @@ class MemoryLayout {
   }
 
   /// The two halves of the split form each leave out what only the other needs.
-  void add_backward(const Model& model, const Batch& batch, Pass pass) {
+  RNNKIT_NOINLINE void add_backward(const Model& model, const Batch& batch, Pass pass) {
     const Index directions = model.directions;
     const Index grad_width = model.most(&CellSpec::grad_width);
+    if (pass == Pass::kBackwardWeights) backward = {};  // What it leaves out is absent.
     backward.chunks = backward_chunks(batch);
-    const Index rows = backward.chunks.room;
+    const Index rows = backward.chunks.most_rows;
     backward.grads = pass == Pass::kBackward
                          ? add_scratch(directions, rows, grad_width)
                          : add(kDeltas, model.layer_directions(), most_rows(batch),
@@ -250,7 +253,7 @@ class MemoryLayout {
   void add_backward_data(const Model& model, const Batch& batch) {
     const Index directions = model.directions;
     const Index slots = batch.batch_size;
-    const Index chunk_rows = backward.chunks.room;
+    const Index chunk_rows = backward.chunks.most_rows;
     backward.weights =
         add(kWorkspace, layers_packed * directions, 1, model.most(&CellSpec::total_weights));
     backward.d_states = add_scratch(model.layer_directions(), slots, model.cell().state_width);
@@ -261,7 +264,7 @@ class MemoryLayout {
     backward.packed_grads = add_packed_lhs(directions, chunk_rows, backward.tallest);
 
     const bool has_all_rows = directions == 2;
-    const Index rows = has_all_rows ? most_rows(batch) : segments.room;
+    const Index rows = has_all_rows ? most_rows(batch) : segments.most_rows;
     backward.lower_dy = add(kWorkspace, std::min<Index>(model.layers - 1, 2), rows,
                             model.layer_width(), has_all_rows);
     backward.second_dx =

@@ -1,9 +1,7 @@
 // A stack of cells: its sizes, and where each parameter is.
 #pragma once
 
-#include "rnnkit/config.hpp"
 #include "rnnkit/detail/cells/builtin.hpp"
-#include "rnnkit/detail/cells/program.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -18,9 +16,9 @@ inline Index output_parts(const Config& config) {
 /// States and parameters are numbered by layer direction: layer * D + direction.
 class Model {
  public:
-  /// Only the widths of a built-in cell's rows depend on `line`.
+  /// `line` and `is_saving` only decide where a built-in cell's values lie in the workspace.
   explicit Model(const Config& valid, Precision of_products = Precision::kFull,
-                 Index line = kLine<float>)
+                 Index line = kLine<float>, bool is_saving = false)
       : config(valid),
         precision(of_products),
         layers(valid.num_layers),
@@ -32,11 +30,12 @@ class Model {
       }
       cells_[layer].line = line;
       cells_[layer].x_width = layer == 0 ? valid.input_size : layer_width();
-      describe_builtin(valid, valid.skip_input && layer == 0, cells_[layer]);
+      BuiltinCell::describe(valid, valid.skip_input && layer == 0, is_saving, cells_[layer]);
     }
   }
 
-  explicit Model(Config&& valid, Precision of_products = {}, Index line = {}) = delete;
+  explicit Model(Config&& valid, Precision of_products = {}, Index line = {},
+                 bool is_saving = {}) = delete;
 
   bool is_custom() const { return config.cell == Cell::kCustom; }
   const CellSpec& cell(Index layer = 0) const { return cells_[layer > 0]; }
@@ -45,7 +44,7 @@ class Model {
   }
   /// The largest that a member is in any layer.
   Index most(Index CellSpec::*member) const {
-    return std::max(cell().*member, cell(layers - 1).*member);
+    return std::max(cells_[0].*member, cells_[1].*member);
   }
 
   Index layer_directions() const { return layers * directions; }
@@ -63,46 +62,30 @@ class Model {
   }
 
   /// In int16 a small product stays in float, since rounding its operands would take what it saves.
-  Precision precision_of(const Product& product) const {
+  RNNKIT_INLINE Precision precision_of(const Stage& stage) const {
     constexpr Index kLeastSide = 32;
     const bool is_too_small =
-        precision == Precision::kInt16 && std::min(product.k, product.rows()) < kLeastSide;
-    return is_too_small || product.weights == kNone ? Precision::kFull : precision;
+        precision == Precision::kInt16 && std::min(stage.k, stage.rows()) < kLeastSide;
+    return is_too_small ? Precision::kFull : precision;
+  }
+  /// The most that a stage's weights need on any CPU.
+  RNNKIT_INLINE const Packing& packing_of(const Stage& stage) const {
+    return stage.weights == kNone ? kNoPacking : largest_packing(precision_of(stage));
   }
 
   /// The length of the flat array.
-  Index flat_count() const {
-    Index values = 0;
-    for (Index layer = 0; layer < std::min<Index>(layers, 2); ++layer) {
-      for (const ParamSpec& spec : cell(layer).params)
-        values += spec.rows * spec.columns * (layer == 0 ? 1 : layers - 1) * directions;
-    }
-    return values;
-  }
+  Index flat_count() const { return values_before(ParamKind::kVector, layer_directions()); }
 
   bool has_param(Index layer_direction, Index param) const {
     const CellSpec& spec = cell_of(layer_direction);
     return 0 <= param && param < spec.params.size() && spec.params[param].rows > 0;
   }
 
-  /// A tensor's place in the flat array. Empty if the model lacks it.
+  /// Where a tensor is in the flat array. Empty if the model lacks it.
   Block flat_block(Index layer_direction, Index param) const {
     if (!has_param(layer_direction, param)) return {};
-    const CellSpec& own = cell_of(layer_direction);
-    const ParamKind kind = own.params[param].kind;
-    Index offset = 0;
-    for (Index layer = 0; layer < std::min<Index>(layers, 2); ++layer) {
-      const Range alike = layer == 0 ? Range{0, directions} : Range{directions, layer_directions()};
-      const Index before = std::clamp(layer_direction, alike.begin, alike.end) - alike.begin;
-      for (Index number = 0; number < cell(layer).params.size(); ++number) {
-        const ParamSpec& spec = cell(layer).params[number];
-        const Index copies = spec.kind < kind    ? alike.size()
-                             : spec.kind == kind ? before + (&cell(layer) == &own && number < param)
-                                                 : 0;
-        offset += copies * spec.rows * spec.columns;
-      }
-    }
-    return {offset, own.params[param].rows, own.params[param].columns};
+    const ParamSpec& spec = cell_of(layer_direction).params[param];
+    return {values_before(spec.kind, layer_direction) + spec.offset, spec.rows, spec.columns};
   }
 
   /// Where a layer direction's tensors start in a list of them all.
@@ -118,7 +101,19 @@ class Model {
   Index directions;
 
  private:
-  CellSpec cells_[2];
+  /// The values in the flat array before a layer direction's tensors of one kind.
+  Index values_before(ParamKind kind, Index layer_direction) const {
+    Index values = 0;
+    for (int earlier = 0; earlier <= static_cast<int>(kind); ++earlier) {
+      const Index count = earlier < static_cast<int>(kind) ? layer_directions() : layer_direction;
+      const Index lowest = std::min(count, directions);
+      values += lowest * cells_[0].param_values[earlier] +
+                (count - lowest) * cells_[1].param_values[earlier];
+    }
+    return values;
+  }
+
+  CellSpec cells_[2];  ///< With one layer, the second is empty.
 };
 
 }  // namespace RNNKIT_ABI

@@ -13,6 +13,11 @@ inline constexpr Param kParams[] = {Param::kInputWeight, Param::kRecurrentWeight
                                     Param::kInputBias,   Param::kRecurrentBias,
                                     Param::kProjection,  Param::kPeephole};
 
+template <class View>
+bool wants(const Grad<View>& grad) {
+  return grad.req != GradReq::kNull;
+}
+
 /// The member of a LayerParams or LayerGrads that `param` names.
 template <class Layer>
 auto& member(Layer& layer, Param param) {

@@ -118,7 +118,7 @@ class Partitioner {
     for (const Stage& stage : cell.stages) {
       recurrent += weights_of(stage);
       units = std::max(units, stage.units);
-      waits += (stage.rows() > 0) + (stage.forward.begin != stage.forward.end);
+      waits += (stage.rows() > 0) + (stage.needs_whole_rows && stage.forward.kernel != 0);
     }
     input_weights_ = std::max(input_weights_, inputs);
     recurrent_weights_ = std::max(recurrent_weights_, recurrent);
@@ -128,9 +128,8 @@ class Partitioner {
   }
 
   /// Narrow weights count for less: a step is bound by reading them, or multiplies them faster.
-  Index weights_of(const Product& product) const {
-    if (product.weights == kNone) return 0;
-    return product.rows() * panel_lines(model_.precision_of(product), product.k);
+  Index weights_of(const Stage& stage) const {
+    return stage.rows() * model_.packing_of(stage).panel_lines(stage.k);
   }
 
   /// Times are counted in multiply-adds, and in double, which cannot overflow.

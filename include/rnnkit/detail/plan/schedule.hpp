@@ -25,7 +25,7 @@ struct Chunk {
 
 class Schedule {
  public:
-  /// The room that it needs for a batch of at most `rows` live rows. That is the same with and
+  /// The bytes that it needs for a batch of at most `rows` live rows. That is the same with and
   /// without lengths, so that a workspace serves any.
   static Index bytes(const Batch& batch, Index rows) {
     const Index slots = batch.batch_size;
@@ -33,10 +33,10 @@ class Schedule {
            (batch.mask ? (slots + rows) * Index{sizeof(std::int32_t)} : 0);
   }
 
-  Schedule(const Batch& batch, void* room)
+  Schedule(const Batch& batch, void* memory)
       : batch_(batch),
         lengths_(batch.lengths),
-        sequences_(static_cast<Index*>(room)),
+        sequences_(static_cast<Index*>(memory)),
         rows_before_slot_(sequences_ + batch.batch_size),
         steps_(batch.batch_size > 0 ? batch.seq_length : 0) {
     if (batch.batch_size == 0) return;
@@ -57,34 +57,32 @@ class Schedule {
   Index time(Index step, Index slot, bool reversed) const {
     return reversed ? length(slot) - 1 - step : step;
   }
-  /// Likewise in the caller's tensors.
+  /// The time of a step in the caller's tensors, which have a mask's holes.
   Index caller_time(Index step, Index slot, bool reversed) const {
     const Index own = time(step, slot, reversed);
     return has_mask() ? times_[rows_before_slot_[slot] + own] : own;
   }
 
-  /// Those of `slots` that have this step, which some sequence has.
+  /// Those of `slots` that have a step. Some sequence of the batch must have it.
   Range live(Range slots, Index step) const {
     return has_lengths() ? Range{slots.begin, first_ended(slots, step)} : slots;
   }
 
   /// The rows that some slots have before `step`.
   RNNKIT_INLINE Index rows_before(Range slots, Index step) const {
-    if (!has_lengths() || slots.empty()) return step * slots.size();
-    const Index ended = first_ended(slots, step);
-    return (ended - slots.begin) * step + rows_before_slot_[slots.end] - rows_before_slot_[ended];
+    return has_lengths() ? count_rows_before(slots, step) : step * slots.size();
   }
 
   /// The number of a step's first row among all the rows of the batch.
   Index first_row(Index step) const { return rows_before(all().slots, step); }
-  /// Likewise within a chunk.
+  /// The number of a step's first row within a chunk.
   RNNKIT_INLINE Index first_row(const Chunk& chunk, Index step) const {
     return rows_before(chunk.slots, step) - rows_before(chunk.slots, chunk.steps.begin);
   }
   Index count(const Chunk& chunk) const { return first_row(chunk, chunk.steps.end); }
 
   /// The first of the chunk's steps that has `rows` or more rows before it, or else its end.
-  Index step_after(const Chunk& chunk, Index rows) const {
+  RNNKIT_NOINLINE Index step_after(const Chunk& chunk, Index rows) const {
     Range steps = chunk.steps;
     if (!has_lengths())
       return std::clamp(ceil_div(rows, chunk.slots.size()), steps.begin, steps.end);
@@ -99,7 +97,7 @@ class Schedule {
   /// A slice of the slots that has its share of the rows.
   Range slots_of(Slice slice) const {
     const Index slots = batch_.batch_size;
-    if (!has_lengths() || steps_ == 0) return slice.of(slots);
+    if (slice.count == 1 || !has_lengths() || steps_ == 0) return slice.of(slots);
     const Index* const before = rows_before_slot_;
     const Range rows = slice.of(before[slots]);
     return {std::lower_bound(before, before + slots, rows.begin) - before,
@@ -129,7 +127,7 @@ class Schedule {
   bool has_resets() const { return batch_.resets != nullptr; }
 
   /// Whether a reset cuts a live slot's sequence just before this step.
-  bool is_cut(Index step, Index slot, bool reversed) const {
+  RNNKIT_NOINLINE bool is_cut(Index step, Index slot, bool reversed) const {
     if (reversed && step == 0) return false;
     // The flag is on the later of the two times.
     const Index later = caller_time(reversed ? step - 1 : step, slot, reversed);
@@ -178,7 +176,7 @@ class Schedule {
       kept_times(sequences_[slot], times_ + rows_before_slot_[slot]);
   }
 
-  void sort_slots() {
+  RNNKIT_NOINLINE void sort_slots() {
     const Index slots = batch_.batch_size;
     const std::int32_t* const lengths = lengths_;
     for (Index slot = 0; slot < slots; ++slot) sequences_[slot] = slot;
@@ -191,7 +189,13 @@ class Schedule {
     steps_ = length(0);
   }
 
-  Index first_ended(Range slots, Index step) const {
+  RNNKIT_NOINLINE Index count_rows_before(Range slots, Index step) const {
+    if (slots.empty()) return 0;
+    const Index ended = first_ended(slots, step);
+    return (ended - slots.begin) * step + rows_before_slot_[slots.end] - rows_before_slot_[ended];
+  }
+
+  RNNKIT_NOINLINE Index first_ended(Range slots, Index step) const {
     const auto is_live = [&](Index sequence) { return lengths_[sequence] > step; };
     return std::partition_point(sequences_ + slots.begin, sequences_ + slots.end, is_live) -
            sequences_;
@@ -209,17 +213,16 @@ class Schedule {
 
   const Batch& batch_;
   const std::int32_t* lengths_;
-  std::int32_t* times_ = nullptr;  ///< Those that a mask keeps, slot after slot.
-  Index* sequences_;               ///< Of each slot.
+  std::int32_t* times_ = nullptr;  ///< The times that a mask keeps, slot after slot.
+  Index* sequences_;               ///< The sequence in each slot.
   Index* rows_before_slot_;        ///< The sum of the lengths of the slots before each.
   Index steps_;
 };
 
 /// Where steps are cut into chunks or segments.
 struct Interval {
-  Index rows;                   ///< From one cut to the next: a multiple of the number of slots.
-  Index room;                   ///< The most rows between two cuts, since no step is divided.
-  bool counts_padding = false;  ///< Whether a sequence that has ended still counts as a row.
+  Index rows;       ///< From one cut to the next: a multiple of the number of slots.
+  Index most_rows;  ///< Between two cuts, since no step is divided.
 };
 
 /// The steps of a chunk, cut wherever its slots have had a multiple of the interval's rows. So the
@@ -241,14 +244,9 @@ class StepRanges {
   }
 
  private:
-  Index rows_before(Index step) const {
-    return interval_.counts_padding ? step * whole_.slots.size()
-                                    : schedule_.rows_before(whole_.slots, step);
-  }
+  Index rows_before(Index step) const { return schedule_.rows_before(whole_.slots, step); }
   Index cut(Index index) const {
-    const Index rows = (first_ + index) * interval_.rows;
-    return interval_.counts_padding ? rows / whole_.slots.size()
-                                    : schedule_.step_after(whole_, rows);
+    return schedule_.step_after(whole_, (first_ + index) * interval_.rows);
   }
 
   const Schedule& schedule_;

@@ -71,21 +71,21 @@ struct InverseExponential {
   Pade<T> e_r;
 };
 
-/// An activation at one point. Going forward it is `f(x)`; going backward, `f.recall(saved)`.
+/// An activation at one point. Going forward it is `f(x)`; going backward, `f.from_saved(saved)`.
 template <class T>
 struct Activated {
   Vec<T> value;
   Vec<T> derivative;
-  Vec<T> saved;  ///< The one number from which the other two can be recalled.
+  Vec<T> saved;  ///< The one number from which the other two follow.
 };
 
 template <class T>
 struct Sigmoid {
   RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
     const auto [scale, e_r] = InverseExponential<T>::of(x);
-    return recall(e_r.numerator() / fma(scale, e_r.denominator(), e_r.numerator()));
+    return from_saved(e_r.numerator() / fma(scale, e_r.denominator(), e_r.numerator()));
   }
-  RNNKIT_INLINE Activated<T> recall(Vec<T> y) const { return {y, fma(-y, y, y), y}; }
+  RNNKIT_INLINE Activated<T> from_saved(Vec<T> y) const { return {y, fma(-y, y, y), y}; }
 };
 
 /// tanh |x| = (e^2|x| - 1) / (e^2|x| + 1) = top / (top + gap), with nothing that cancels near 0.
@@ -109,9 +109,9 @@ template <class T>
 struct Tanh {
   RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
     const auto [top, gap] = TanhParts<T>::of(x);
-    return recall(with_sign_of(x, top) / (top + gap));
+    return from_saved(with_sign_of(x, top) / (top + gap));
   }
-  RNNKIT_INLINE Activated<T> recall(Vec<T> y) const { return {y, fma(-y, y, splat(T{1})), y}; }
+  RNNKIT_INLINE Activated<T> from_saved(Vec<T> y) const { return {y, fma(-y, y, splat(T{1})), y}; }
 };
 
 /// The derivative 1 - y^2 magnifies any error in a y near 1, and all of a vanilla cell's gradient
@@ -122,7 +122,7 @@ struct CarefulTanh : Tanh<T> {
     const auto [top, gap] = TanhParts<T>::of(x);
     const Vec<T> whole = select_le(top, gap + gap, splat(T{0}), splat(T{1}));
     const Vec<T> part = select_le(top, gap + gap, top, -gap) / (top + gap);
-    return this->recall(with_sign_of(x, whole + part));
+    return this->from_saved(with_sign_of(x, whole + part));
   }
 };
 
@@ -150,21 +150,21 @@ RNNKIT_INLINE Vec<T> rational_tanh(Vec<T> x) {
 template <class T>
 struct FastSigmoid {
   RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
-    return Sigmoid<T>{}.recall(rational_tanh<T, true>(x) + splat(T{0.5}));
+    return Sigmoid<T>{}.from_saved(rational_tanh<T, true>(x) + splat(T{0.5}));
   }
 };
 
 template <class T>
 struct FastTanh {
   RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
-    return Tanh<T>{}.recall(rational_tanh<T, false>(x));
+    return Tanh<T>{}.from_saved(rational_tanh<T, false>(x));
   }
 };
 
 template <class T>
 struct Relu {
-  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const { return recall(max(x, splat(T{0}))); }
-  RNNKIT_INLINE Activated<T> recall(Vec<T> y) const {
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const { return from_saved(max(x, splat(T{0}))); }
+  RNNKIT_INLINE Activated<T> from_saved(Vec<T> y) const {
     return {y, select_le(y, splat(T{0}), splat(T{0}), splat(T{1})), y};
   }
 };

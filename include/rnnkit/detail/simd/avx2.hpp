@@ -89,8 +89,8 @@ RNNKIT_INLINE void store_pairs(void* to, Floats first, Floats second) {
                       _mm256_blend_epi16(_mm256_cvtps_epi32(first), high, 0xAA));
 }
 
-inline constexpr bool kCompilesVnni = true;
-inline bool has_vnni() { return cpu_has(kCpuAvxVnni); }
+using Int16Variants = Variants<kCpuAvxVnni>;
+using Int8Variants = Int16Variants;
 
 // Has the assembler set `name` to the number of an operand's register, up to an .endif and .endr.
 #define RNNKIT_WITH_REGISTER(name, operand)  \

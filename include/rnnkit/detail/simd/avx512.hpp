@@ -94,12 +94,11 @@ RNNKIT_INLINE void store_pairs(void* to, Floats first, Floats second) {
   _mm512_storeu_si512(to, reinterpret_cast<__m512i>((low & 0xFFFFU) | high << 16));
 }
 
+using Int16Variants = Variants<kCpuAvx512Vnni>;
+using Int8Variants = Int16Variants;
+
 // As in avx2.hpp, VNNI is written in assembly. Under emulation the includer supplies it too.
-inline constexpr bool kCompilesVnni = true;
-
 #ifndef RNNKIT_EMULATE_AVX512
-inline bool has_vnni() { return cpu_has(kCpuAvx512Vnni); }
-
 RNNKIT_INLINE Int32s add_pairs_vnni(Int32s sum, Int32s a, Int32s b) {
   asm("vpdpwssd {%2, %1, %0|%0, %1, %2}" : "+v"(sum) : "v"(a), "v"(b));
   return sum;

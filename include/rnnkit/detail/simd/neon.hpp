@@ -69,9 +69,8 @@ RNNKIT_INLINE void store_pairs(void* to, Floats first, Floats second) {
   __builtin_memcpy(to, &pairs, sizeof pairs);
 }
 
-/// Here that is the dot-product extension, which has nothing for int16.
-inline constexpr bool kCompilesVnni = true;
-inline bool has_vnni() { return cpu_has(kCpuDotProduct); }
+/// The dot-product extension stands in for VNNI, and has nothing for int16.
+using Int8Variants = Variants<kCpuDotProduct, kCpuDotProduct | kCpuInt8Matrices>;
 
 template <bool Vnni>
 RNNKIT_INLINE Int32s add_pairs(Int32s sum, Int32s a, Int32s b) {

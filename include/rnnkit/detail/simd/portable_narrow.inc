@@ -162,10 +162,6 @@ RNNKIT_INLINE Vec<float> to_floats(Int32s value) {
   return load(lanes);
 }
 
-/// A target whose CPUs may have VNNI also has add_pairs<true>() and add_quads_vnni().
-inline constexpr bool kCompilesVnni = false;
-inline bool has_vnni() { return false; }
-
 /// Adds to each lane the dot product of its two int16 in `a` and in `b`. The sum wraps round.
 template <bool Vnni>
 RNNKIT_INLINE Int32s add_pairs(Int32s sum, Int32s a, Int32s b) {

@@ -89,9 +89,6 @@ RNNKIT_INLINE void store_pairs(void* to, Floats first, Floats second) {
                   wasm_i16x8_shuffle(low_bits(first), low_bits(second), 0, 8, 2, 10, 4, 12, 6, 14));
 }
 
-inline constexpr bool kCompilesVnni = false;
-inline bool has_vnni() { return false; }
-
 template <bool Vnni>
 RNNKIT_INLINE Int32s add_pairs(Int32s sum, Int32s a, Int32s b) {
   return wrapping_add(sum, as<Int32s>(wasm_i32x4_dot_i16x8(untyped(a), untyped(b))));

@@ -2,32 +2,31 @@
 #pragma once
 
 #include "rnnkit/detail/simd/portable.hpp"
-#include "rnnkit/types/runtime.hpp"
+#include "rnnkit/types/kernel_set.hpp"
 
-// RNNKIT_FOR_ISA gives what has a name in the namespace of an Isa, which must be supported. Kernels
-// that few programs need are reached this way, so that the others do not compile them.
+#define RNNKIT_IF_ISA(set, isa, which, ...)      \
+  if constexpr (has(set, Isa::which)) {          \
+    if ((isa) == Isa::which) return __VA_ARGS__; \
+  }
+
+// In a template, RNNKIT_ON_ISA(set, isa, call) makes the call in the namespace of `isa` and
+// returns. It compiles the call only for the instruction sets that are in `set`.
 #if RNNKIT_X86_TARGETS
 #include "rnnkit/detail/simd/avx2.hpp"
 #include "rnnkit/detail/simd/avx512.hpp"
-#define RNNKIT_FOR_ISA(isa, name)                  \
-  (chosen_isa(isa) == Isa::kAvx512 ? &avx512::name \
-   : chosen_isa(isa) == Isa::kAvx2 ? &avx2::name   \
-                                   : &portable::name)
+#define RNNKIT_ON_NATIVE_ISA(set, isa, ...)             \
+  RNNKIT_IF_ISA(set, isa, kAvx512, avx512::__VA_ARGS__) \
+  RNNKIT_IF_ISA(set, isa, kAvx2, avx2::__VA_ARGS__)
 #elif RNNKIT_NEON_TARGET
 #include "rnnkit/detail/simd/neon.hpp"
-#define RNNKIT_FOR_ISA(isa, name) (chosen_isa(isa) == Isa::kNeon ? &neon::name : &portable::name)
+#define RNNKIT_ON_NATIVE_ISA(set, isa, ...) RNNKIT_IF_ISA(set, isa, kNeon, neon::__VA_ARGS__)
 #elif RNNKIT_SIMD128_TARGET
 #include "rnnkit/detail/simd/simd128.hpp"
-#define RNNKIT_FOR_ISA(isa, name) \
-  (chosen_isa(isa) == Isa::kSimd128 ? &simd128::name : &portable::name)
+#define RNNKIT_ON_NATIVE_ISA(set, isa, ...) RNNKIT_IF_ISA(set, isa, kSimd128, simd128::__VA_ARGS__)
 #else
-#define RNNKIT_FOR_ISA(isa, name) (static_cast<void>(isa), &portable::name)
+#define RNNKIT_ON_NATIVE_ISA(set, isa, ...)
 #endif
 
-namespace rnnkit::detail {
-inline namespace RNNKIT_ABI {
-
-inline Isa chosen_isa(Isa isa) { return isa == Isa::kBest ? best_isa() : isa; }
-
-}  // namespace RNNKIT_ABI
-}  // namespace rnnkit::detail
+#define RNNKIT_ON_ISA(set, isa, ...)          \
+  RNNKIT_ON_NATIVE_ISA(set, isa, __VA_ARGS__) \
+  RNNKIT_IF_ISA(set, isa, kPortable, portable::__VA_ARGS__)

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "rnnkit/detail/util/float_bits.hpp"
 #include "rnnkit/detail/util/matrix.hpp"
@@ -23,12 +24,19 @@ inline constexpr std::uint32_t kLeadingHalf = 0xFFFFF000;
 enum class Float16 : std::uint16_t {};
 enum class BFloat16 : std::uint16_t {};
 
-/// The int8 values that lie side by side in the room of a float.
+/// The int8 values that lie side by side in the bytes of a float.
 inline constexpr Index kQuad = 4;
 
 /// What is added to an int8 weight when it is stored. x86 multiplies unsigned bytes by signed ones,
 /// and Arm signed by signed.
 inline constexpr int kInt8Zero = RNNKIT_NEON_TARGET ? 0 : 128;
+
+/// The sets of CpuFeatures that a target has an integer Gemm for, from the worst to the best. One
+/// with add_pairs<true>() or add_quads_vnni() defines these again in its own namespace.
+template <unsigned... Features>
+using Variants = std::integer_sequence<unsigned, 0, Features...>;
+using Int16Variants = Variants<>;
+using Int8Variants = Variants<>;
 
 /// A target sets this in its own namespace if it has add_exact_quads(), which is VNNI's
 /// add_quads_vnni() without VNNI. It then needs no LhsQuad.

@@ -91,19 +91,21 @@ inline unsigned read_cpu_features() { return 0; }
 #endif
 
 /// CPUID traps in a virtual machine, so the answer is kept. Threads that race store the same one.
-inline bool cpu_has(CpuFeature feature) {
-#ifdef RNNKIT_EMULATE_AVX512
-  if (feature != kCpuAvx2) return feature == kCpuAvx512;
-#endif
+inline unsigned cpu_features() {
   constexpr unsigned kUnread = ~0U;
   static std::atomic<unsigned> kept{kUnread};
   unsigned features = kept.load(std::memory_order_relaxed);
   if (features == kUnread) {
     features = read_cpu_features();
+#ifdef RNNKIT_EMULATE_AVX512
+    features |= kCpuAvx512 | kCpuAvx512Vnni;
+#endif
     kept.store(features, std::memory_order_relaxed);
   }
-  return (features & feature) != 0;
+  return features;
 }
+
+inline bool cpu_has(CpuFeature feature) { return (cpu_features() & feature) != 0; }
 
 }  // namespace RNNKIT_ABI
 }  // namespace rnnkit::detail

@@ -9,9 +9,10 @@
 #include "rnnkit/config.hpp"
 #include "rnnkit/types/status.hpp"
 
-#define RNNKIT_RETURN_IF_ERROR(expression)                                   \
-  do {                                                                       \
-    if (::rnnkit::Status status = (expression); !status.ok()) return status; \
+#define RNNKIT_RETURN_IF_ERROR(expression)                    \
+  do {                                                        \
+    if (::rnnkit::Status status = (expression); !status.ok()) \
+      return ::rnnkit::detail::pass_on(status);               \
   } while (false)
 
 namespace rnnkit::detail {
@@ -28,10 +29,16 @@ RNNKIT_COLD RNNKIT_PRINTF(2) inline Status fail(Code code, const char* format, .
   return {code, message};
 }
 
-RNNKIT_INLINE Status check_size(const char* name, Index value, Index least, Index limit) {
+/// Copies a failure out of line, which keeps each check short.
+RNNKIT_COLD inline Status pass_on(const Status& failure) { return failure; }
+
+RNNKIT_COLD inline Status refuse_size(const char* name, Index value, Index least, Index limit) {
   if (value < least) return fail(kInvalid, "%s is %" PRId64 ", below %" PRId64, name, value, least);
-  if (value <= limit) return {};
   return fail(Code::kOverflow, "%s is %" PRId64 ", above %" PRId64, name, value, limit);
+}
+
+RNNKIT_INLINE Status check_size(const char* name, Index value, Index least, Index limit) {
+  return least <= value && value <= limit ? Status{} : refuse_size(name, value, least, limit);
 }
 
 inline Status check_index(const char* name, Index index, Index count) {
@@ -39,9 +46,10 @@ inline Status check_index(const char* name, Index index, Index count) {
   return fail(kInvalid, "%s is %" PRId64 ", outside [0, %" PRId64 ")", name, index, count);
 }
 
-/// For an enumeration whose values run from 0 to `last`.
+/// For an enumeration whose values run from 0 to `last`, which by default is the last with a name.
 template <class Enum>
-RNNKIT_INLINE Status check_enum(const char* name, Enum value, Enum last) {
+RNNKIT_INLINE Status check_enum(const char* name, Enum value,
+                                Enum last = static_cast<Enum>(names_of(Enum{}).size() - 1)) {
   if (Enum{} <= value && value <= last) return {};
   return fail(kInvalid, "%s has the unknown value %d", name, static_cast<int>(value));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <utility>
 
 #include "rnnkit/config.hpp"
 #include "rnnkit/detail/util/compiler.hpp"
@@ -41,11 +42,19 @@ struct Slice {
   /// This part of [0, total), cut only at multiples of `granule`. Its count of granules never
   /// shrinks as the total grows.
   RNNKIT_INLINE Range of(Index total, Index granule = 1) const {
-    if (count == 1) return {0, total};
+    return count == 1 ? Range{0, total} : cut(total, granule);
+  }
+  RNNKIT_NOINLINE Range cut(Index total, Index granule) const {
     const Index granules = ceil_div(total, granule);
     const Index first = index * (granules / count) + std::min(index, granules % count);
     const Index last = first + granules / count + (index < granules % count ? 1 : 0);
     return {std::min(first * granule, total), std::min(last * granule, total)};
+  }
+
+  /// Its row and its column, if the slices form a grid that is so many across.
+  RNNKIT_INLINE std::pair<Slice, Slice> in_grid(Index across) const {
+    if (across == count) return {{0, 1}, *this};
+    return {{index / across, count / across}, {index % across, across}};
   }
 };
 

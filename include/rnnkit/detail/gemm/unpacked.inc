@@ -1,5 +1,6 @@
-// GEMMs of a few rows by the caller's weights, read where they lie. Each sum has the terms and the
-// order that a tile gives it, and so the same bits.
+// The Gemms without panels. One multiplies a few rows by the caller's weights, read where they lie.
+// Each of its sums has the terms and the order that a tile gives it, and so the same bits. The
+// other stands for a product without weights.
 
 /// Continues one register of each row's sums through up to a register of terms.
 template <class T>
@@ -18,21 +19,21 @@ RNNKIT_INLINE void add_square(Matrix<const T> lhs, Matrix<const T> square, Exten
 }
 
 template <class T>
-using LineSums = Vec<T>[kLineVectors<T>][kMaxPlainRows];
+using LineSums = Vec<T>[kLineVectors<T>][kMaxUnpackedRows];
 
 /// Continues the sums through any terms, with squares that may stick out of the rhs.
 template <class T>
 RNNKIT_NOINLINE void add_edge(const GemmArgs<T>& args, Range terms, LineSums<T>& sums) {
-  alignas(kLineBytes) T room[kLanes<T> * kLanes<T>];
+  alignas(kLineBytes) T buffer[kLanes<T> * kLanes<T>];
   for (Index term = terms.begin; term < terms.end; term += kLanes<T>) {
     const Index count = terms.block(term, kLanes<T>).size();
     for (Index column = 0; column < args.n; column += kLanes<T>) {
       for (Index row = 0; row < kLanes<T>; ++row) {
-        store(room + row * kLanes<T>, column + row < args.n
-                                          ? load_up_to(args.rhs.row(column + row) + term, count)
-                                          : splat(T{0}));
+        store(buffer + row * kLanes<T>, column + row < args.n
+                                            ? load_up_to(args.rhs.row(column + row) + term, count)
+                                            : splat(T{0}));
       }
-      add_square<T>(args.lhs.from(0, term), {room, kLanes<T>}, {args.m, count},
+      add_square<T>(args.lhs.from(0, term), {buffer, kLanes<T>}, {args.m, count},
                     sums[column / kLanes<T>]);
     }
   }
@@ -68,7 +69,7 @@ RNNKIT_INLINE void add_squares_to_one_row(const GemmArgs<T>& args, Range terms, 
 
 /// The rhs is [n, k], with n at most a line. An absent bias is +0, as a packed one is.
 template <class T>
-void multiply_plain_transposed(const GemmArgs<T>& args) {
+RNNKIT_NOINLINE void multiply_line(const GemmArgs<T>& args) {
   // Rows this far apart compete for the same cache sets, so no line would survive for a second
   // load.
   constexpr Index kAliasingBytes = 2048;
@@ -99,6 +100,19 @@ void multiply_plain_transposed(const GemmArgs<T>& args) {
   }
 }
 
+template <class T>
+void multiply_unpacked(const GemmArgs<T>& args) {
+  const WeightShape& shape = *args.shape;
+  for (Index gate = 0; gate < shape.gates; ++gate) {
+    for (Index unit = args.part.begin; unit < args.part.end; unit += kLine<T>) {
+      const Index row = gate * shape.units + unit;
+      const Index column = column_of<T>(shape, gate, unit) - args.part.begin * shape.gates;
+      multiply_line<T>({args.m, args.part.block(unit, kLine<T>).size(), args.k, args.lhs,
+                        args.rhs.from(row), args.bias.from(0, row), args.result.from(0, column)});
+    }
+  }
+}
+
 /// Continues the sums of some columns through a few terms. The rhs starts at the first of each, and
 /// is zero if absent.
 template <int Terms, class T>
@@ -124,24 +138,24 @@ RNNKIT_INLINE void add_rows(Matrix<const T> lhs, Matrix<const T> rhs, Extent ext
 
 /// The rhs is [k, n]. Its rows are read in long runs, while the sums wait in L1.
 template <class T>
-void multiply_plain(const GemmArgs<T>& args, Range zero_rows) {
+void multiply_unpacked_backward(const GemmArgs<T>& args) {
   constexpr int kTerms = 4;
   constexpr Index kSums = (6 << 10) / Index{sizeof(T)};
   if (args.m == 0) return;
-  alignas(kLineBytes) T room[kSums];
-  const Index width =
-      even_block(whole_lines<T>(args.n), kSums / args.m / kLine<T> * kLine<T>, kLine<T>);
-  const Matrix<T> sums = {room, width};
+  alignas(kLineBytes) T buffer[kSums];
+  const Range zero_rows = args.shape->unused_rows;
+  const Index width = even_block(args.n, kSums / args.m / kLine<T> * kLine<T>, kLine<T>);
+  const Matrix<T> sums = {buffer, width};
   const Index block_terms = even_block(args.k, kMaxTerms, 1);
-  for (Index column = 0; column < args.n; column += width) {
-    const Extent extent = {args.m, std::min(args.n - column, width)};
+  for (Index column = 0; column < args.part.size(); column += width) {
+    const Extent extent = {args.m, std::min(args.part.size() - column, width)};
     const Matrix<T> result = args.result.from(0, column);
     for (Index first = 0; first < args.k; first += block_terms) {
       const Range block = Range{0, args.k}.block(first, block_terms);
       copy<T>({}, sums, {args.m, width});
       for (Index term = first; term < block.end;) {
         const Matrix<const T> lhs = args.lhs.from(0, term);
-        const Matrix<const T> rhs = args.rhs.from(term, column);
+        const Matrix<const T> rhs = args.rhs.from(term, args.part.begin + column);
         if (term + kTerms <= block.end && (zero_rows & Range{term, term + kTerms}).empty()) {
           add_rows<kTerms>(lhs, rhs, extent, sums);
           term += kTerms;
@@ -155,3 +169,36 @@ void multiply_plain(const GemmArgs<T>& args, Range zero_rows) {
     }
   }
 }
+
+template <class T, bool Backward = false>
+inline constexpr Gemm<T> kUnpackedGemm = {kNoPacking, multiply_unpacked<T>};
+template <class T>
+inline constexpr Gemm<T> kUnpackedGemm<T, true> =
+    kUnpackedGemm<T>.with({multiply_unpacked_backward<T>});
+
+/// Every gate takes the lhs itself, and its packed bias.
+template <class T>
+void add_to_gates(const GemmArgs<T>& args) {
+  const WeightShape& shape = *args.shape;
+  copy<T>(args.bias, args.result, {args.m, args.n});
+  for (Index unit = args.part.begin; unit < args.part.end; unit += kLine<T>) {
+    for (Index gate = 0; gate < shape.gates; ++gate) {
+      const Index column = column_of<T>(shape, gate, unit) - args.part.begin * shape.gates;
+      add<T>(args.lhs.from(0, unit), args.result.from(0, column),
+             {args.m, args.part.block(unit, kLine<T>).size()});
+    }
+  }
+}
+
+template <class T>
+void sum_gates(const GemmArgs<T>& args) {
+  for (Index gate = 0; gate < args.shape->gates; ++gate) {
+    (gate == 0 ? copy<T> : add<T>)(args.lhs.from(0, gate * args.shape->units + args.part.begin),
+                                   args.result, {args.m, args.part.size()});
+  }
+}
+
+template <class T, bool Backward = false>
+inline constexpr Gemm<T> kIdentityGemm = {kNoPacking, add_to_gates<T>};
+template <class T>
+inline constexpr Gemm<T> kIdentityGemm<T, true> = kIdentityGemm<T>.with({sum_gates<T>});

@@ -1,4 +1,4 @@
-// The lhs of one step's product, which every slice of a phase needs all of.
+// The lhs of a stage's product, which every slice of a phase needs all of.
 #pragma once
 
 #include "rnnkit/detail/exec/team.hpp"
@@ -10,40 +10,40 @@ inline namespace RNNKIT_ABI {
 /// If it has to be packed, a large one is shared out in a phase of its own. With a small one, that
 /// wait would take longer than each slice packing a copy on its stack.
 template <class T>
-class StepOperand {
+class PackedLhs {
  public:
-  /// `room` has a row for each of `rows`. Call this outside any phase.
-  RNNKIT_INLINE StepOperand(Team& team, const Gemm<T>& gemm, Matrix<const T> rows, Extent extent,
-                            Matrix<T> room, const T* factors = nullptr)
+  /// `shared` has a packed row for each of `rows`. Call this outside any phase.
+  RNNKIT_INLINE PackedLhs(Team& team, const Gemm<T>& gemm, Matrix<const T> rows, Extent extent,
+                          Matrix<T> shared, const T* factors = nullptr)
       : gemm_(gemm),
         rows_(rows),
         extent_(extent),
-        room_(room),
+        to_(shared),
         factors_(factors),
         is_packed_(!gemm.pack_lhs) {
     if (is_packed_ || team.slices() == 1) return;
-    if (!is_shared_out(extent)) {
-      room_ = {copy_, packed_lhs_stride(extent.columns)};
+    if (!is_shared_out(gemm.packing, extent)) {
+      to_ = {copy_, gemm.packing.lhs_stride(extent.columns)};
       return;
     }
     for (const Slice slice : team.phase()) {
       const Range some = slice.of(extent.rows);
       gemm.pack_lhs({rows.from(some.begin), {some.size(), extent.columns}, {}, factors},
-                    room.from(some.begin));
+                    shared.from(some.begin));
     }
-    rows_ = room;
+    rows_ = shared;
     is_packed_ = true;
   }
 
-  static bool is_shared_out(Extent extent) {
-    return extent.rows * packed_lhs_stride(extent.columns) > kCopyValues;
+  static bool is_shared_out(const Packing& packing, Extent extent) {
+    return extent.rows * packing.lhs_stride(extent.columns) > kCopyValues;
   }
 
-  /// Call this in a slice.
+  /// The packed rows. Call this in a slice.
   RNNKIT_INLINE Matrix<const T> packed() {
     if (!is_packed_) {
-      gemm_.pack_lhs({rows_, extent_, {}, factors_}, room_);
-      rows_ = room_;
+      gemm_.pack_lhs({rows_, extent_, {}, factors_}, to_);
+      rows_ = to_;
       is_packed_ = true;
     }
     return rows_;
@@ -55,7 +55,7 @@ class StepOperand {
   const Gemm<T>& gemm_;
   Matrix<const T> rows_;
   Extent extent_;
-  Matrix<T> room_;
+  Matrix<T> to_;
   const T* factors_;
   bool is_packed_;
   alignas(kLineBytes) T copy_[kCopyValues];

@@ -1,5 +1,5 @@
-// The form in which a custom cell is differentiated and compiled. Unlike a node of its graph, a
-// term has operands of exactly the widths that it needs, and belongs to a stage.
+// The form in which a custom cell is differentiated and compiled. Unlike a node of its graph, an
+// expression has operands of exactly the widths that it needs, and belongs to a stage.
 #pragma once
 
 #include <utility>
@@ -9,7 +9,7 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-struct Term {
+struct Expr {
   Op op;
   Index width;
   List<Index> operands = {};
@@ -27,26 +27,26 @@ struct Term {
 };
 
 /// Each comes after its operands.
-class Terms : public List<Term> {
+class Exprs : public List<Expr> {
  public:
-  /// The term that holds a view's values, and where they start in it.
+  /// The expression that holds a view's values, and where they start in it.
   struct Root {
-    Index term;
+    Index expr;
     Index offset;
   };
 
-  Root root_of(Index term) const {
+  Root root_of(Index expr) const {
     Index offset = 0;
-    for (; (*this)[term].is_view(); term = (*this)[term].operands[0])
-      offset += (*this)[term].offset;
-    return {term, (*this)[term].is_uniform() ? 0 : offset};
+    for (; (*this)[expr].is_view(); expr = (*this)[expr].operands[0])
+      offset += (*this)[expr].offset;
+    return {expr, (*this)[expr].is_uniform() ? 0 : offset};
   }
-  const Term& root(Index term) const { return (*this)[root_of(term).term]; }
-  Index width(Index term) const { return (*this)[term].width; }
+  const Expr& root(Index expr) const { return (*this)[root_of(expr).expr]; }
+  Index width(Index expr) const { return (*this)[expr].width; }
 
-  Index add(Term term) {
-    term.stage = stage;
-    push_back(std::move(term));
+  Index add(Expr expr) {
+    expr.stage = stage;
+    push_back(std::move(expr));
     return count() - 1;
   }
   /// One that is as wide as its first operand.
@@ -59,25 +59,25 @@ class Terms : public List<Term> {
   }
 
   /// From one value, if it is not that wide already.
-  Index widened(Index term, Index values) {
-    if (width(term) == values) return term;
-    if (root(term).op == Op::kConstant) return constant(root(term).activation.alpha, values);
-    return add({Op::kBroadcast, values, {term}});
+  Index widened(Index expr, Index values) {
+    if (width(expr) == values) return expr;
+    if (root(expr).op == Op::kConstant) return constant(root(expr).activation.alpha, values);
+    return add({Op::kBroadcast, values, {expr}});
   }
 
-  Index slice(Index term, Range range) {
-    if (range.size() == width(term)) return term;
-    if ((*this)[term].op == Op::kConcat) {
+  Index slice(Index expr, Range range) {
+    if (range.size() == width(expr)) return expr;
+    if ((*this)[expr].op == Op::kConcat) {
       Index first = 0;
-      for (const Index part : (*this)[term].operands) {
+      for (const Index part : (*this)[expr].operands) {
         // The states' gradients may be gone by a later stage, which must read the concat's copy.
-        const bool lasts = (*this)[term].stage == stage || !root(part).is_in(Space::kStates);
+        const bool lasts = (*this)[expr].stage == stage || !root(part).is_in(Space::kStates);
         if (lasts && first <= range.begin && range.end <= first + width(part))
           return slice(part, {range.begin - first, range.end - first});
         first += width(part);
       }
     }
-    return add({Op::kSlice, range.size(), {term}, range.begin});
+    return add({Op::kSlice, range.size(), {expr}, range.begin});
   }
 
   Index concat(const List<Index>& parts) {
@@ -104,11 +104,11 @@ struct Layer {
   List<Stage> stages;
   Index input_stages = 0;  ///< The first so many.
 
-  Terms terms;
+  Exprs exprs;
   Index x = kNone;
   List<Index> old_states;
   List<Index> new_states;
-  List<Index> side_terms;
+  List<Index> side_exprs;
   List<Index> vectors;
   List<Index> products;         ///< For each stage; kNone if it has none.
   List<Index> function_stages;  ///< For each stage, the one whose function takes up its product.

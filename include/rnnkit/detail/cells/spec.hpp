@@ -1,9 +1,8 @@
 // What a cell is to the rest of the library: a description of its parameters, states and stages.
 //
-// A stage is a product, and a function that follows it. The input stages depend on no state, so
-// they take a whole chunk of rows at once. Then each step takes the other stages in turn. A
-// built-in cell has compiled functions (stage_args.hpp), and a custom one has programs
-// (program.hpp).
+// A stage is a product, and a function that follows it. Either may be missing. The input stages
+// depend on no state, so they take a whole chunk of rows at once. Then each step takes the other
+// stages in turn. stage.hpp has what their functions are given.
 //
 // A custom cell may be defined in a file with other compiler flags. So these types are the same in
 // every file, and their members are always inlined.
@@ -11,8 +10,7 @@
 
 #include <cstdint>
 
-#include "rnnkit/config.hpp"
-#include "rnnkit/detail/util/matrix.hpp"
+#include "rnnkit/detail/gemm/gemm.hpp"
 #include "rnnkit/detail/util/static_vector.hpp"
 #include "rnnkit/types/params.hpp"
 
@@ -63,54 +61,46 @@ struct ParamSpec {
   ParamKind kind;
   Index rows;  ///< 0 if the layer lacks it.
   Index columns;
+  Index offset;           ///< After the values of the earlier tensors of its kind.
   const Gate* gates;      ///< What each H rows are for. May be null.
-  Range unused_rows;      ///< They may hold anything, and the cell gives them a gradient of zero.
   const double* initial;  ///< What init_params fills it with; null for random values.
-  /// A vector's gradient is the sum over the rows of Space::kChunk from this column,
+  /// A vector's gradient is the sum over the rows of Space::kChunk, from the column first_grad on.
+  /// Each row is multiplied by the saved values at grad_factor, unless that is absent.
   Index first_grad;
-  Place grad_factor;  ///< each times the saved values here, unless that is absent.
+  Place grad_factor;
 };
 
-/// result = weights * operand + bias, with `gates` values for each of `units`.
-struct Product {
-  /// The number of a parameter. With kNone, each gate takes the operand itself; and with no gates
-  /// either, the stage has no product.
-  Index weights;
-  Index bias;       ///< Likewise, or kNone.
-  Index first_row;  ///< Of both.
-  Index gates;
-  Index units;
-  Index k;  ///< The width of the operand.
+struct Program;
+
+/// What a stage runs in one pass, beside its product.
+struct Function {
+  int kernel;              ///< Its index in the cell's CellKernels. With 0 there is none.
+  const Program* program;  ///< What a custom cell's kernel interprets.
+};
+
+/// result = weights * operand + bias, and then the function. With no gates there is no product.
+struct Stage : WeightShape {
+  /// Whether a function may read or write any unit of a row. Threads then share it out by rows,
+  /// after the whole product. Otherwise it takes each block of units as its product is done.
+  bool needs_whole_rows;
+  bool adds_to_d_operand;
+  bool is_only_for_dx;  ///< Whether nothing else needs d_operand.
+  bool is_repeat;       ///< Whether an earlier stage has the same weights.
+  Index weights;        ///< The number of a parameter. With kNone, each gate takes the operand.
+  Index bias;           ///< The number of a parameter, or kNone.
+  Index first_row;      ///< Of the weights and of the bias.
   /// Where the gradient of the result is in Space::kChunk. Products that are simply added together
   /// share theirs.
   Index first_grad;
   Place operand;
   Place result;
+  Place output;         ///< Of a built-in function.
   Place saved_operand;  ///< For the gradient of the weights.
   Place d_operand;      ///< Absent if nothing needs it.
-  bool adds_to_d_operand;
-  bool is_only_for_dx;  ///< Whether nothing else needs d_operand.
-  bool is_repeat;       ///< Whether an earlier product has the same weights.
-  // CellSpec::add() sets these:
-  bool is_input;
-  Index k_before;        ///< The sum over the products before it, each padded,
-  Index weights_before;  ///< and likewise of rows() times that.
-
-  RNNKIT_INLINE Index rows() const { return gates * units; }
-};
-
-struct Instruction;
-
-/// A function of a custom cell. It may be empty.
-struct Program {
-  const Instruction* begin;
-  const Instruction* end;
-  Index scratch_width;
-};
-
-struct Stage : Product {
-  Program forward;
-  Program backward;
+  Function forward;
+  Function backward;
+  Index k_before;        ///< The sum of the padded k of the stages before it.
+  Index weights_before;  ///< The sum of their rows() times their padded k.
 };
 
 struct SideInputSpec {
@@ -142,10 +132,12 @@ struct CellSpec {
   Index chunk_width = 0;
   Index step_width = 0;
   Index scratch_width = 0;
-  Index grad_width = 0;         ///< Space::kChunk going backward,
-  Index d_step_width = 0;       ///< and Space::kStep.
-  Index first_vector_grad = 0;  ///< For a built-in cell's functions.
-  bool reads_old_h = false;     ///< In a backward function.
+  Index grad_width = 0;         ///< Space::kChunk going backward.
+  Index d_step_width = 0;       ///< Space::kStep going backward.
+  Index first_vector_grad = 0;  ///< Where a built-in function puts its vectors' gradients.
+  bool reads_old_h = false;     ///< Whether a backward function does.
+
+  Index param_values[3] = {};  ///< Of each ParamKind.
 
   // Over the products:
   Index most_rows = 0;
@@ -159,19 +151,24 @@ struct CellSpec {
   /// Lengthens a row by `count`, and returns where the new values start.
   static RNNKIT_INLINE Index grow(Index& width, Index count) { return (width += count) - count; }
 
+  /// Counts a tensor in, and returns its offset.
+  RNNKIT_INLINE Index add_param(ParamKind kind, Index values) {
+    return grow(param_values[static_cast<int>(kind)], values);
+  }
+
   RNNKIT_INLINE void add_state(Index width) {
     states.push_back(width);
     state_columns.push_back(grow(state_width, padded(width)));
   }
 
-  /// Counts a product in. Those of the input stages come first.
-  RNNKIT_INLINE void add(Product& product, bool is_input) {
-    product.is_input = is_input;
-    product.k_before = grow(total_k, padded(product.k));
-    product.weights_before = grow(total_weights, product.rows() * padded(product.k));
+  /// Counts a stage's product into the sums and maxima. The input stages come first.
+  RNNKIT_INLINE void add(Stage& stage, bool is_input) {
+    stage.is_input = is_input;
+    stage.k_before = grow(total_k, padded(stage.k));
+    stage.weights_before = grow(total_weights, stage.rows() * padded(stage.k));
     Index& most_k = is_input ? most_input_k : most_step_k;
-    most_k = product.k > most_k ? product.k : most_k;
-    most_rows = product.rows() > most_rows ? product.rows() : most_rows;
+    most_k = stage.k > most_k ? stage.k : most_k;
+    most_rows = stage.rows() > most_rows ? stage.rows() : most_rows;
   }
 
   /// The input stages, and then the others.
