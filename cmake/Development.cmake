@@ -42,3 +42,11 @@ function(rnnkit_add_program_test name)
     "-DSTATUS=$<BOOL:${arg_FAILS}>" "-DPRINTS=${arg_PRINTS}"
     -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/CheckProgram.cmake")
 endfunction()
+
+# rnnkit_add_symbols_test(NAME TARGET HAS REGEX LACKS REGEX) checks which kernels a program has.
+function(rnnkit_add_symbols_test name target)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "HAS;LACKS" "")
+  add_test(NAME ${name} COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}"
+    "-DPROGRAM=$<TARGET_FILE:${target}>" "-DHAS=${arg_HAS}" "-DLACKS=${arg_LACKS}"
+    -P "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/CheckSymbols.cmake")
+endfunction()

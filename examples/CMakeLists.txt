@@ -1,4 +1,3 @@
-# pytorch/ is built by pip, not from here.
 include(GoogleTest)
 
 # rnnkit_add_example_test(NAME LIBRARY...) builds NAME_test.cpp and registers its tests as NAME.*.
@@ -9,6 +8,7 @@ function(rnnkit_add_example_test name)
 endfunction()
 
 add_subdirectory(quick_start)
+add_subdirectory(amp)
 add_subdirectory(char_lm)
 add_subdirectory(operator)
 add_subdirectory(vad)

@@ -5,8 +5,6 @@
 #include <stdexcept>
 #include <string>
 
-#include <rnnkit/api.hpp>
-
 namespace vad {
 namespace {
 
@@ -25,13 +23,6 @@ constexpr std::array<Convolution::Shape, 4> kEncoder{{{128, kBins, 3, 1, 1, 4},
                                                       {kHiddenSize, 64, 3, 1, 1, 1}}};
 constexpr Convolution::Shape kDecoder{1, kHiddenSize, 1, 1, 0, 1};
 
-const rnnkit::Config kLstm{rnnkit::Cell::kLstm, kHiddenSize, kHiddenSize};
-const rnnkit::Batch kOneStep{1, 1};
-
-void require(const rnnkit::Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.message());
-}
-
 Convolution load_convolution(const Weights& file, const std::string& name,
                              const Convolution::Shape& shape, bool has_bias = true) {
   const auto weight = file.read(name + ".weight", {shape.outputs, shape.inputs, shape.width});
@@ -40,24 +31,19 @@ Convolution load_convolution(const Weights& file, const std::string& name,
                    : std::vector<float>(static_cast<std::size_t>(shape.outputs))};
 }
 
-std::vector<std::byte> prepack_lstm(const Weights& file, rnnkit::Precision precision) {
-  const std::vector<float> flat = file.read_lstm("lstm_cell", kLstm);
-  std::vector<std::byte> prepacked(rnnkit::prepacked_bytes<float>(kLstm, precision));
-  require(rnnkit::prepack<float>(kLstm, flat, prepacked, precision));
-  return prepacked;
-}
-
 }  // namespace
 
 Detector::Detector(const Weights& weights, rnnkit::Precision precision)
     : fourier_(load_convolution(weights, "stft_conv", kFourier, /*has_bias=*/false)),
       decoder_(load_convolution(weights, "final_conv", kDecoder)),
-      prepacked_(prepack_lstm(weights, precision)),
-      workspace_(rnnkit::workspace_bytes<float>(kLstm, kOneStep, rnnkit::Pass::kPrepacked)),
       samples_(Eigen::RowVectorXf::Zero(kSamples)),
       features_(kHiddenSize),
-      h_(Eigen::VectorXf::Zero(kHiddenSize)),
-      c_(h_) {
+      h_(kHiddenSize) {
+  rnnkit::Config config{rnnkit::Cell::kLstm, kHiddenSize, kHiddenSize};
+  const std::vector<float> flat = weights.read_lstm("lstm_cell", config);
+  config.precision = precision;
+  const rnnkit::Status status = lstm_.open(config, flat);
+  if (!status.ok()) throw std::runtime_error(status.message());
   for (const Convolution::Shape& shape : kEncoder) {
     const std::string name = "conv" + std::to_string(encoder_.size() + 1);
     encoder_.push_back(load_convolution(weights, name, shape));
@@ -78,10 +64,7 @@ float Detector::step(const Chunk& chunk) {
   }
   features_ = encoded->cwiseMax(0.0F);
 
-  // The state is updated in place. h is the output, so y is not asked for.
-  require(rnnkit::forward_prepacked<float>(kLstm, kOneStep, prepacked_,
-                                           {features_.data(), h_.data(), c_.data()},
-                                           {nullptr, h_.data(), c_.data()}, workspace_));
+  lstm_.process(features_.data(), h_.data());
   return 1 / (1 + std::exp(-decoder_(h_.cwiseMax(0.0F)).value()));
 }
 

@@ -1,10 +1,9 @@
 // Silero VAD: a spectrum, four convolutions, one LSTM step on rnnkit, and a sigmoid.
 #pragma once
 
-#include <cstddef>
 #include <vector>
 
-#include <rnnkit/config.hpp>
+#include <rnnkit/stream.hpp>
 
 #include "audio.hpp"
 #include "convolution.hpp"
@@ -28,10 +27,9 @@ class Detector {
   Convolution fourier_;
   std::vector<Convolution> encoder_;
   Convolution decoder_;
-  std::vector<std::byte> prepacked_;
-  std::vector<std::byte> workspace_;
+  rnnkit::Stream<float, rnnkit::KernelSet<rnnkit::Cell::kLstm>> lstm_;
   Eigen::RowVectorXf samples_;  ///< The end of the last chunk, this one, and its end mirrored.
-  Eigen::VectorXf features_, h_, c_;
+  Eigen::VectorXf features_, h_;
 };
 
 }  // namespace vad
