@@ -21,6 +21,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 from torch.utils._pytree import tree_leaves
 
+import rnnkit.torch
+
 Step = Callable[[], Tensor]
 Contest = tuple[str, list[Step]]  # Its name, and its contenders with PyTorch's first.
 
@@ -49,10 +51,10 @@ def call_step(module: nn.Module, x: Any, state: Any, is_training: bool) -> Step:
     return step
 
 
-def module_contests(package: Any, options: dict[str, str], is_training: bool) -> Iterator[Contest]:
+def module_contests(options: dict[str, str], is_training: bool) -> Iterator[Contest]:
     for cell, (steps, sequences, hidden) in itertools.product(CELLS, CALL_SHAPES):
         theirs = getattr(nn, cell)(hidden, hidden)
-        ours = getattr(package, cell)(hidden, hidden, **options)
+        ours = getattr(rnnkit.torch, cell)(hidden, hidden, **options)
         ours.load_state_dict(theirs.state_dict())
         x, h = torch.randn(steps, sequences, hidden), torch.randn(1, sequences, hidden)
         state = (h, h) if cell == "LSTM" else h
@@ -62,14 +64,14 @@ def module_contests(package: Any, options: dict[str, str], is_training: bool) ->
         )
 
 
-def report_packed(package: Any, options: dict[str, str], rounds: int) -> None:
+def report_packed(options: dict[str, str], rounds: int) -> None:
     """Every sequence is full, so packing saves no work. The target is at most 1.15."""
     steps, sequences, hidden = PACKED_SHAPE
     x, lengths = torch.randn(PACKED_SHAPE), torch.full((sequences,), steps)
     batches = [x, *(pack_padded_sequence(x, lengths, enforce_sorted=s) for s in (True, False))]
     print(f"\n{'Time over padded':18}{'Sorted':>10}{'Unsorted':>10}")
     for cell in CELLS:
-        module = getattr(package, cell)(hidden, hidden, **options)
+        module = getattr(rnnkit.torch, cell)(hidden, hidden, **options)
         contenders = [call_step(module, batch, None, True) for batch in batches]
         times = [[seconds(step, 20) for step in contenders] for _ in range(rounds)]
         padded, *packed = map(min, zip(*times))
@@ -96,10 +98,10 @@ def training_step(kind: Any, shape: tuple[int, ...], options: dict[str, str]) ->
     return step
 
 
-def training_contests(package: Any, options: dict[str, str]) -> Iterator[Contest]:
+def training_contests(options: dict[str, str]) -> Iterator[Contest]:
     for cell, shape in itertools.product(CELLS, TRAINING_SHAPES):
         theirs = training_step(getattr(nn, cell), shape, {})
-        ours = training_step(getattr(package, cell), shape, options)
+        ours = training_step(getattr(rnnkit.torch, cell), shape, options)
         yield "{} T={} N={} H={} L={}".format(cell, *shape), [theirs, ours]
 
 
@@ -117,7 +119,7 @@ class Loop(nn.Module):
         return torch.stack(outputs), state
 
 
-def cell_contests(package: Any, options: dict[str, str], compiled: int) -> Iterator[Contest]:
+def cell_contests(options: dict[str, str], compiled: int) -> Iterator[Contest]:
     """With `compiled`, that many of the cells, evenly spaced, have a third contender."""
     members = inspect.getmembers(importlib.import_module("torchrecurrent"))
     kinds = [(name, kind) for name, kind in members if name.endswith("Cell")]
@@ -125,7 +127,7 @@ def cell_contests(package: Any, options: dict[str, str], compiled: int) -> Itera
     x = torch.randn(CELL_SHAPE) * 0.3
     for index, (name, kind) in enumerate(kinds):
         loop = Loop(kind(CELL_SHAPE[2], CELL_SHAPE[2]))
-        modules = [loop, package.Recurrent(copy.deepcopy(loop.cell), **options)]
+        modules = [loop, rnnkit.torch.Recurrent(copy.deepcopy(loop.cell), **options)]
         if index in to_compile:
             torch.compiler.reset()
             modules.append(torch.compile(copy.deepcopy(loop)))
@@ -175,25 +177,23 @@ def main() -> None:
         default=0,
         help="how many cells also to time under torch.compile, which takes minutes for each",
     )
-    parser.add_argument("--package", default="rnnkit.torch", help="or rnnkit_torch")
     arguments = parser.parse_args()
     if min(arguments.threads, arguments.rounds) < 1:
         parser.error("--threads and --rounds must be at least 1")
     torch.set_num_threads(arguments.threads)
     torch.manual_seed(0)
-    package = importlib.import_module(arguments.package)
     options = {"precision": arguments.precision} if arguments.precision else {}
 
     print(f"PyTorch {torch.__version__}, threads: {arguments.threads}")
     if arguments.what == "modules":
-        report("Inference", module_contests(package, options, False), arguments.rounds)
-        report("Forward and backward", module_contests(package, options, True), arguments.rounds)
+        report("Inference", module_contests(options, False), arguments.rounds)
+        report("Forward and backward", module_contests(options, True), arguments.rounds)
     elif arguments.what == "packed":
-        report_packed(package, options, arguments.rounds)
+        report_packed(options, arguments.rounds)
     elif arguments.what == "training":
-        report("Training step", training_contests(package, options), arguments.rounds)
+        report("Training step", training_contests(options), arguments.rounds)
     else:
-        report("Cell", cell_contests(package, options, arguments.compiled), arguments.rounds)
+        report("Cell", cell_contests(options, arguments.compiled), arguments.rounds)
 
 
 if __name__ == "__main__":

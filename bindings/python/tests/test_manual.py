@@ -13,7 +13,6 @@ BLOCKS = [
     pytest.param(block, id=f"{page.stem}-{number}")
     for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
     for number, block in enumerate(re.findall(r"(?s)```python\n(.*?)```", page.read_text("utf-8")))
-    if "rnnkit_torch" not in block  # That extension's own tests run it.
 ]
 
 
