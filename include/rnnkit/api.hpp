@@ -53,22 +53,22 @@ Status check(const Config& config, const Batch& batch, Pass pass) noexcept;
 template <class Scalar, class Set = KernelSet<>>
 std::size_t workspace_bytes(const Config& config, const Batch& batch, Pass pass) noexcept;
 
-/// From forward_training to backward. Batch::checkpoint_interval shrinks it.
+/// The reserve carries values from forward_training to backward. Checkpoints shrink it.
 template <class Scalar, class Set = KernelSet<>>
 std::size_t reserve_bytes(const Config& config, const Batch& batch) noexcept;
 
-/// From backward_data to backward_weights.
+/// The deltas carry values from backward_data to backward_weights.
 template <class Scalar, class Set = KernelSet<>>
 std::size_t deltas_bytes(const Config& config, const Batch& batch) noexcept;
 
-/// If it is 0, prepack() says why.
+/// The size of prepacked weights. If it is 0, prepack() says why.
 template <class Scalar, class Set = KernelSet<>>
 std::size_t prepacked_bytes(const Config& config,
                             Precision precision = detail::kPrecisionOfConfig) noexcept;
 
 // ---- Inference ---------------------------------------------------------------------------------
 
-/// Packs the weights into the workspace on every call, unless that has very few rows.
+/// Packs the weights into the workspace on every call, unless the call has very few rows.
 template <class Scalar, class Set = KernelSet<>>
 Status forward_inference(const Config& config, const Batch& batch, Params<Scalar> params,
                          const Inputs<Scalar>& inputs, const Outputs<Scalar>& outputs,
@@ -88,7 +88,7 @@ Status forward_prepacked(const Config& config, const Batch& batch, ConstPrepacke
 
 // ---- Training ----------------------------------------------------------------------------------
 
-/// Also fills the reserve with what backward needs.
+/// Runs forward, and fills the reserve with what backward needs.
 template <class Scalar, class Set = KernelSet<>>
 Status forward_training(const Config& config, const Batch& batch, Params<Scalar> params,
                         const Inputs<Scalar>& inputs, const Outputs<Scalar>& outputs,
@@ -110,7 +110,7 @@ Status backward_data(const Config& config, const Batch& batch, Params<Scalar> pa
                      const InputGrads<Scalar>& input_grads, ConstReserve reserve, Deltas deltas,
                      Workspace workspace, Runtime runtime = {}) noexcept;
 
-/// The second half. Together they give the same bits as backward.
+/// The second half of backward. After backward_data, it gives the same bits as backward does.
 template <class Scalar, class Set = KernelSet<>>
 Status backward_weights(const Config& config, const Batch& batch, Sequence<const Scalar> x,
                         ParamGrads<Scalar> param_grads, ConstReserve reserve, ConstDeltas deltas,

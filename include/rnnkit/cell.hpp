@@ -49,7 +49,7 @@ class Value {
   Value slice(Index first, Index count) const& { return Value(*this).slice(first, count); }
   Value slice(Index first, Index count) &&;
 
-  /// Into parts of equal width.
+  /// Cuts the row into parts of equal width.
   template <std::size_t Parts>
   std::array<Value, Parts> split() const {
     constexpr auto kParts = static_cast<Index>(Parts);
@@ -95,7 +95,7 @@ struct Recorder {
     return nullptr;
   }
 
-  /// kNone unless the value is from that recording.
+  /// A value's entry in a recording, or kNone if it is from another.
   static Index entry_of(const Value& value, const Recording* recording) {
     const Result* const result = value.result_.get();
     return result && result->recording.get() == recording ? result->entry : kNone;
@@ -119,8 +119,8 @@ struct Recorder {
     return in_order(std::move(taken));
   }
 
-  /// In `recording`, or else in that of the operands. Without one, the result is refused where it
-  /// is used.
+  /// Records a node in `recording`, or else in that of the operands. Without one, the result is
+  /// refused where it is used.
   static Value record(Node node, const Values& operands, Recording* recording = nullptr) {
     if (!recording) recording = recording_of(operands);
     if (!recording) return {};
@@ -310,7 +310,7 @@ inline Value relu(Value a) {
   return select(taken <= 0, 0, taken);
 }
 
-/// Any of ONNX's: activate(a, {ActivationKind::kElu}).
+/// Applies any of ONNX's activations: activate(a, {ActivationKind::kElu}).
 inline Value activate(Value a, const Activation& activation) {
   return detail::record_with(detail::Op::kActivation, activation, a);
 }
@@ -325,7 +325,7 @@ Value concat(Value first, Value second, Rest... rest) {
   return detail::record(detail::Op::kConcat, first, second, rest...);
 }
 
-/// Of a row's values. Its width is 1.
+/// The sum of a row's values. Its width is 1.
 inline Value sum(Value a) { return detail::record(detail::Op::kSum, a); }
 
 /// (a - mean) / sqrt(variance + epsilon), over the row. Any gain and bias are yours to apply.

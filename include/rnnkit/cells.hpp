@@ -39,7 +39,7 @@ inline void lstm(CellBuilder& cell) {
   cell.update(h, sigmoid(o) * tanh(new_c));
 }
 
-/// The built-in GRU, likewise.
+/// The built-in GRU, with the same flat parameters.
 inline void gru(CellBuilder& cell) {
   const Index units = cell.hidden_size();
   const Value h = cell.state("h", units);
@@ -62,7 +62,7 @@ inline void layer_norm_lstm(CellBuilder& cell) {
   cell.update(h, sigmoid(o) * tanh(normalised(cell, "c", new_c)));
 }
 
-/// From the same paper: the gates are normalised together, and the candidate apart.
+/// Ba, Kiros and Hinton, 2016. The gates are normalised together, and the candidate apart.
 inline void layer_norm_gru(CellBuilder& cell) {
   const Index units = cell.hidden_size();
   const Value h = cell.state("h", units);
@@ -126,7 +126,7 @@ inline void min_gru(CellBuilder& cell) {
   cell.update(h, (1 - z) * h + z * n);
 }
 
-/// Likewise. f / (f + i) is written so that it is safe when both gates are near 0.
+/// Feng and others, 2024. f / (f + i) is written so that it is safe when both gates are near 0.
 inline void min_lstm(CellBuilder& cell) {
   const Index units = cell.hidden_size();
   const Value h = cell.state("h", units);

@@ -41,13 +41,13 @@ enum class Precision {
   /// Rounded to nearest even. The outputs have the same bits as kFull gives on weights that were
   /// rounded first. A finite weight that would round to infinity is refused.
   kFloat16,
-  kBFloat16,  ///< Likewise.
+  kBFloat16,  ///< Rounded and refused as kFloat16 is.
   /// Each row of weights has its own scales. So has each row that they multiply, which is rounded
   /// to int8 on the fly: nothing is calibrated, and no sequence affects another. A row that holds
   /// an infinity gives NaN.
   kInt8,
-  /// Likewise in int16, which is about as accurate as TF32 and also trains. A matrix that is too
-  /// small to gain stays in float.
+  /// Scaled as kInt8 is, but in int16, which is about as accurate as TF32 and also trains. A matrix
+  /// that is too small to gain stays in float.
   kInt16,
 };
 
@@ -99,7 +99,7 @@ struct Config {
   /// [direction index][ONNX's f, g, h]: f for the gates, g for the candidate and h for the LSTM's
   /// c. A vanilla cell has only f.
   Activation activations[2][3] = {};
-  /// How the calls on plain weights multiply, and prepack's default. Training takes kFull and
+  /// How the calls that take Params multiply, and prepack's default. Training takes kFull and
   /// kInt16.
   Precision precision = Precision::kFull;
   /// The first layer has no w_ih, and adds x itself to every gate, as in cuDNN. I must be H.

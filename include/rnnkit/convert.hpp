@@ -32,13 +32,13 @@ inline Status check_format(const Config& config, Format format) noexcept {
   return status.ok() ? detail::check_projection_width(config, format) : status;
 }
 
-/// 0 only if check_format() fails.
+/// How many tensors the format has for this model; 0 only if check_format() fails.
 inline std::size_t format_tensor_count(const Config& config, Format format) noexcept {
   if (!detail::check_features(config, format).ok()) return 0;
   return static_cast<std::size_t>(detail::FormatLayout(config, format).tensor_count());
 }
 
-/// Empty unless `index` is below format_tensor_count().
+/// A tensor's name and shape; empty unless `index` is below format_tensor_count().
 inline TensorInfo format_tensor(const Config& config, Format format, std::size_t index) noexcept {
   if (index >= format_tensor_count(config, format)) return {};
   return detail::FormatLayout(config, format).info(static_cast<Index>(index));

@@ -17,7 +17,7 @@ namespace rnnkit {
 template <class Scalar>
 using ParamMatrix = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-/// Read-only if the scalar is const.
+/// A block of the flat array. It is read-only if the scalar is const.
 template <class Scalar>
 using ParamMap = Eigen::Map<
     std::conditional_t<std::is_const_v<Scalar>, const ParamMatrix<std::remove_const_t<Scalar>>,
@@ -25,7 +25,7 @@ using ParamMap = Eigen::Map<
 
 inline namespace RNNKIT_ABI {
 
-/// Empty if the model has no such block, or `flat` does not hold param_count() values.
+/// The map is empty if there is no such block, or `flat` does not hold param_count() values.
 template <class Scalar>
 ParamMap<Scalar> param_map(const Config& config, Span<Scalar> flat, Index layer, Index direction,
                            Param param, Gate gate = Gate::kAll) noexcept {

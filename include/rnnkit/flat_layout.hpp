@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "rnnkit/detail/front/check_params.hpp"
-#include "rnnkit/detail/util/random.hpp"
+#include "rnnkit/detail/util/hash.hpp"
 
 namespace rnnkit {
 inline namespace RNNKIT_ABI {
@@ -31,7 +31,7 @@ inline Block param_block(const Config& config, Index layer, Index direction, Par
   return detail::find_block(detail::Model(config), {layer, direction, param, gate});
 }
 
-/// Likewise by a tensor's name, such as "w_ih" or one that a custom cell has given.
+/// A tensor by its name, such as "w_ih" or one that a custom cell has given; or else empty.
 inline Block named_block(const Config& config, Index layer, Index direction,
                          const char* name) noexcept {
   if (!name || !detail::check_config(config).ok()) return {};

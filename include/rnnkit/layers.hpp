@@ -74,7 +74,7 @@ Status batch_norm_backward_frozen(const BatchNorm& norm, const Batch& batch,
 // Every call takes the batch of x. Windows close up over masked steps. Resets are refused.
 
 /// Describes y and dy, for the next layer: `pooled` gets the same N and layout, the T of a full
-/// sequence's windows, and `pooled_lengths`, which has room for N values and must outlive it. Its
+/// sequence's windows, and `pooled_lengths`, which holds N values and must outlive it. Its
 /// other members get their defaults.
 inline Status pooled_batch(const Pooling& pooling, const Batch& batch,
                            Span<std::int32_t> pooled_lengths, Batch& pooled) noexcept {
@@ -87,7 +87,7 @@ Status pool_forward(const Pooling& pooling, const Batch& batch, Sequence<const S
   return detail::layers::pool_rows(pooling, batch, x, y);
 }
 
-/// It finds the maxima again from x, which may be null for a mean.
+/// The gradient of pool_forward. It finds the maxima again from x, which may be null for a mean.
 template <class Scalar>
 Status pool_backward(const Pooling& pooling, const Batch& batch, Sequence<const Scalar> x,
                      Sequence<const Scalar> dy, const Grad<Sequence<Scalar>>& dx) noexcept {

@@ -77,7 +77,7 @@ Status load_model(const std::filesystem::path& path, Config& config, std::vector
       [&] { return detail::read_model<void>(path, options, config, flat); });
 }
 
-/// Likewise for any cell. A custom one is compiled from the file, as if by define(). Include
+/// Reads a model of any cell. A custom one is compiled from the file, as if by define(). Include
 /// <rnnkit/cell.hpp> to call this.
 template <class Scalar>
 Status load_model(const std::filesystem::path& path, Config& config, const CustomCell& /*compiler*/,
@@ -86,7 +86,7 @@ Status load_model(const std::filesystem::path& path, Config& config, const Custo
       [&] { return detail::read_model<CustomCell>(path, options, config, flat); });
 }
 
-/// Reads any one tensor of those types, by its whole name.
+/// Reads any one tensor of F64, F32, F16 or BF16, by its whole name.
 template <class Scalar>
 Status load_tensor(const std::filesystem::path& path, const std::string& name,
                    FileTensor<Scalar>& tensor) noexcept {

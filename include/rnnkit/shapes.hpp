@@ -25,14 +25,14 @@ inline Index output_width(const Config& config) noexcept {
   return detail::check_config(config).ok() ? detail::Model(config).layer_width() : 0;
 }
 
-/// Those of h, c and any further states.
+/// The widths of h, c and any further states.
 inline std::vector<Index> state_widths(const Config& config) {
   if (!detail::check_config(config).ok()) return {};
   const detail::Model model(config);
   return {model.cell().states.begin(), model.cell().states.end()};
 }
 
-/// In the order of Batch::side_inputs.
+/// A custom cell's side inputs, in the order of Batch::side_inputs.
 inline std::vector<SideInputShape> side_input_shapes(const Config& config) {
   std::vector<SideInputShape> shapes;
   if (!detail::check_config(config).ok()) return shapes;

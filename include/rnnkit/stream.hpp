@@ -40,7 +40,7 @@ class Stream {
         open_);
   }
 
-  /// Likewise, sharing the config and the packed weights of another stream.
+  /// Opens with the config and the packed weights of another stream, which it shares.
   RNNKIT_INLINE Status open(const Stream& other, const StreamOptions& options = {}) noexcept {
     if (!other.open_) return {Code::kInvalidArgument, "the other stream is not open"};
     return other.open_->open_another(options, open_);
@@ -83,7 +83,7 @@ class Stream {
     return state(1, layer, sequence);
   }
 
-  /// Likewise any state of a custom cell, in the order in which it declares them.
+  /// Any state, by the order in which a custom cell declares them. It lasts as h() does.
   RNNKIT_INLINE Span<Scalar> state(Index which, Index layer = 0, Index sequence = 0) noexcept {
     return open_ ? open_->state(which, layer, sequence) : Span<Scalar>{};
   }

@@ -100,7 +100,7 @@ struct Batch {
   /// is skipped: the state passes through, and the row and its reset count as padding. The
   /// workspace must be sized for a batch that has a mask.
   const std::uint8_t* mask = nullptr;
-  /// Those of a custom cell, in the order in which it declares them. Sizes do not need them.
+  /// A custom cell's inputs beside x, in the order of their declaration. Sizes do not need them.
   Span<const SideInput> side_inputs = {};
 };
 

@@ -2,7 +2,7 @@
 //
 // The flat layout is cuDNN's and MXNet's, and is stable between releases: for each layer and
 // direction w_ih, w_hh and w_hr; then for each b_ih and b_hh; then for each the peepholes. Absent
-// tensors take no room. Matrices are row-major. Gates are i f g o for the LSTM and r z n for the
+// tensors take no space. Matrices are row-major. Gates are i f g o for the LSTM and r z n for the
 // GRU.
 #pragma once
 
@@ -33,7 +33,7 @@ struct LayerParams {
   }
 };
 
-/// A destination and a request for each of those tensors.
+/// A destination and a request for each tensor of LayerParams.
 template <class Scalar>
 struct LayerGrads {
   Grad<Scalar*> w_ih = {};
@@ -99,7 +99,7 @@ class ParamGrads {
   /// A request for each tensor. Layers below the lowest that anything is asked of cost nothing.
   RNNKIT_INLINE ParamGrads(const LayerGrads<Scalar>* layers, std::size_t count) noexcept
       : layers_(layers), count_(count), is_separate_(true) {}
-  /// Likewise for a custom cell, in the order of its list of Params.
+  /// A request for each tensor of a custom cell, in the order of its list of Params.
   RNNKIT_INLINE ParamGrads(const Grad<Scalar*>* tensors, std::size_t count) noexcept
       : list_(tensors), count_(count), is_separate_(true) {}
   /// Without this, a null list would be ambiguous.
@@ -134,7 +134,7 @@ enum class Param {
 /// kCandidate is the LSTM's g, the GRU's n and a vanilla cell's only block.
 enum class Gate { kAll, kInput, kForget, kCandidate, kOutput, kReset, kUpdate };
 
-/// A place in the flat array; empty where the model has no such block. A vector has one column.
+/// A part of the flat array; empty where the model has no such block. A vector has one column.
 struct Block {
   Index offset = 0;
   Index rows = 0;

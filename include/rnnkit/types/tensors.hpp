@@ -138,7 +138,7 @@ struct Grad {
   GradReq req;
 };
 
-/// Where its gradients by the Inputs go, in their shapes.
+/// Where the gradients of the loss by the Inputs go, in their shapes.
 template <class Scalar>
 struct InputGrads {
   Grad<Sequence<Scalar>> dx = {};

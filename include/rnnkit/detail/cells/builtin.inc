@@ -20,8 +20,8 @@ void set_stages(CellKernels<T>& kernels) {
   (set_stage<T, Who, Options, Stages>(++kernel, kernels), ...);
 }
 
-/// For a cell without options. Only equations that have all the gates can be fused, and only where
-/// their sums fit the registers.
+/// Sets the kernels of a plain cell. Only equations that have all the gates can be fused, and only
+/// where their sums fit the registers.
 template <class T, unsigned Set, Caller Who, class Options, class First, class... Second>
 void set_plain([[maybe_unused]] const KernelRequest& request, CellKernels<T>& kernels) {
   set_stages<T, Who, Options, First, Second...>(kernels);

@@ -58,7 +58,7 @@ struct BackwardUnits : Units<T> {
 
   RNNKIT_INLINE Vec<T> saved(Index which) const { return load<T>(this->saved_at(which)); }
   RNNKIT_INLINE Vec<T> h() const { return load<T>(in(Space::kH)); }
-  /// In the last stage, from the layer above and the next step. Otherwise from the next stage.
+  /// The output's gradient: from the next stage, or else from the layer above and the next step.
   RNNKIT_INLINE Vec<T> d_output() const {
     return args.stage->output.space == Space::kH ? load<T>(in(Space::kDy)) + dh()
                                                  : load<T>(in(Space::kStep));

@@ -14,7 +14,7 @@ RNNKIT_INLINE Vec<T> add_log_one_plus(Vec<T> addend, Vec<T> u) {
   return fma(z, series, addend);
 }
 
-/// The derivative is 1 on the bounds, as in PyTorch's clamp.
+/// Clamps x. The derivative is 1 on the bounds, as in PyTorch's clamp.
 template <class T>
 RNNKIT_INLINE Activated<T> clip(Vec<T> x, const Clip<T>& bounds) {
   const Vec<T> one = splat(T{1});
@@ -69,7 +69,7 @@ RNNKIT_INLINE Activated<T> unclipped(const ActivationOptions<T>& options, Vec<T>
   }
 }
 
-/// Not inlined, since a cell has up to five of them.
+/// Clips and activates. It is not inlined, since a cell has up to five activations.
 template <class T>
 RNNKIT_NOINLINE void activate(const ActivationOptions<T>& options, const Vec<T>& x,
                               Activated<T>& result) {

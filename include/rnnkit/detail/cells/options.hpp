@@ -96,8 +96,8 @@ inline bool clips_c(const Config& config) {
   return !is_minus_infinity(config.cell_clip_min) || !is_plus_infinity(config.cell_clip_max);
 }
 
-/// A plain cell has none, and so has its activations compiled in. Any other reads them, and the
-/// rest of its options, at run time.
+/// A plain cell has no options, and so has its activations compiled in. Any other reads them, and
+/// the rest of its options, at run time.
 inline bool has_options(const Config& config) {
   return has_other_activations(config) || config.peephole || config.coupled_gates ||
          clips_gates(config) || clips_c(config);

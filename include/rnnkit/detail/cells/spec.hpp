@@ -2,7 +2,7 @@
 //
 // A stage is a product, and a function that follows it. Either may be missing. The input stages
 // depend on no state, so they take a whole chunk of rows at once. Then each step takes the other
-// stages in turn. stage.hpp has what their functions are given.
+// stages in order. stage.hpp has what their functions are given.
 //
 // A custom cell may be defined in a file with other compiler flags. So these types are the same in
 // every file, and their members are always inlined.
@@ -112,7 +112,8 @@ struct SideInputSpec {
   Index first_grad;  ///< In Space::kChunk; kNone if no gradient reaches it.
 };
 
-/// The first layer and those above it each have their own, with the same states and side inputs.
+/// A cell's description. The first layer has one, and those above it another with the same states
+/// and side inputs.
 struct CellSpec {
   // A built-in cell's lists fit here, so describing it allocates nothing.
   SmallList<ParamSpec, 6> params;

@@ -21,7 +21,7 @@ struct Spaces {
   RNNKIT_INLINE Matrix<T> operator[](const Place& place) const {
     return (*this)[place.space].from(0, place.column);
   }
-  /// For a space that is not absent.
+  /// As operator[], but quicker, for a space that is not absent.
   RNNKIT_INLINE Matrix<T> at(const Place& place) const {
     return {(*this)[place.space].data + place.column, (*this)[place.space].stride};
   }
@@ -96,7 +96,7 @@ class Graph;
 
 /// What Config::custom_cell points to. A derived class owns whatever it refers to.
 struct CompiledCell {
-  /// It is virtual so that only a file that defines a cell compiles the interpreter.
+  /// These are virtual so that only a file that defines a cell compiles the interpreter.
   virtual void get_kernels(Isa isa, CellKernels<float>& kernels) const = 0;
   virtual void get_kernels(Isa isa, CellKernels<double>& kernels) const = 0;
 

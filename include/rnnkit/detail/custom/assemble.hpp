@@ -42,7 +42,7 @@ class Assembly {
     outputs_.push_back(copy);
   }
 
-  /// Asks for them anywhere in Space::kChunk. Returns the expression that will be there.
+  /// Asks for an expression's values anywhere in Space::kChunk. Returns the one that is there.
   Index keep_for_chunk(Index expr, Index stage) {
     if (exprs_.root(expr).is_leaf() || exprs_.root(expr).is_uniform()) expr = add_copy(expr, stage);
     kept_.push_back(expr);
@@ -62,7 +62,7 @@ class Assembly {
     return programs;
   }
 
-  /// After run().
+  /// Where an expression's values are, after run().
   Place place_of(Index expr) {
     const auto [root, offset] = exprs_.root_of(expr);
     if (exprs_[root].op == Op::kConstant) return constant(exprs_[root].activation.alpha);
@@ -93,7 +93,7 @@ class Assembly {
     while (values_.count() < exprs_.count()) values_.push_back({2 * values_.count()});
   }
 
-  /// It runs as soon as it can, which frees its source.
+  /// Adds a copy, which runs as soon as it can and so frees its source.
   Index add_copy(Index expr, Index stage) {
     exprs_.stage = stage;
     const Index copy = exprs_.add(Op::kCopy, {expr});

@@ -11,9 +11,9 @@ inline namespace RNNKIT_ABI {
 
 /// The expressions that backward is for. Each may be kNone.
 struct Gradients {
-  List<Index> results;   ///< For each stage, the gradient of its product,
-  List<Index> operands;  ///< and of that's operand, unless it goes straight to x or a state.
-  List<Index> states;    ///< Without that share.
+  List<Index> results;   ///< For each stage, the gradient of its product.
+  List<Index> operands;  ///< Of each product's operand, unless it goes straight to x or a state.
+  List<Index> states;    ///< Of each old state, without what a product adds straight to it.
   List<Index> side_inputs;
   List<Index> vectors;
   Index x = kNone;
@@ -97,7 +97,7 @@ class Differentiation {
     return sums;
   }
 
-  /// kNone if it has no addends.
+  /// An expression's gradient, or kNone if it has no addends.
   Index gradient_of(Index expr) {
     if (addends_[expr].empty()) return kNone;
     List<Index> parts;

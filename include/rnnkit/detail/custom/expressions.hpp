@@ -26,7 +26,7 @@ struct Expr {
   bool is_in(Space space) const { return op == Op::kPlace && place.space == space; }
 };
 
-/// Each comes after its operands.
+/// Expressions, each of which comes after its operands.
 class Exprs : public List<Expr> {
  public:
   /// The expression that holds a view's values, and where they start in it.
@@ -49,7 +49,7 @@ class Exprs : public List<Expr> {
     push_back(std::move(expr));
     return count() - 1;
   }
-  /// One that is as wide as its first operand.
+  /// Adds an expression that is as wide as its first operand.
   Index add(Op op, const List<Index>& operands, const Activation& activation = {}) {
     return add({op, width(operands[0]), operands, 0, activation});
   }
@@ -58,7 +58,7 @@ class Exprs : public List<Expr> {
     return add({Op::kConstant, values, {}, 0, {ActivationKind::kDefault, value}});
   }
 
-  /// From one value, if it is not that wide already.
+  /// Broadcasts an expression of one value, unless it is that wide already.
   Index widened(Index expr, Index values) {
     if (width(expr) == values) return expr;
     if (root(expr).op == Op::kConstant) return constant(root(expr).activation.alpha, values);

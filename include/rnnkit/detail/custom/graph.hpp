@@ -42,7 +42,7 @@ struct Node {
 
 class Graph {
  public:
-  /// Its first node is x.
+  /// A graph starts with the node of x.
   explicit Graph(Index x_width) : nodes_{{Op::kX, {}, x_width}} {}
 
   const List<Node>& nodes() const { return nodes_; }
@@ -52,7 +52,7 @@ class Graph {
     if (status_.ok()) status_ = mistake;
   }
 
-  /// For an operation that has a name. Returns its number, or kNone.
+  /// Checks and adds an operation that has a name. Returns its number, or kNone after a mistake.
   Index add(Node node) {
     if (status_.ok()) status_ = check(node);
     if (!status_.ok()) return kNone;
@@ -110,7 +110,7 @@ class Graph {
     return nodes_[node.operands[operand]].width;
   }
 
-  /// Also fills in the width.
+  /// Checks a node, and fills in its width.
   Status check(Node& node) {
     const OpTraits& traits = traits_of(node.op);
     if (nodes_.count() == kMaxNodes)

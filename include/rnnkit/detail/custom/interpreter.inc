@@ -68,7 +68,7 @@ RNNKIT_NOINLINE void store_tail(T* to, const Vec<T>& value, Index count) {
 template <class T>
 struct Source {
   RNNKIT_INLINE Vec<T> at(Index column) const { return load(data + (column & mask)); }
-  /// Zero from `width` on.
+  /// A register of the row, with zero from `width` on.
   RNNKIT_INLINE Vec<T> up_to(Index column, Index width) const {
     if (column + kLanes<T> <= width) return at(column);
     Vec<T> value = splat(T{0});
@@ -177,7 +177,7 @@ class RowSum {
     if constexpr (Which == Summand::kSquaredDeviation) sum = fma(a - mean, a - mean, sum);
   }
 
-  /// Less than a line.
+  /// Adds the last values of a row, which are less than a line.
   static RNNKIT_NOINLINE void add_rest(Source<T> a, Source<T> b, T mean, Range rest, T* lanes) {
     for (Index column = rest.begin; column < rest.end; column += kLanes<T>, lanes += kLanes<T>) {
       Vec<T> sum = load(lanes);
@@ -186,7 +186,7 @@ class RowSum {
     }
   }
 
-  /// By halves, in loops that a compiler turns into narrower and narrower vectors.
+  /// Sums the lanes by halves, in loops that a compiler turns into narrower and narrower vectors.
   template <int Count>
   static RNNKIT_INLINE T total(const T* lanes) {
     if constexpr (Count == 1) {

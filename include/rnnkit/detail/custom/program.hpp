@@ -67,7 +67,7 @@ inline constexpr OpTraits kOps[] = {RNNKIT_OPS(RNNKIT_OP_TRAITS)};
 
 RNNKIT_INLINE constexpr const OpTraits& traits_of(Op op) { return kOps[static_cast<int>(op)]; }
 
-/// Null if no operation has the name.
+/// The operation of that name, or null.
 RNNKIT_INLINE const OpTraits* find_op(std::string_view name) {
   for (const OpTraits& traits : kOps) {
     if (traits.name && name == traits.name) return &traits;

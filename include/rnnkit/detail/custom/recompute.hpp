@@ -40,7 +40,7 @@ class Recomputation {
   const std::map<Index, Index>& saved() const { return saved_; }
 
  private:
-  /// x is not among these, since backward_data does not read it.
+  /// Whether the driver has a value anyway. It does not have x, which backward_data never reads.
   bool is_at_hand(const Expr& expr) const {
     return expr.is_leaf() && !expr.is_in(Space::kX) && !expr.is_in(Space::kStates);
   }

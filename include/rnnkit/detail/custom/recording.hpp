@@ -25,7 +25,7 @@ struct Result {
 
 class Recording : public std::enable_shared_from_this<Recording> {
  public:
-  /// Its first entry is x.
+  /// A recording starts with the entry of x.
   explicit Recording(const Graph& empty) : checked_(empty), entries_(1), order_{0} {}
 
   Index width(Index entry) const {
@@ -33,7 +33,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
   }
   void refuse(const Status& mistake) { checked_.refuse(mistake); }
 
-  /// The node's operands are entries.
+  /// Adds a node whose operands are entries, and returns its entry.
   Index add(const Node& node) {
     Node in_graph = node;
     for (Index& operand : in_graph.operands)
@@ -70,7 +70,7 @@ class Recording : public std::enable_shared_from_this<Recording> {
       entries_[order_[position] = sorted[position - start]].position = position;
   }
 
-  /// Into the empty graph that this started from.
+  /// Adds the entries, in order, to the empty graph that this started from.
   void replay(Graph& graph) const {
     graph.refuse(checked_.status());
     List<Index> nodes(entries_.size(), kNone);

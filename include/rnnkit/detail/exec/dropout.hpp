@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "rnnkit/detail/util/random.hpp"
+#include "rnnkit/detail/util/hash.hpp"
 #include "rnnkit/detail/util/range.hpp"
 #include "rnnkit/types/batch.hpp"
 

@@ -27,7 +27,7 @@ class ForwardStage {
   }
 
  private:
-  /// With more rows than this, even the products of the narrowest block would leave the caches.
+  /// With more rows than this, even the results of the narrowest block would leave the caches.
   static constexpr Index kMaxBlockRows = 128;
 
   RNNKIT_NOINLINE void prepare(const Stage& stage, T* packed, Index rows) {

@@ -7,7 +7,7 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-/// If it has to be packed, a large one is shared out in a phase of its own. With a small one, that
+/// Packing a large lhs is shared out in a phase of its own. With a small one, that
 /// wait would take longer than each slice packing a copy on its stack.
 template <class T>
 class PackedLhs {

@@ -66,7 +66,7 @@ class RowMover {
     move_rows({move ? move : copy_, width, /*is_gather=*/true}, from, some, to);
   }
 
-  /// The other way, by `move`. An absent tensor is skipped.
+  /// Puts the first `width` features into a tensor, by `move`. An absent tensor is skipped.
   RNNKIT_NOINLINE void scatter(Move move, Matrix<const T> from, const ChunkRows& some, Index width,
                                const SequenceView<T>& to) const {
     if (to.data) move_rows({move, width, /*is_gather=*/false}, to, some, from);

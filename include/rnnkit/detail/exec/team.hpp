@@ -83,7 +83,7 @@ class Team {
 
   /// About a microsecond, in which a running task would have claimed its slice.
   static constexpr int kSpinsBeforeTaking = 64;
-  /// Beyond this the slice's task has probably lost its core, and may be waiting for this one.
+  /// After this many spins, a slice's task has probably lost its core, and may need this one.
   static constexpr int kSpinsBeforeYielding = 1024;
 
   Team(Progress* progress, const Partition& partition, Index task)

@@ -53,7 +53,7 @@ inline Index side_values(const SideInputSpec& side, const Batch& batch) {
 struct Segment {
   Index index;
   Range steps;
-  bool packs;  ///< Whether a layer's packed weights are not left from the segment before.
+  bool packs;  ///< False if a layer's packed weights are left from the segment before.
 };
 
 inline constexpr Segment kNoSegment = {};
@@ -245,7 +245,7 @@ class Tensors {
     cut_states(at, step, slots, slice, states);
   }
 
-  /// An absent view gives zeros.
+  /// Loads the caller's states. An absent view gives zeros.
   void load_states(const StateViews<const T>& views, const LayerDirection& at, Range slots,
                    Slice slice, Matrix<T> states) const {
     for (Range run = {0, slots.begin}; run.end < slots.end;) {

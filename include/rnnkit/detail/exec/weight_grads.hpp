@@ -154,7 +154,7 @@ class WeightGrads {
     return plan_.packing_gemm_for(stage).panels(all + stage.k_before * (rows + 1), rows, column);
   }
 
-  /// For some stages that have the same gate gradients.
+  /// Adds to the gradients of the weights and biases of stages that have the same gate gradients.
   void add_products(const ChunkShare& share, Range stages) const {
     const Stage& first = cell_.stage(stages.begin);
     const Range own = share.slice.of(first.rows(), kLine<T>);

@@ -17,7 +17,7 @@ inline constexpr BufferId kBufferId = std::is_same_v<Kind, WorkspaceKind> ? kWor
                                       : std::is_same_v<Kind, DeltasKind>  ? kDeltas
                                                                           : kPrepacked;
 
-/// A workspace may need a line for alignment, and any other buffer has a header too.
+/// A buffer's size, with a line to align a workspace or the header of any other.
 template <class T>
 Index buffer_bytes(const MemoryLayout<T>& layout, BufferId which) {
   return layout.bytes(which) + (which == kWorkspace ? kLineBytes : Header::kBytes);
@@ -39,7 +39,7 @@ RNNKIT_INLINE Status check_sizes(unsigned set, const Config& config, const Batch
   return check_params_addressable<T>(model);
 }
 
-/// 0 for an invalid request.
+/// The size that a caller is told; 0 for an invalid request.
 template <class T>
 std::size_t size_of_buffer(BufferId which, unsigned set, const Config& config, const Batch& batch,
                            Pass pass, Precision precision) {
@@ -75,8 +75,8 @@ RNNKIT_INLINE Status open_buffer(const Plan<T>& plan, const Buffer<Kind, Void>& 
   return {};
 }
 
-/// What prepacked weights say that they were packed in; or if that cannot be so, what makes a call
-/// go on to refuse them.
+/// The precision in the header of prepacked weights. If they have no valid header, it is one with
+/// which a call goes on to refuse them.
 template <class T>
 Precision precision_of(ConstPrepacked buffer, const Config& config) {
   if (!std::is_same_v<T, float>) return Precision::kFull;

@@ -27,7 +27,7 @@ void run_driver(const Plan<T>& plan, const Arguments<T>& args) {
   Team::run(plan.executor, plan.partition, run, &tensors);
 }
 
-/// It is not inlined, so that the check has left the stack before the driver starts.
+/// Fills `args`. It is not inlined, so that the check has left the stack before the driver starts.
 template <class T, class AddTensors, class... Buffers>
 RNNKIT_NOINLINE Status check_arguments(const Plan<T>& plan, Arguments<T>& args,
                                        const Params<T>* params, const AddTensors& add_tensors,

@@ -74,7 +74,7 @@ class ArgumentCheck {
     if (to.side_inputs.count > 0) add_side_grads(to.side_inputs);
   }
 
-  /// Call this last.
+  /// Checks any separate tensors, and returns the first failure. Call it after every add_.
   const Status& finish() {
     if (views_.ok() &&
         ((args_.params && args_.params->is_separate()) || args_.param_grads.is_separate()))
@@ -83,7 +83,7 @@ class ArgumentCheck {
   }
 
  private:
-  /// A second direction would read rows that the first has replaced.
+  /// Rows may be written in place only in one direction: a second would read replaced ones.
   Index rows_group() const {
     return model_.directions == 1 ? Argument::kSameRows : Argument::kNoGroup;
   }

@@ -12,7 +12,7 @@ namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
 /// Refuses a shape whose sizes might not fit an Index, by a generous bound on what a row and a
-/// layer take in any buffer. After that they are exact, and check_addressable() can judge them.
+/// layer take in any buffer. After that they are exact, and check_sizes() can judge them.
 inline Status check_countable(const Config& config, const Batch& batch) {
   constexpr double kBytesPerFeature = 512;
   constexpr double kCountable = static_cast<double>(INT64_MAX);
@@ -115,7 +115,7 @@ RNNKIT_INLINE Status check_in_set(unsigned set, const char* kind, Kind member) {
   return fail(Code::kUnsupported, "%s %s is not in the KernelSet", kind, name(member));
 }
 
-/// All that sizes depend on. Without lengths, the batch stands for any within its max_rows.
+/// Checks all that sizes depend on. Without lengths, the batch stands for any within its max_rows.
 template <class T>
 Status check_shape(unsigned set, const Config& config, const Batch& batch, Pass pass,
                    Precision precision) {

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "rnnkit/detail/plan/model.hpp"
-#include "rnnkit/detail/util/address_space.hpp"
 #include "rnnkit/detail/util/errors.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
+
+/// Sizes are worked out in an Index, which has 64 bits even where an address has fewer.
+inline constexpr Index kMaxObjectBytes = PTRDIFF_MAX;
+inline constexpr bool kHasSmallAddresses = kMaxObjectBytes < INT64_MAX;
 
 inline Status check_activation(const char* name, const Activation& activation) {
   if (activation.kind < ActivationKind::kDefault || activation.kind > ActivationKind::kSoftplus) {
@@ -118,7 +121,7 @@ RNNKIT_INLINE Status check_members(const Config& config) {
 template <class T>
 Status check_params_addressable(const Model& model) {
   const Index count = model.flat_count();
-  if (count <= kMaxValues<T>) return {};
+  if (count <= kMaxObjectBytes / Index{sizeof(T)}) return {};
   return fail(Code::kOverflow, "the %" PRId64 " parameters overflow the address space", count);
 }
 

@@ -23,7 +23,7 @@ inline Access access_for(GradReq req) {
 struct Argument {
   const char* name;
   Access access;
-  /// One that is written may lie over one that is read if both have the same group. In
+  /// A written argument may lie over one that is read if both have the same group. In
   /// kSameRows each row may overlap only the same row, and in any other they must be the same view.
   Index group;
 
@@ -82,7 +82,7 @@ class ViewCheck {
   bool ok() const { return status_.ok(); }
   const Status& status() const { return status_; }
 
-  /// Returns whether all is still well.
+  /// Keeps a failure if it is the first, and returns whether there has been none.
   RNNKIT_INLINE bool require(const Status& status) {
     if (!status.ok()) refuse(status);
     return ok();
@@ -93,7 +93,7 @@ class ViewCheck {
     return require(check_request(name, req, has_destination)) && req != GradReq::kNull;
   }
 
-  /// It is written unless T is const.
+  /// Adds a dense array, which is written unless T is const.
   template <class T>
   RNNKIT_INLINE void add_array(const char* name, T* values, Index count) {
     if (count == 0) return;
@@ -159,7 +159,7 @@ class ViewCheck {
     return nullptr;
   }
 
-  /// The message names one that is written first.
+  /// Refuses two arguments, with a message that names a written one first.
   RNNKIT_COLD void refuse_overlap(const Argument& argument, const char* other) {
     const bool is_written = argument.access >= Access::kWrite;
     require(fail(kInvalid, "%s overlaps %s", is_written ? argument.name : other,

@@ -56,7 +56,7 @@ class Header {
   /// Where the contents of a buffer that is to be filled go: on the first cache line after this.
   static Index offset_for(const void* buffer) { return kBytes - kLineBytes + gap_to_line(buffer); }
 
-  /// Where they are in one that was filled, even if it has since been copied to another alignment.
+  /// Where the contents of a filled buffer are, even if it has been copied to another alignment.
   static Index offset_in(const void* buffer) { return static_cast<Index>(word(buffer, 0) >> 32U); }
 
   /// Whether a buffer of at least kBytes was filled as this kind.
@@ -92,8 +92,8 @@ class Header {
   }
 
  private:
-  /// Raise it with any change to what a buffer holds, in case the release's number stays. Arm
-  /// stores int8 weights in another way, so its buffers have a revision of their own.
+  /// Raise this revision with any change to what a buffer holds, in case the release's number
+  /// stays. Arm stores int8 weights in another way, so its buffers have a revision of their own.
   static constexpr std::uint32_t kRevision = 5 + (128 - kInt8Zero);
 
   /// Any number that garbage is unlikely to hold.

@@ -20,7 +20,7 @@ inline bool overlap(Range a, Range b) { return a.begin < b.end && b.begin < a.en
 
 /// Rows of `width` bytes, repeated along three axes.
 struct Region {
-  /// The last is the layer direction of a state, and the direction of y and dy.
+  /// kLayer is the layer direction of a state, and the direction of y and dy.
   enum AxisId { kStep, kSequence, kLayer };
   struct Axis {
     Index stride;

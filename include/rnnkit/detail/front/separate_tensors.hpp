@@ -43,7 +43,7 @@ class SeparateTensors {
     Index number;
   };
 
-  /// Of the parameters, or of their gradients, counting those that the model lacks.
+  /// How many parameter tensors there are, counting those that the model lacks.
   Index each_count() const { return model_.first_tensor(model_.layer_directions()); }
 
   /// The gradients are numbered first, and then the parameters.

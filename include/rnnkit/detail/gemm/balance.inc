@@ -32,7 +32,7 @@ class ColumnSquares {
   }
 
   RNNKIT_INLINE T all(Index column) const { return largest_[0][column]; }
-  /// As if the column's few largest groups of rows were like its others.
+  /// A column's sum, as if its few largest groups of rows were like its others.
   RNNKIT_INLINE T trimmed(Index column) const { return rest_[column]; }
   RNNKIT_INLINE bool has_outliers(Index column) const { return all(column) > 4 * trimmed(column); }
 
@@ -149,7 +149,7 @@ void balance_features(const Unpacked<T>& weights, T* factors, T* reciprocals) {
 // is of a feature, and one with no gradient may hold padding of any size. So each row of g is
 // divided by its norm, and that row of x is multiplied by it.
 
-/// Of a row times a power of two. Its bits do not depend on the width of a register.
+/// Sums the squares of a row times a power of two, with the same bits in any width of register.
 template <class T, bool Rescaled>
 RNNKIT_INLINE T sum_of_squares(const T* row, Index count, T rescaling = 1) {
   Vec<T> sums[kLineVectors<T>];

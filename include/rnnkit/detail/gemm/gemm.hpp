@@ -112,10 +112,10 @@ template <class T>
 struct Gemm {
   using Run = void (*)(const GemmArgs<T>& args);
   using Pack = void (*)(const Unpacked<T>& from, Matrix<T> to);
-  /// See gemm/balance.inc.
+  /// Finds the factors that gemm/balance.inc describes.
   using Balance = void (*)(const Unpacked<T>& from, T* factors, T* reciprocals);
 
-  /// Only a program that has a backward pass compiles these.
+  /// The kernels that only a program with a backward pass compiles.
   struct Backward {
     Run run = nullptr;        ///< For any n.
     Pack pack_rhs = nullptr;  ///< From [k, n], padded with zeros to whole panels.

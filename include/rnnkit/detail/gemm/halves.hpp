@@ -26,7 +26,7 @@ inline std::uint32_t shift_and_round(std::uint32_t value, std::uint32_t shift) {
 /// Whether a finite weight would become infinite.
 inline bool overflows(Precision precision, const float& weight) {
   constexpr std::uint32_t kBeyondFloat16 = 0x477FF000;   // 65520, halfway from 65504 to 2^16.
-  constexpr std::uint32_t kBeyondBFloat16 = 0x7F7F8000;  // Likewise below 2^128.
+  constexpr std::uint32_t kBeyondBFloat16 = 0x7F7F8000;  // Halfway from its largest to 2^128.
   const std::uint32_t bits = magnitude_bits(weight);
   return bits < kFloatInfinity &&
          bits >= (precision == Precision::kFloat16 ? kBeyondFloat16 : kBeyondBFloat16);

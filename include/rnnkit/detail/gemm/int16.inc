@@ -48,7 +48,7 @@ struct Int16Arithmetic {
 template <class T>
 class ColumnRounder {
  public:
-  /// Their block stays in L2 between the pass that measures it and the pass that rounds it.
+  /// A block of this many columns stays in L2 from when it is measured until it is rounded.
   static constexpr Index kMaxColumns = 256;
 
   RNNKIT_INLINE ColumnRounder(const Unpacked<T>& from, Range rows, Range columns)
@@ -103,14 +103,14 @@ class ColumnRounder {
 
  private:
   static constexpr Index kMaxVectors = kMaxColumns / kLanes<T>;
-  /// Few enough for the hardware to prefetch each, and enough to write a run of each panel.
+  /// Few enough rows for the hardware to prefetch each, and enough to write a run of each panel.
   static constexpr Index kRowsAtOnce = 8;
 
   static RNNKIT_INLINE T* first_line(Matrix<T> to, Index v) {
     return to.row(v / kLineVectors<T>) + v % kLineVectors<T> * kLanes<T>;
   }
 
-  /// Zero outside the block.
+  /// One register of a row, or zero outside the block.
   RNNKIT_INLINE Vec<T> at(Index row, Index v) const {
     const Index column = v * kLanes<T>;
     if (row >= rows_.end || column >= columns_ || zero_rows_.contains(row)) return splat(T{0});

@@ -68,7 +68,7 @@ struct Int8InQuads : Int8Arithmetic<T> {
       measure(blocks[row], headers.row(row));
   }
 
-  /// Zero is always in the range. The largest value waits where the offset will be.
+  /// Finds a block's range, which always has zero. Its top waits where the offset will be.
   static RNNKIT_INLINE void measure(const RowBlock<T>& block, T* header) {
     Vec<T> least = splat(T{0}), largest = least;
     for (Index k = 0; k < block.count; k += kLanes<T>) {
@@ -118,7 +118,7 @@ struct Int8InQuads : Int8Arithmetic<T> {
 template <class T>
 struct Int8InPairs : Int8Arithmetic<T> {
   static constexpr Packing kPacking = kInt8Packing;
-  /// Its terms take more registers than an FMA, and have less latency to hide.
+  /// A term of bytes takes more registers than an FMA, and have less latency to hide.
   static constexpr int kSums = std::min(kAccumulators * 2 / 3, 12);
   static constexpr Index kLhsTermBytes = sizeof(LhsQuad);
   /// The most that a pair's bytes may add up to, less what rounding adds. It is even, so that the

@@ -110,7 +110,7 @@ RNNKIT_INLINE Index add_by_matrices(Matrix<const float> lhs, Matrix<const float>
   return term;
 }
 
-/// As tile.inc has it, for each Arithmetic that goes by lane.
+/// Overloads tile.inc's add_first_terms() for each Arithmetic that goes by lane.
 template <class Arithmetic, int Rows, int Vectors, class T, class Sum,
           class Terms = typename ByLane<Arithmetic>::Terms>
 RNNKIT_INLINE Index add_first_terms(Arithmetic /*tag*/, Matrix<const T> lhs, Matrix<const T> rhs,

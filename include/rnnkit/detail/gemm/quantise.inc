@@ -14,7 +14,7 @@ struct RowBlock {
 
   /// A register that lies inside the block.
   RNNKIT_INLINE Vec<T> whole(Index k) const { return scaled(load(values + k), k); }
-  /// Zero from `count` on.
+  /// A register of the block, with zero from `count` on.
   RNNKIT_INLINE Vec<T> at(Index k) const {
     return k < count ? scaled(load_up_to(values + k, count - k), k) : splat(T{0});
   }
@@ -81,7 +81,7 @@ RNNKIT_INLINE Size<T> size_of(const RowBlock<T>& block, Vec<T> rescaling) {
   return {splat(max_of_lanes(sizes[0].peak)), splat(sum_of_lanes(sizes[0].squares))};
 }
 
-/// A scale has a reciprocal.
+/// Raises a tiny scale to one that has a finite reciprocal.
 template <class T>
 RNNKIT_INLINE Vec<T> normal_scale(Vec<T> scale) {
   constexpr T kLeastNormal = std::numeric_limits<T>::min();

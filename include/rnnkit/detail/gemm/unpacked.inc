@@ -39,8 +39,8 @@ RNNKIT_NOINLINE void add_edge(const GemmArgs<T>& args, Range terms, LineSums<T>&
   }
 }
 
-/// Likewise with whole lines of terms. Sums is as LineSums, for any number of rows. It is deduced,
-/// because GCC 9 cannot match a named array of one register.
+/// Continues the sums through whole lines of terms. Sums is as LineSums, for any number of rows. It
+/// is deduced, because GCC 9 cannot match a named array of one register.
 template <class T, class Sums>
 RNNKIT_INLINE void add_squares(const GemmArgs<T>& args, Range terms, Index rows, Sums& sums) {
   const Matrix<const T> lhs = args.lhs, rhs = args.rhs;

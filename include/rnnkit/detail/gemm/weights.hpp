@@ -59,7 +59,7 @@ class Weights {
   const Gemm<T>& gemm() const { return *gemm_; }
   const T* begin() const { return bias_; }
   RNNKIT_INLINE T* end() const { return factors_ + 2 * factor_stride(); }
-  /// Null unless the product is balanced.
+  /// What each k of the operand is multiplied by. Null unless the product is balanced.
   RNNKIT_INLINE T* operand_factors() const { return factor_stride() > 0 ? factors_ : nullptr; }
   T* weight_factors() const { return factor_stride() > 0 ? factors_ + factor_stride() : nullptr; }
 

@@ -46,7 +46,7 @@ void for_each_key(AnyConfig& config, const Visit& visit) {
 template <class Field>
 inline constexpr bool kIsNumber = std::is_same_v<Field, Index> || std::is_same_v<Field, double>;
 
-/// Empty for a number that is not finite, which in a valid config is the default.
+/// A field as text; empty for a number that is not finite, which in a valid config is the default.
 template <class Field>
 std::string field_text(const Field& value) {
   if constexpr (kIsNumber<Field>) {
@@ -72,7 +72,7 @@ Status parse_field(const std::string& key, const std::string& text, Field& value
   return fail(Code::kBadFile, "%s has the unknown value '%s'", key.c_str(), text.c_str());
 }
 
-/// For a valid config. Members that have their defaults are left out.
+/// The keys of a valid config. Members that have their defaults are left out.
 inline Metadata to_metadata(const Config& config, const std::string& prefix) {
   Metadata metadata{
       {"format", "pt"}, {kVersionKey, field_text(kFileVersion)}, {kPrefixKey, prefix}};
@@ -84,13 +84,13 @@ inline Metadata to_metadata(const Config& config, const std::string& prefix) {
   return metadata;
 }
 
-/// Whether any key is ours.
+/// Whether any key is one that rnnkit writes.
 inline bool has_config(const Metadata& metadata) {
   const auto first = metadata.lower_bound(kOurKeys);
   return first != metadata.end() && first->first.rfind(kOurKeys, 0) == 0;
 }
 
-/// Passes a file that has no config.
+/// Checks the version of the format. A file that has no config passes.
 inline Status check_version(const Metadata& metadata) {
   if (!has_config(metadata)) return {};
   const auto found = metadata.find(kVersionKey);

@@ -64,7 +64,7 @@ inline bool drops_bias(const Config& config, Param param, Gate gate) {
   return param == Param::kRecurrentBias && gate == Gate::kCandidate && has_gated_bias(config);
 }
 
-/// For import; every format has room for all of our biases.
+/// Only an import can lose a bias: every format can hold all of ours.
 template <class Source>
 Status check_no_bias_is_lost(const Model& model, const Source& source) {
   for (Index index = 0; index < model.layer_directions(); ++index) {
@@ -124,7 +124,7 @@ void convert(const Model& model, const Source& source, const Destination& destin
   }
 }
 
-/// For a config that the format can express.
+/// Fills the flat array, for a config that the format can express.
 template <class T>
 Status import_tensors(const Config& config, Format format, Span<const Span<const T>> tensors,
                       Span<T> flat) {

@@ -1,4 +1,4 @@
-// A custom cell's graphs as the text of a file's metadata. No spelling here changes either.
+// A custom cell's graphs as the text of a file's metadata. No spelling here ever changes.
 //
 //   x width=2;state width=3 name=h;product 0 width=3 name=w number=1;add 1 2 width=3;...
 //
@@ -35,7 +35,7 @@ inline Index graph_count(const Config& config) {
   return config.num_layers > 1 ? 2 : 1;
 }
 
-/// For a valid config.
+/// The graphs of a valid config's custom cell.
 inline List<StoredGraph> graphs_of(const Config& config) {
   List<StoredGraph> graphs;
   for (Index layer = 0; layer < graph_count(config); ++layer)
@@ -132,7 +132,7 @@ bool parse_node_field(std::string_view text, Field& value) {
   }
 }
 
-/// Counts its operands into `operands`. A message follows the node's number.
+/// Parses a node, and adds to the count of `operands`. A failure's text is to follow its number.
 inline Status parse_node(std::string_view text, Node& node, Index& operands) {
   // More than any word that is valid, and few enough to quote.
   constexpr std::size_t kMaxWord = 64;
@@ -164,7 +164,7 @@ inline Status parse_node(std::string_view text, Node& node, Index& operands) {
   return {};
 }
 
-/// Stops at the limits, so the result is small whatever the text is.
+/// Parses a graph. It stops at the limits, so the result is small whatever the text is.
 inline Status parse_graph(const char* key, std::string_view text, StoredGraph& graph) {
   Index operands = 0;
   do {

@@ -18,7 +18,7 @@ struct GateOffset {
   Index col_stride = 0;
 };
 
-/// For a config that the format can express.
+/// A format's tensors, for a config that it can express.
 class FormatLayout {
  public:
   FormatLayout(const Config& config, Format format)

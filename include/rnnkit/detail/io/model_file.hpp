@@ -131,7 +131,7 @@ struct FoundModule {
   std::vector<Member> members;
 };
 
-/// The one that save_model described. It gets no members yet.
+/// Reads the module that save_model described, but not yet its members.
 inline Status read_saved_module(Metadata metadata, FoundModule& saved) {
   RNNKIT_RETURN_IF_ERROR(take_graphs(metadata, saved.graphs));
   RNNKIT_RETURN_IF_ERROR(from_metadata(std::move(metadata), saved.config, saved.prefix));
@@ -264,7 +264,7 @@ Status read_tensor(SafetensorsReader& file, const std::string& asked_name, Tenso
   const std::string name = resolve(file.header().tensors, asked_name);
   const StoredTensor* stored = nullptr;
   RNNKIT_RETURN_IF_ERROR(file.find(name, stored));
-  if (value_count(stored->shape) > kMaxValues<T>)
+  if (value_count(stored->shape) > kMaxObjectBytes / Index{sizeof(T)})
     return fail(Code::kOverflow, "%s overflows the address space", name.c_str());
   std::vector<T> found(static_cast<std::size_t>(value_count(stored->shape)));
   RNNKIT_RETURN_IF_ERROR(file.read_values(name, found.data()));

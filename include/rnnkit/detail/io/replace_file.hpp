@@ -25,7 +25,7 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-/// Fails with EEXIST where the name is taken.
+/// Opens a new file for writing. It fails with EEXIST where the name is taken.
 inline std::FILE* create_new(const std::filesystem::path& path) {
 #ifdef _WIN32  // A narrow name cannot hold every character, and msvcrt.dll has no mode x.
   int descriptor = -1;
@@ -43,7 +43,7 @@ inline std::FILE* create_new(const std::filesystem::path& path) {
 #endif
 }
 
-/// Closes the file in any case. Returns the first errno, or 0.
+/// Writes the pieces, and closes the file even if that fails. Returns the first errno, or 0.
 inline int write_and_close(std::FILE* file, const std::vector<std::string_view>& pieces) {
   bool ok = true;
   for (const std::string_view piece : pieces)

@@ -31,7 +31,7 @@ inline constexpr char kMetadataKey[] = "__metadata__";
 using TensorShape = std::vector<Index>;
 using Metadata = std::map<std::string, std::string>;
 
-/// -1 if an axis is negative, or no file could hold so many values.
+/// The product of a shape; -1 if an axis is negative, or no file could hold so many values.
 inline Index value_count(const TensorShape& shape) {
   constexpr Index kMost = std::numeric_limits<Index>::max() / Index{sizeof(double)};
   Index count = 1;

@@ -20,7 +20,7 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-/// 0 for a type that is not read.
+/// The size of a value, or 0 for a type that is not read.
 inline Index value_bytes(const std::string& dtype) {
   if (dtype == "F64") return 8;
   if (dtype == "F32") return 4;
@@ -128,7 +128,7 @@ class SafetensorsReader {
                 tensor->dtype.c_str());
   }
 
-  /// For a name that find() accepts.
+  /// Reads a tensor whose name find() accepts, converting it to T.
   template <class T>
   Status read_values(const std::string& name, T* values) {
     const StoredTensor& tensor = header_.tensors.at(name);

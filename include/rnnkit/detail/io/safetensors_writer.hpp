@@ -24,7 +24,7 @@ class SafetensorsWriter {
  public:
   void set_metadata(const Metadata& metadata) { header_[kMetadataKey] = metadata; }
 
-  /// The values must last until write().
+  /// Adds a tensor, whose values must last until write().
   Status add(const std::string& name, const TensorShape& shape, Span<const T> values) {
     if (header_.contains(name)) return fail(kInvalid, "the name %s is taken", name.c_str());
     if (shape.size() > kMaxAxes) return fail(kInvalid, "%s has too many axes", name.c_str());

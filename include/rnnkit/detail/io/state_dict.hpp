@@ -130,7 +130,7 @@ inline std::string member_name(const std::string& prefix, std::string_view stem,
   return layer < 0 ? name : name + "_l" + std::to_string(layer) + (is_reverse ? "_reverse" : "");
 }
 
-/// By prefix. Only a custom cell's can have no member.
+/// The members of each module, by its prefix. Only a custom cell's module can have none.
 using Modules = std::map<std::string, std::vector<Member>>;
 
 inline Modules find_modules(const SafetensorsHeader& header, const SavedNames& saved) {

@@ -54,7 +54,7 @@ class LayerArguments : public ViewCheck {
       add(name, grad.data, shape);
   }
 
-  /// A value for each feature.
+  /// Adds an array with a value for each feature.
   template <class T>
   void add(const char* name, Span<T> values) {
     if (require(check_array(name, values.data, values.count, features_, "features is")))

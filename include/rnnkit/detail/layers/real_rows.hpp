@@ -98,12 +98,12 @@ class StepCursor {
   Index live_;           ///< The sequences in the step before, if packed.
 };
 
-/// Gives the real rows of one sequence in turn.
+/// Gives the real rows of one sequence, one by one.
 class RealSteps {
  public:
   RealSteps(const Batch& batch, Index sequence) : batch_(&batch), cursor_(batch, sequence) {}
 
-  /// There must be one left.
+  /// The next real row. There must be one left.
   RowIndex next() {
     for (;;) {
       const RowIndex at = cursor_.index();

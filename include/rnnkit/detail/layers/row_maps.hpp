@@ -57,7 +57,7 @@ class RowSum {
     return static_cast<double>(run_[column]) + (rows_ < kRun ? 0 : earlier_[column]);
   }
 
-  /// For a sum of at least one row.
+  /// Writes the mean of the rows, of which there must be at least one.
   void write_mean(Row<T> mean) const {
     if (rows_ < kRun) {
       mean = run_ / static_cast<T>(rows_);

@@ -60,7 +60,7 @@ inline bool leaves_weights_unpacked(const Config& config, const Batch& batch, Pa
 
 inline Interval without_cuts(Index all_rows) { return {all_rows + 1, all_rows}; }
 
-/// Whole steps of all the slots, as near to `rows` rows as can be.
+/// An interval of whole steps of all the slots, as near to `rows` rows as can be.
 RNNKIT_INLINE Interval interval_of(Index rows, Index slots, Index all_rows) {
   const Index most = std::max(rows, slots);
   if (all_rows <= most - slots || slots == 0) return without_cuts(all_rows);
@@ -82,7 +82,8 @@ inline Interval training_segments(const Batch& batch) {
           std::min((steps + 1) * batch.batch_size + kBackwardChunkRows, all_rows)};
 }
 
-/// At least N rows for each segment. The true count can fall as N grows, and a size may not.
+/// The rows that hold checkpoints: at least N for each segment. The true count can fall as N grows,
+/// and a size may not.
 inline Index checkpoint_rows(const Batch& batch) {
   const Index slots = batch.batch_size;
   if (batch.checkpoint_interval == 0 || most_rows(batch) == 0) return slots;

@@ -37,7 +37,7 @@ struct KernelRequest {
   bool is_unpacked;
 };
 
-/// Any that the call has no use for is null.
+/// The kernels of one call. Any that it has no use for is null.
 template <class T>
 struct Kernels {
   /// `extent` is that of `from`, and nothing outside it is read.

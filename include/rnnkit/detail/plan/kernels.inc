@@ -1,6 +1,6 @@
 // All the kernels of one instruction set, and the choice among them.
 //
-// Kernels spell out every fused multiply-add and never feed a plain product to a sum. Otherwise a
+// Kernels spell out every fused multiply-add and never feed a bare product to a sum. Otherwise a
 // compiler may fuse them in one copy of a loop and not in another, and the bits would differ.
 
 // clang-format off

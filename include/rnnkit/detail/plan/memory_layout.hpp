@@ -71,7 +71,7 @@ struct BackwardArrays {
   Array second_dx;  ///< The second direction's share waits, to be added in a fixed order.
 };
 
-/// Only what the pass uses is set.
+/// The arrays of one call. Only those that its pass uses are set.
 template <class T>
 class MemoryLayout {
  public:
@@ -146,8 +146,8 @@ class MemoryLayout {
     return add(kWorkspace, count, rows, width > 0 ? odd_lines<T>(width) : 0);
   }
 
-  /// Only an integer precision uses this, but every float pass has it: prepacked weights may be in
-  /// any precision, and one pass's workspace must serve the passes that do less.
+  /// Only an integer precision packs its lhs, but every float pass has this array: prepacked
+  /// weights may be in any precision, and one pass's workspace must serve the passes that do less.
   RNNKIT_INLINE Array add_packed_lhs(Index count, Index rows, Index k) {
     return add(kWorkspace, count, rows, std::is_same_v<T, float> ? kInt16Packing.lhs_stride(k) : 0);
   }
@@ -161,7 +161,7 @@ class MemoryLayout {
     }
   }
 
-  /// In the workspace they are recomputed for each segment.
+  /// Adds the saved values. If they are in the workspace, they are recomputed for each segment.
   void add_saved(const Model& model, BufferId buffer) {
     const Index count =
         (buffer == kReserve ? model.layers : model.layers_per_segment()) * model.directions;

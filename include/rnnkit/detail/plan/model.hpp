@@ -53,7 +53,8 @@ class Model {
   Index layer_width() const { return output_parts(config) * h_width(); }
   Index input_width(Index layer) const { return cell(layer).x_width; }
 
-  /// How many layers can take a segment in turn. A bidirectional one needs all of its input.
+  /// How many layers take one segment before the next segment starts. A bidirectional one needs all
+  /// of its input.
   Index layers_per_segment() const { return directions == 1 ? layers : 1; }
 
   /// Whether a direction starts at each sequence's last row.

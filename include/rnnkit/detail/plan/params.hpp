@@ -31,7 +31,7 @@ auto& member(Layer& layer, Param param) {
   }
 }
 
-/// Null if the model lacks it.
+/// A parameter tensor, or null if the model lacks it.
 template <class T>
 const T* find_param(const Model& model, const Params<T>& params, Index layer_direction,
                     Index param) {
@@ -42,7 +42,7 @@ const T* find_param(const Model& model, const Params<T>& params, Index layer_dir
   return member(tensors, static_cast<Param>(param));
 }
 
-/// Its request is kNull if the model lacks it.
+/// A parameter tensor's gradient, whose request is kNull if the model lacks the tensor.
 template <class T>
 Grad<T*> find_param(const Model& model, const ParamGrads<T>& grads, Index layer_direction,
                     Index param) {
@@ -54,7 +54,7 @@ Grad<T*> find_param(const Model& model, const ParamGrads<T>& grads, Index layer_
   return {grads.flat().data + model.flat_block(layer_direction, param).offset, grads.flat().req};
 }
 
-/// The same request, without working out where a flat gradient goes.
+/// Whether a tensor's gradient is asked for. It is quicker than find_param() on a flat array.
 template <class T>
 bool wants_param(const Model& model, const ParamGrads<T>& grads, Index layer_direction,
                  Index param) {
@@ -87,7 +87,7 @@ inline bool has_layer_direction(const Model& model, Index layer, Index direction
   return Range{0, model.layers}.contains(layer) && Range{0, model.directions}.contains(direction);
 }
 
-/// Its place in the flat array. Empty if the model has no such thing.
+/// Where a block is in the flat array. Empty if the model has no such block.
 inline Block find_block(const Model& model, const BlockId& id) {
   if (model.is_custom() || !has_layer_direction(model, id.layer, id.direction)) return {};
   const Block whole =

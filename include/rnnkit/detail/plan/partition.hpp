@@ -20,7 +20,7 @@ inline constexpr Index kMaxSlices = 64;
 
 /// There is a slice for each combination of a direction, some sequences and some units.
 struct Partition {
-  Index directions = 1;  ///< That run at once. Otherwise each in turn has the caches to itself.
+  Index directions = 1;  ///< How many run at once. A lone one has the caches to itself.
   Index sequences = 1;
   Index units = 1;
   Index layers = 1;  ///< Groups that run as a wavefront, each in one slice.
@@ -86,24 +86,24 @@ class Partitioner {
  private:
   /// Multiply-adds that take about as long as starting and joining spinning threads.
   static constexpr Index kDefaultGrain = Index{3} << 17;
-  /// Waiting for one other slice of a step costs this much less than that. More take longer.
+  /// So many waits for one other slice of a step cost as much as a grain. More slices take longer.
   static constexpr double kStepsPerGrain = 6;
-  /// For each step, if only a chunk waits.
+  /// The waits that count for each step, if slices wait only once for a chunk.
   static constexpr double kLeastWaits = 0.1;
   /// The activations of any step take this long, one after another.
   static constexpr double kStepLatency = 4096;
   /// Cores differ in speed, by design or through their neighbours. So a task's part of a step is
-  /// cut into up to this many slices, for another to take some,
+  /// cut into up to this many slices, for another to take some.
   static constexpr Index kMaxSlicesPerTask = 4;
-  /// if each still has this many grains of work.
+  /// A task's part is cut into slices only if each still has this many grains of work.
   static constexpr Index kGrainsToSpare = 4;
   /// With fewer rows than this, a product is bound by reading the weights and takes no less time.
   static constexpr Index kRowsAtFullSpeed = 4;
-  /// With this many, it does not matter which cache the weights come from.
+  /// With this many rows, it does not matter which cache the weights come from.
   static constexpr Index kRowsThatHideL3 = 24;
   /// Recurrent weights up to this size stay in any recent core's L2 from step to step.
   static constexpr double kResidentBytes = 384 << 10;
-  /// Beyond this size, most cores' L2 holds only some of them.
+  /// Beyond this size, most cores' L2 holds only some of the recurrent weights.
   static constexpr double kSpillingBytes = 1536 << 10;
   /// Of this many threads or more, one can be left idle for the sake of an even number.
   static constexpr Index kThreadsToSpareOne = 5;
@@ -156,7 +156,7 @@ class Partitioner {
     return threads == 1 ? 1 : std::clamp<Index>(runtime_.executor->concurrency(), 1, threads);
   }
 
-  /// Taking them in turn halves the weights that a core reads at each step.
+  /// Running the directions one after another halves the weights that a core reads at each step.
   bool runs_both_directions(Index threads) const {
     const bool is_bound_by_l3 =
         sequences_ < kRowsThatHideL3 &&
@@ -165,13 +165,13 @@ class Partitioner {
            (threads % 2 == 0 || threads >= kThreadsToSpareOne || sequences_ == 1);
   }
 
-  /// Of at most `most` parts. With more, the largest would be no smaller.
+  /// The fewest parts of `total` whose largest is no larger than it is with `most` parts.
   static Index fewest_parts(Index total, Index most) {
     return ceil_div(total, ceil_div(total, most));
   }
 
-  /// Of one layer direction, in its busiest task. Sharing out the sequences needs no waiting
-  /// between steps, but every task then reads all the weights.
+  /// The time of one layer direction's step, in its busiest task. Sharing out the sequences needs
+  /// no waiting between steps, but every task then reads all the weights.
   double step_time(Index sequences, Index units) const {
     const double share = real(ceil_div(lines_, units)) / real(lines_);
     const bool is_resident = share * real(recurrent_weights_ * Index{sizeof(T)}) <= kResidentBytes;
@@ -185,7 +185,7 @@ class Partitioner {
            std::log2(real(units)) * waits * grain() / kStepsPerGrain;
   }
 
-  /// Likewise, as a mean over the layers. Some groups are idle in the first and last waves.
+  /// The mean time of a layer's step in a wavefront, whose first and last waves leave groups idle.
   double wavefront_step_time(Index groups) const {
     const Index segments = ceil_div(steps_ * sequences_, kWavefrontRows);
     const double busiest = real(ceil_div(model_.layers, groups)) / real(model_.layers);
@@ -197,9 +197,9 @@ class Partitioner {
   const Runtime& runtime_;
   const bool may_run_wavefront_;
   Index steps_;
-  Index sequences_;  ///< That are live at an average step.
-  Index lines_ = 0;  ///< Of units, which are shared out whole.
-  Index waits_ = 0;  ///< In a step whose units are shared out.
+  Index sequences_;  ///< How many are live at an average step.
+  Index lines_ = 0;  ///< The lines of units, which are shared out whole.
+  Index waits_ = 0;  ///< How often a step waits if its units are shared out.
   Index input_weights_ = 0;
   Index recurrent_weights_ = 0;
 };

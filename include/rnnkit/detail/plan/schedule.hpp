@@ -25,8 +25,8 @@ struct Chunk {
 
 class Schedule {
  public:
-  /// The bytes that it needs for a batch of at most `rows` live rows. That is the same with and
-  /// without lengths, so that a workspace serves any.
+  /// The bytes that a schedule needs for a batch of at most `rows` live rows. That is the same with
+  /// and without lengths, so that a workspace serves any.
   static Index bytes(const Batch& batch, Index rows) {
     const Index slots = batch.batch_size;
     return (2 * slots + 1) * Index{sizeof(Index)} +

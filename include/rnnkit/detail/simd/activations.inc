@@ -5,7 +5,7 @@
 /// series.
 template <class T>
 struct Pade {
-  /// Its error is below a tenth of an ulp.
+  /// At this degree the error is below a tenth of an ulp.
   static constexpr int kDegree = std::is_same_v<T, float> ? 3 : 6;
 
   static constexpr T coefficient(int power) {
@@ -36,10 +36,10 @@ struct Pade {
 };
 
 inline constexpr double kLn2 = 0.6931471805599453094;
-/// So short that an exponent times it is exact,
+/// The first bits of ln 2: so few that an exponent times them is exact.
 template <class T>
 inline constexpr T kLn2High = T{355} / 512;
-/// and the rest of ln 2.
+/// ln 2 - kLn2High.
 template <class T>
 inline constexpr T kLn2Low = static_cast<T>(-2.121944400546905828e-4);
 
@@ -146,7 +146,7 @@ RNNKIT_INLINE Vec<T> rational_tanh(Vec<T> x) {
   return x * cubic(square, kP, 1 / kScale, 1 / kScale) / cubic(square, kQ, T{1}, 1 / kScale);
 }
 
-/// Only for inference.
+/// Sigmoid from rational_tanh(). It is only for inference.
 template <class T>
 struct FastSigmoid {
   RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {

@@ -4,7 +4,7 @@
 
 #include <immintrin.h>
 
-// For clang-cl before 19, that leaves out whatever the caller's flags do not enable.
+// Before version 19, clang-cl's <immintrin.h> leaves out whatever the caller's flags do not enable.
 #if defined(_MSC_VER) && defined(__clang__)
 // clang-format off
 #include <smmintrin.h>

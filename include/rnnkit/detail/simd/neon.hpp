@@ -106,7 +106,7 @@ RNNKIT_INLINE Int32s add_exact_quads(Int32s sum, Int32s weights, Int32s bytes) {
   return vpadalq_s16(sum, vpaddq_s16(low, vmull_high_s8(a, b)));
 }
 
-/// The lower halves of two registers side by side, and likewise the upper.
+/// The lower halves of two registers side by side.
 template <class V>
 RNNKIT_INLINE V lower_halves(V a, V b) {
   return as<V>(vzip1q_s64(as<int64x2_t>(a), as<int64x2_t>(b)));

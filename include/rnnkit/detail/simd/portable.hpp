@@ -87,7 +87,7 @@ RNNKIT_INLINE Vec<T> fma(Vec<T> a, Vec<T> b, Vec<T> c) {
   return {eigen::pmadd(a.packet, b.packet, c.packet)};
 }
 
-/// Both keep a NaN in `value`.
+/// max and min keep a NaN in `value`.
 template <class T>
 RNNKIT_INLINE Vec<T> max(Vec<T> value, Vec<T> bound) {
   return {eigen::pmax(value.packet, bound.packet)};
@@ -103,7 +103,7 @@ RNNKIT_INLINE Vec<T> abs(Vec<T> value) {
   return {eigen::pabs(value.packet)};
 }
 
-/// For a `value` that is not negative.
+/// Gives the sign of `sign` to a `value` that is not negative.
 template <class T>
 RNNKIT_INLINE Vec<T> with_sign_of(Vec<T> sign, Vec<T> value) {
   return {eigen::por(eigen::pxor(sign.packet, eigen::pabs(sign.packet)), value.packet)};
@@ -115,7 +115,7 @@ RNNKIT_INLINE Vec<T> select_le(Vec<T> a, Vec<T> b, Vec<T> yes, Vec<T> no) {
   return {eigen::pselect(eigen::pcmp_le(a.packet, b.packet), yes.packet, no.packet)};
 }
 
-/// To the nearest integer.
+/// Rounds to the nearest integer.
 template <class T>
 RNNKIT_INLINE Vec<T> nearest(Vec<T> value) {
   return {eigen::print(value.packet)};
@@ -131,7 +131,7 @@ RNNKIT_INLINE Vec<T> shift_to_exponent(Vec<T> value) {
   return value;
 }
 
-/// The other way: the exponent field of a value that is not negative, as a number.
+/// The exponent field of a value that is not negative, as a number.
 template <class T>
 RNNKIT_INLINE Vec<T> exponent_field(Vec<T> value) {
   std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t> bits[kLanes<T>];
@@ -142,7 +142,7 @@ RNNKIT_INLINE Vec<T> exponent_field(Vec<T> value) {
   return load(fields);
 }
 
-/// Correctly rounded, which Eigen's is not.
+/// A correctly rounded square root, which Eigen's is not.
 template <class T>
 RNNKIT_INLINE Vec<T> sqrt(Vec<T> value) {
   T lanes[kLanes<T>];

@@ -98,7 +98,7 @@ RNNKIT_INLINE void store_int16s(void* to, Vec<float> values) {
   std::memcpy(to, shorts, sizeof shorts);
 }
 
-/// Likewise, with each lane of `first` followed by that of `second`.
+/// As store_int16s(), with each lane of `first` followed by that of `second`.
 RNNKIT_INLINE void store_pairs(void* to, Vec<float> first, Vec<float> second) {
   LaneBits pairs = low_bits(first);
   const LaneBits high = low_bits(second);

@@ -96,7 +96,7 @@ RNNKIT_INLINE Int32s add_pairs(Int32s sum, Int32s a, Int32s b) {
 
 inline constexpr bool kHasExactQuads = true;
 
-/// As two pairs of int16: the even bytes, and the odd ones.
+/// Multiplies four bytes as two pairs of int16: the even bytes, and the odd ones.
 RNNKIT_INLINE Int32s add_exact_quads(Int32s sum, Int32s weights, Int32s bytes) {
   sum = add_pairs<false>(sum, weights & 0x00FF00FF,
                          as<Int32s>(wasm_i16x8_shr(wasm_i16x8_shl(untyped(bytes), 8), 8)));

@@ -17,7 +17,7 @@ inline namespace RNNKIT_ABI {
 template <class T>
 inline constexpr int kMantissaBits = std::numeric_limits<T>::digits - 1;
 
-/// A mask for a float.
+/// Masks a float to its 12 leading significant bits.
 inline constexpr std::uint32_t kLeadingHalf = 0xFFFFF000;
 
 /// The bits of a 16-bit float.

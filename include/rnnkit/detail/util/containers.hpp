@@ -10,8 +10,8 @@
 
 namespace rnnkit::detail {
 
-/// Whether an Eigen expression is a whole matrix, or a plain Map of one: then its rows have no
-/// gaps.
+/// Whether an Eigen expression is a whole matrix, or a Map of one without strides: then its rows
+/// have no gaps.
 template <class Dense, class Plain = typename Dense::PlainObject>
 inline constexpr bool kIsWhole =
     std::is_same_v<Dense, Plain> || std::is_same_v<Dense, typename Plain::MapType> ||
@@ -54,8 +54,8 @@ RNNKIT_INLINE bool is_contiguous([[maybe_unused]] const Container& all) {
   return true;
 }
 
-/// A Params or a Buffer of any other container has a null pointer and this size, for the call to
-/// refuse.
+/// A Params or a Buffer of a container that is not contiguous has a null pointer and this size, for
+/// the call to refuse.
 inline constexpr std::size_t kNotContiguous = SIZE_MAX;
 
 /// The size of a tensor view that is made from a pointer.

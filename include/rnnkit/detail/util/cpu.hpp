@@ -20,7 +20,7 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-/// Each is all that its kernels use, and includes the system's saving of their registers.
+/// A feature stands for all that its kernels use, and for the system's saving of their registers.
 enum CpuFeature : unsigned {
   kCpuAvx2 = 1,
   kCpuAvx512 = 2,

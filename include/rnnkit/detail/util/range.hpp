@@ -9,7 +9,7 @@
 
 namespace rnnkit::detail {
 
-/// A cell's description holds these, so it is the same type under any compiler flags.
+/// It lies outside RNNKIT_ABI because a CellSpec holds some, under any compiler flags.
 struct Range {
   Index begin;
   Index end;
