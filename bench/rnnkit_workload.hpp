@@ -10,8 +10,8 @@
 
 namespace bench {
 
-/// How rnnkit is called. By default inference runs from prepacked weights, and training from plain
-/// weights, packing included, with every gradient.
+/// How rnnkit is called. By default inference runs from prepacked weights, and training from
+/// unpacked weights, packing included, with every gradient.
 struct Usage {
   int threads = 1;  ///< OpenMP's; there may be more of them than cores.
   bool prepacked = true;

@@ -91,7 +91,7 @@ def int8_peers() -> list[Contender]:
 
 MODES = {
     "float": Mode(
-        "Inference from prepacked weights and training from plain weights, in each of rnnkit's "
+        "Inference from prepacked weights and training from unpacked weights, in each of rnnkit's "
         "precisions, beside peers in floating point",
         [
             *PRECISIONS,
@@ -103,7 +103,7 @@ MODES = {
         ],
     ),
     "plain": Mode(
-        "Inference from plain weights in float, and training in double",
+        "Inference from unpacked weights in float, and training in double",
         [
             Contender("rnnkit", RNNKIT_WORKER, "plain"),
             *pytorch(infers),

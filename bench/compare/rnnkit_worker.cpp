@@ -1,6 +1,6 @@
 // rnnkit in the comparison.
 //
-// Variants: the name of a Precision; "double"; and "plain", which infers from plain weights in
+// Variants: the name of a Precision; "double"; and "plain", which infers from unpacked weights in
 // float and trains in double.
 #include <stdexcept>
 #include <string>

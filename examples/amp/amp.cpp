@@ -58,5 +58,5 @@ int main() {
   for (int first = 0; first < kSamples; first += kCallback)
     amp.process(samples.data() + first, kCallback);
 
-  std::printf("last output: %.3f\n", samples.back());
+  std::printf("last output: %.4f\n", samples.back());
 }
