@@ -78,6 +78,7 @@ rnnkit_add_suites(rnnkit_native_suites
 set_source_files_properties(interface/stream_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 rnnkit_add_suites(rnnkit_refusals support/refusals.cpp)
+rnnkit_add_suites(rnnkit_streamed support/streamed.cpp)
 
 add_library(rnnkit_streams INTERFACE)
 foreach(scalar IN ITEMS float double)
@@ -109,7 +110,7 @@ endfunction()
 
 add_executable(rnnkit_tests)
 target_link_libraries(rnnkit_tests PRIVATE
-  rnnkit_kernel_suites rnnkit_native_suites ${native_harness})
+  rnnkit_kernel_suites rnnkit_native_suites ${native_harness} rnnkit_streamed)
 rnnkit_add_shards(rnnkit_tests)
 
 add_test(NAME OpenMp.CallsCompleteWithOneThreadAllowed
@@ -137,7 +138,7 @@ rnnkit_add_suites(rnnkit_long_suites long/features.cpp long/large_test.cpp long/
 target_link_libraries(rnnkit_long_suites PRIVATE CLI11::CLI11)
 add_executable(rnnkit_long_tests)
 target_link_libraries(rnnkit_long_tests PRIVATE
-  rnnkit_custom_support rnnkit_custom_define ${native_harness} rnnkit_custom_streamed rnnkit_long_suites)
+  rnnkit_custom_support rnnkit_custom_define ${native_harness} rnnkit_streamed rnnkit_long_suites)
 rnnkit_add_program_test(Long.RunsTheSeedsThatItIsGiven
   COMMAND rnnkit_long_tests --count 1 --first-seed 7 --gtest_filter=Random* PRINTS "seeds 7 to 7")
 

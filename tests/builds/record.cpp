@@ -46,7 +46,7 @@ Recording record(const Example& example, Scalar scalar) {
   recording.description.assign(description.begin(), description.end());
   recording.scalar_bytes = scalar == Scalar::kFloat ? sizeof(float) : sizeof(double);
   recording.lengths = problem.lengths;
-  recording.resets = stored_resets(problem);
+  recording.resets = stored_flags(problem, problem.resets, true);
   for (const Input input : kInputs) {
     recording.inputs[input] = lay_out(problem, input, example.data[input], true);
   }
@@ -98,41 +98,22 @@ void write_examples(Cell cell, Scalar scalar, unsigned& seed) {
 void write_custom_example(std::size_t number, Scalar scalar, Direction direction) {
   Dice dice(number);
   const std::string name = kShippedCells[number];
-  const dual::Problem problem =
-      dual::Defined(dual::published_cell(name), {Cell::kCustom, 19, 21, 2, direction})
-          .problem(5, 3);
-  dual::Data data = dual::random_data(problem, dice);
-  for (double& weight : data.inputs["params"])
+  Example example = dual::random_data(
+      dual::case_of(dual::published_cell(name), {Cell::kCustom, 19, 21, 2, direction}, {5, 3}),
+      dice);
+  for (double& weight : example.data[kParams])
     weight = std::round(weight * 256) / 256;  // Exact in a half.
-  for (const dual::Declared& side : problem.side_inputs)
-    data.inputs[side.name].assign(data.inputs[side.name].size(), 1);
-  for (std::size_t state = 2; state < problem.states.size(); ++state) {
-    for (dual::Tensors* tensors : {&data.inputs, &data.output_grads})
-      tensors->at(dual::state_name(state)).assign(data.inputs["state0"].size(), 0);
+  // The replay leaves these out, which stands for masks of ones and states of zero.
+  for (const Input input : example.problem.inputs()) {
+    if (std::find(kInputs.begin(), kInputs.end(), input) == kInputs.end())
+      example.data[input].assign(example.problem.size(input), is_side(input) ? 1 : 0);
   }
-  dual::Tensors results = dual::run(problem, data, {});
-  if (!dual::matches_reference(problem, data, results, 1e-9, dice)) throw std::logic_error(name);
+  example.expected = dual::computed(example, {dual::kInDouble});
+  if (!dual::matches_equations(example, example.expected, 1e-9, dice)) throw std::logic_error(name);
 
-  Recording recording;
-  recording.config = problem.config;
+  Recording recording = record(example, scalar);
   recording.shipped_cell = static_cast<Index>(number);
-  recording.batch = {problem.steps, problem.sequences};
   recording.description.assign(name.c_str(), name.c_str() + name.size() + 1);
-  recording.scalar_bytes = scalar == Scalar::kFloat ? sizeof(float) : sizeof(double);
-  const Data given{data.inputs["params"],      data.inputs["x"],       data.inputs["state0"],
-                   data.inputs["state1"],      data.output_grads["y"], data.output_grads["state0"],
-                   data.output_grads["state1"]};
-  const Results expected{results["y"],       results["state0"],  results["state1"], results["dx"],
-                         results["dstate0"], results["dstate1"], results["dparams"]};
-  for (const Input input : kInputs) recording.inputs[input].values = given[input];
-  recording.rounded_params.fill(given[kParams]);
-  recording.allowed_int8_error =
-      0.025 * std::max({1.0, largest_magnitude(expected[kY]), largest_magnitude(expected[kCy])});
-  for (const Output output : kOutputs) {
-    recording.trained[output].values = expected[output];
-    recording.allowed_errors[output] = allowed_error(expected, output, scalar);
-    if (!is_gradient(output)) recording.inferred[output].values = expected[output];
-  }
   transfer(recording, write_bytes);
 }
 

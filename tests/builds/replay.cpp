@@ -10,6 +10,7 @@
 #include "builds/recording.hpp"
 #include "support/example.hpp"
 #include "support/executors.hpp"
+#include "support/invoke.hpp"
 #include "support/recorded_hashes.hpp"
 #include "support/stream.hpp"
 
@@ -17,7 +18,6 @@ namespace rnnkit::test {
 namespace {
 
 using Real = SCALAR;
-using Bytes = std::vector<std::byte>;
 using Memory = std::vector<Real>;
 using Written = std::array<Memory, kOutputCount>;
 
@@ -57,8 +57,7 @@ View view(Memory& memory, const LaidOut& tensor) {
   return {memory.empty() ? nullptr : memory.data() + tensor.strides.origin, tensor.strides};
 }
 
-/// kBackward and kBackwardData stand for training, and then backward in one call or in two. Every
-/// tensor and buffer is an allocation of its exact size, so that a sanitizer sees any overrun.
+/// Every tensor is an allocation of its exact size, so that a sanitizer sees any overrun.
 Written run(const Recording& recording, const std::array<LaidOut, kOutputCount>& expected,
             Pass pass, Runtime runtime, Precision precision = Precision::kFull) {
   const Config& config = recording.config;
@@ -79,42 +78,30 @@ Written run(const Recording& recording, const std::array<LaidOut, kOutputCount>&
   }
   const auto in = [&](Input input) { return view(given[input], recording.inputs[input]); };
   const auto out = [&](Output output) { return view(written[output], expected[output]); };
-  const auto scratch = [&](Pass of) { return Bytes(workspace_bytes<Real>(config, batch, of)); };
-  const Params<Real> params = given[kParams];
-  const Inputs<Real> inputs{in(kX), in(kHx), in(kCx)};
-  const Outputs<Real> outputs{out(kY), out(kHy), out(kCy)};
-
-  if (pass == Pass::kInference) {
-    require(
-        forward_inference<Real>(config, batch, params, inputs, outputs, scratch(pass), runtime));
-    return written;
-  }
-  if (pass == Pass::kPrepacked) {
-    Bytes packed(prepacked_bytes<Real>(config, precision));
-    require(prepack<Real>(config, params, packed, precision));
-    require(
-        forward_prepacked<Real>(config, batch, packed, inputs, outputs, scratch(pass), runtime));
-    return written;
-  }
-
-  Bytes reserve(reserve_bytes<Real>(config, batch));
-  require(forward_training<Real>(config, batch, params, inputs, outputs, reserve,
-                                 scratch(Pass::kForwardTraining), runtime));
   constexpr GradReq kWrite = GradReq::kWrite;
-  const OutputGrads<Real> output_grads{in(kDy), in(kDhy), in(kDcy)};
-  const InputGrads<Real> input_grads{{out(kDx), kWrite}, {out(kDhx), kWrite}, {out(kDcx), kWrite}};
-  const ParamGrads<Real> param_grads{written[kDparams].data(), written[kDparams].size(), kWrite};
-  if (pass == Pass::kBackward) {
-    require(backward<Real>(config, batch, params, inputs.x, output_grads, input_grads, param_grads,
-                           reserve, scratch(pass), runtime));
-    return written;
-  }
-  Bytes deltas(deltas_bytes<Real>(config, batch));
-  require(backward_data<Real>(config, batch, params, inputs.x, output_grads, input_grads, reserve,
-                              deltas, scratch(pass), runtime));
-  require(backward_weights<Real>(config, batch, inputs.x, param_grads, reserve, deltas,
-                                 scratch(Pass::kBackwardWeights), runtime));
+  Arguments<Real> arguments{config, batch, given[kParams]};
+  arguments.inputs = {in(kX), in(kHx), in(kCx)};
+  arguments.outputs = {out(kY), out(kHy), out(kCy)};
+  arguments.output_grads = {in(kDy), in(kDhy), in(kDcy)};
+  arguments.input_grads = {{out(kDx), kWrite}, {out(kDhx), kWrite}, {out(kDcx), kWrite}};
+  arguments.param_grads = {written[kDparams].data(), written[kDparams].size(), kWrite};
+  arguments.runtime = runtime;
+  arguments.precision = precision;
+  require(run_pass(pass, arguments));
   return written;
+}
+
+/// The y of a plain batch, from states of zero and in the config's precision.
+Memory infer(Pass pass, const Config& config, Batch batch, const Memory& weights, const Memory& x,
+             const Runtime& runtime) {
+  const std::vector<SideInput> absent(side_input_shapes(config).size());
+  batch.side_inputs = absent;
+  Memory y(static_cast<std::size_t>(batch.seq_length * batch.batch_size * output_width(config)));
+  Arguments<Real> arguments{config, batch, weights, {x}, {y}};
+  arguments.runtime = runtime;
+  arguments.precision = config.precision;
+  require(run_pass(pass, arguments));
+  return y;
 }
 
 /// -ffast-math may remove any comparison with NaN, so NaN is found by its bits. They are read
@@ -205,13 +192,7 @@ void check_stream(const Recording& recording, Precision precision, Index sequenc
   for (std::size_t index = 0; index < x.size(); ++index)
     x[index] = static_cast<Real>(std::sin(static_cast<double>(index * index)));
 
-  Memory whole = y;
-  Batch batch{kSteps, sequences};
-  const std::vector<SideInput> absent(side_input_shapes(config).size());
-  batch.side_inputs = absent;
-  require(forward_inference<Real>(config, batch, weights, {x}, {whole},
-                                  Bytes(workspace_bytes<Real>(config, batch, Pass::kInference)),
-                                  runtime));
+  const Memory whole = infer(Pass::kInference, config, {kSteps, sequences}, weights, x, runtime);
   Stream<Real> first;
   require(open(first, config, weights, {sequences, runtime}));
   for (Index step = 0, count = 1; step < kSteps; step += count++) {
@@ -238,13 +219,15 @@ void check_int16(const Runtime& runtime) {
   for (const Precision precision : {Precision::kFull, Precision::kInt16}) {
     config.precision = precision;
     Memory& gradient = gradients.emplace_back(weights.size());
-    Bytes reserve(reserve_bytes<Real>(config, batch));
-    require(forward_training<Real>(
-        config, batch, weights, {x}, {}, reserve,
-        Bytes(workspace_bytes<Real>(config, batch, Pass::kForwardTraining)), runtime));
-    require(backward<Real>(config, batch, weights, x, {x}, {},
-                           {gradient.data(), gradient.size(), GradReq::kWrite}, reserve,
-                           Bytes(workspace_bytes<Real>(config, batch, Pass::kBackward)), runtime));
+    require(run_pass<Real>(Pass::kBackward, {config,
+                                             batch,
+                                             weights,
+                                             {x},
+                                             {},
+                                             {x},
+                                             {},
+                                             {gradient.data(), gradient.size(), GradReq::kWrite},
+                                             runtime}));
   }
   require(is_close(gradients[1], {gradients[0].begin(), gradients[0].end()}, 1e-4) &&
               !same_bits(gradients[0], gradients[1]),
@@ -254,29 +237,20 @@ void check_int16(const Runtime& runtime) {
 /// Sums of weights and inputs at full range, which reach their limits if any do.
 void check_int8_range(Isa isa) {
   constexpr Index kDepth = 2051;
-  const Config config{Cell::kRnnRelu, kDepth, 1, 1, Direction::kForward, Bias::kNone};
-  const Batch batch{1, 1};
+  Config config{Cell::kRnnRelu, kDepth, 1, 1, Direction::kForward, Bias::kNone};
+  config.precision = Precision::kInt8;
   for (const Real sign : {Real{1}, Real{-1}}) {
-    Bytes packed(prepacked_bytes<Real>(config, Precision::kInt8));
-    require(prepack<Real>(config, Memory(param_count(config), sign), packed, Precision::kInt8));
-    const Memory x(kDepth, sign);
-    Real y = 0;
-    require(forward_prepacked<Real>(config, batch, packed, {x.data()}, {&y},
-                                    Bytes(workspace_bytes<Real>(config, batch, Pass::kPrepacked)),
-                                    {nullptr, 0, isa}));
-    require(is_close({y}, {kDepth}, 8 * 0x1p-24 * kDepth), "an int8 sum is not exact", name(isa));
+    const Memory y = infer(Pass::kPrepacked, config, {1, 1}, Memory(param_count(config), sign),
+                           Memory(kDepth, sign), {nullptr, 0, isa});
+    require(is_close(y, {kDepth}, 8 * 0x1p-24 * kDepth), "an int8 sum is not exact", name(isa));
   }
 }
 
 /// One step of a one-unit cell without bias, whose weights are all 1.
 Real respond(Cell cell, Real x, Isa isa) {
   const Config config{cell, 1, 1, 1, Direction::kForward, Bias::kNone};
-  const Batch batch{1, 1};
-  Real y = 0;
-  require(forward_inference<Real>(config, batch, Memory(param_count(config), 1), {&x}, {&y},
-                                  Bytes(workspace_bytes<Real>(config, batch, Pass::kInference)),
-                                  {nullptr, 0, isa}));
-  return y;
+  return infer(Pass::kInference, config, {1, 1}, Memory(param_count(config), 1), {x},
+               {nullptr, 0, isa})[0];
 }
 
 /// Drives the gates through the whole of their range, and far into saturation.

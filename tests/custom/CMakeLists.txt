@@ -1,13 +1,11 @@
 # Custom cells, and the options whose reference is simplest one sequence at a time.
 add_library(rnnkit_custom_support OBJECT
-  bounds.cpp builtin.cpp harness.cpp published.cpp random_cell.cpp rows.cpp unrolled.cpp verdicts.cpp)
+  bounds.cpp builtin.cpp published.cpp random_cell.cpp rows.cpp unrolled.cpp verdicts.cpp)
 target_link_libraries(rnnkit_custom_support PUBLIC rnnkit_test_settings)
 
 # The one source that compiles the interpreter.
 add_library(rnnkit_custom_define OBJECT define.cpp)
 target_link_libraries(rnnkit_custom_define PUBLIC rnnkit_test_settings)
-
-rnnkit_add_suites(rnnkit_custom_streamed streamed.cpp)
 
 rnnkit_add_suites(rnnkit_custom_suites
   bad_calls_test.cpp
@@ -26,6 +24,5 @@ set_source_files_properties(stream_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
 # The optimised objects come first, so that the linker keeps their copies of inline functions.
 add_executable(rnnkit_custom_tests)
 target_link_libraries(rnnkit_custom_tests PRIVATE rnnkit_custom_support rnnkit_custom_define
-  rnnkit_test_support rnnkit_native_calls rnnkit_custom_streamed rnnkit_custom_suites rnnkit_streams
-  rnnkit_compiled)
+  ${native_harness} rnnkit_streamed rnnkit_custom_suites)
 rnnkit_add_shards(rnnkit_custom_tests)

@@ -1,17 +1,12 @@
 // A call that does not fit its custom cell, or misuses the newer options, is refused by name and
 // writes nothing.
-#include <functional>
 #include <vector>
 
-#include <gmock/gmock.h>
-
 #include "custom/define.hpp"
+#include "support/refusals.hpp"
 
 namespace rnnkit::test {
 namespace {
-
-using Floats = std::vector<float>;
-using Bytes = std::vector<unsigned char>;
 
 Definition three_states(double scale) {
   return [scale](CellBuilder& cell) {
@@ -23,163 +18,130 @@ Definition three_states(double scale) {
   };
 }
 
-/// Valid arguments, for T = 3, N = 2 and L = 2.
-struct Call {
-  Call() {
-    EXPECT_TRUE(define(config, three_states(0.5)).ok());
-    batch.side_inputs = sides;
-    weights.assign(param_count(config), 0.25F);
-    dweights = weights;
-    reserve.resize(reserve_bytes<float>(config, batch));
-    workspace.resize(workspace_bytes<float>(config, batch, Pass::kBackward) +
-                     workspace_bytes<float>(config, batch, Pass::kForwardTraining));
+/// With T = 3, N = 2 and L = 2.
+class BadCustomCalls : public testing::Test {
+ protected:
+  BadCustomCalls() {
+    EXPECT_TRUE(define(problem.config, three_states(0.5)).ok());
+    problem.states = {{"h", 4}, {"c", 2}, {"n", 5}};
+    problem.side_inputs = {{"gate", 1}, {"style", 2, true}};
   }
 
-  Status forward() {
-    return forward_training<float>(config, batch, params(), {x, {}, {}, first_states},
-                                   {y, {}, {}, last_states}, reserve, workspace);
+  void expect_in(Entry entry, const char* cause, const Spoil& spoil, Code code = kInvalid) const {
+    expect_refused({entry}, code, cause, spoil, problem);
   }
-  Status backward() {
-    return rnnkit::backward<float>(config, batch, params(), x, {dy, {}, {}, first_states},
-                                   {{dx, GradReq::kWrite}, {}, {}, state_grads, side_grads},
-                                   {dweights.data(), dweights.size(), GradReq::kWrite}, reserve,
-                                   workspace);
-  }
-  Params<float> params() const {
-    return list.empty() ? Params<float>(weights) : Params<float>(list);
-  }
-  auto written() const {
-    return std::tuple(y, ny, dx, dn, dgate, dstyle, dweights, reserve, workspace);
+  void expect(const char* cause, const Spoil& spoil, Code code = kInvalid) const {
+    expect_refused({Entry::kTraining, Entry::kBackward}, code, cause, spoil, problem);
   }
 
-  Config config{Cell::kCustom, 3, 4, 2};
-  Batch batch{3, 2};
-  Floats weights, dweights;
-  std::vector<const float*> list;
-  Floats x = Floats(18, 1), y = Floats(24, 7), dx = x, dy = y;
-  Floats nx = Floats(20, 1), ny = nx, dn = nx;
-  Floats gate = Floats(6, 1), style = Floats(4, 1), dgate = Floats(12, 7), dstyle = Floats(8, 7);
-  std::vector<SideInput> sides = {gate, style};
-  std::vector<State<const float>> first_states = {nx};
-  std::vector<State<float>> last_states = {ny};
-  std::vector<Grad<State<float>>> state_grads = {{dn, GradReq::kWrite}};
-  std::vector<Grad<Span<float>>> side_grads = {{dgate, GradReq::kWrite}, {dstyle, GradReq::kWrite}};
-  Bytes reserve, workspace;
+  /// The lists of a Call are not constant, and each serves one spoiled call.
+  template <class Item>
+  static Item& item(Span<const Item> list, std::size_t index) {
+    return const_cast<Item&>(list.data[index]);
+  }
+
+  Case problem{{Cell::kCustom, 3, 4, 2}, {3, 2}};
 };
 
-using Spoil = std::function<void(Call&)>;
-
-void expect_refused_in(Status (Call::*entry)(), const char* cause, const Spoil& spoil) {
-  Call call;
-  if (entry == &Call::backward) {
-    ASSERT_STREQ(call.forward().message(), "");
-  }
-  spoil(call);
-  const auto before = call.written();
-  const Status status = (call.*entry)();
-  EXPECT_FALSE(status.ok()) << cause;
-  EXPECT_THAT(status.message(), testing::HasSubstr(cause));
-  EXPECT_TRUE(call.written() == before) << cause;
+TEST_F(BadCustomCalls, AreValidUntilTheyAreSpoilt) {
+  const Results results = run(example_without_reference(problem, Scalar::kFloat), {});
+  for (const Output output : problem.outputs())
+    EXPECT_GT(largest_magnitude(results[output]), 0) << name(output);
 }
 
-void expect_refused(const char* cause, const Spoil& spoil) {
-  for (const auto entry : {&Call::forward, &Call::backward}) expect_refused_in(entry, cause, spoil);
-}
-
-TEST(BadCustomCalls, AreValidUntilTheyAreSpoilt) {
-  Call call;
-  for (const auto entry : {&Call::forward, &Call::backward}) {
-    const auto before = call.written();
-    EXPECT_STREQ((call.*entry)().message(), "");
-    EXPECT_FALSE(call.written() == before);
-  }
-}
-
-TEST(BadCustomCalls, TheConfigMustBeTheOneThatWasDefined) {
-  expect_refused("no cell has been defined", [](Call& c) { c.config.custom_cell = nullptr; });
-  expect_refused("cell is not kCustom", [](Call& c) { c.config.cell = Cell::kGru; });
-  expect_refused("another input_size", [](Call& c) { c.config.input_size = 2; });
-  expect_refused("another hidden_size", [](Call& c) { c.config.hidden_size = 2; });
-  expect_refused("another direction",
-                 [](Call& c) { c.config.direction = Direction::kBidirectional; });
-  expect_refused("another num_layers", [](Call& c) {
-    c.config.num_layers = 1;
-    EXPECT_TRUE(define(c.config, three_states(0.5)).ok());
-    c.config.num_layers = 2;
+TEST_F(BadCustomCalls, TheConfigMustBeTheOneThatWasDefined) {
+  expect("no cell has been defined", [](Args& a) { a.config.custom_cell = nullptr; });
+  expect("cell is not kCustom", [](Args& a) { a.config.cell = Cell::kGru; });
+  expect("another input_size", [](Args& a) { a.config.input_size = 2; });
+  expect("another hidden_size", [](Args& a) { a.config.hidden_size = 2; });
+  expect("another direction", [](Args& a) { a.config.direction = Direction::kBidirectional; });
+  expect("another num_layers", [](Args& a) {
+    a.config.num_layers = 1;
+    EXPECT_TRUE(define(a.config, three_states(0.5)).ok());
+    a.config.num_layers = 2;
   });
-  expect_refused("bias", [](Call& c) { c.config.bias = Bias::kNone; });
-  expect_refused("gate_clip", [](Call& c) { c.config.gate_clip = 1; });
-  expect_refused("projection_size", [](Call& c) { c.config.projection_size = 2; });
+  expect(
+      "bias", [](Args& a) { a.config.bias = Bias::kNone; }, Code::kUnsupported);
+  expect(
+      "gate_clip", [](Args& a) { a.config.gate_clip = 1; }, Code::kUnsupported);
+  expect(
+      "projection_size", [](Args& a) { a.config.projection_size = 2; }, Code::kUnsupported);
 }
 
-TEST(BadCustomCalls, AReserveServesOnlyTheCellThatFilledIt) {
-  expect_refused_in(&Call::backward, "custom_cell",
-                    [](Call& c) { EXPECT_TRUE(define(c.config, three_states(0.25)).ok()); });
+TEST_F(BadCustomCalls, AReserveServesOnlyTheCellThatFilledIt) {
+  const Spoil redefine = [](Args& a) { EXPECT_TRUE(define(a.config, three_states(0.25)).ok()); };
+  expect_in(Entry::kBackward, "custom_cell", redefine, Code::kMismatch);
 }
 
-TEST(BadCustomCalls, SideInputsMustFit) {
-  expect_refused("batch.side_inputs", [](Call& c) { c.batch.side_inputs = {}; });
-  expect_refused("batch.side_inputs", [](Call& c) { c.batch.side_inputs.count = 1; });
-  expect_refused("gate has a count of 5, but needs 6, or 12",
-                 [](Call& c) { c.sides[0].count = 5; });
-  expect_refused("style has a count of 3, but needs 4, or 8",
-                 [](Call& c) { c.sides[1].count = 3; });
-  expect_refused("gate is null", [](Call& c) { c.sides[0].data = nullptr; });
-  const std::vector<double> doubles(4);
-  expect_refused("style is of another scalar", [&](Call& c) { c.sides[1] = doubles; });
-  expect_refused_in(&Call::forward, "batch.side_inputs",
-                    [](Call& c) { c.sides[0].data = c.y.data(); });
-}
-
-TEST(BadCustomCalls, GradientsOfSideInputsMustFit) {
-  const auto entry = &Call::backward;
-  expect_refused_in(entry, "input_grads.side_inputs", [](Call& c) { c.side_grads.pop_back(); });
-  expect_refused_in(entry, "the gradient of gate", [](Call& c) { c.side_grads[0].data.count = 6; });
-  expect_refused_in(entry, "the gradient of style",
-                    [](Call& c) { c.side_grads[1].req = static_cast<GradReq>(2); });
-  expect_refused_in(entry, "input_grads.side_inputs",
-                    [](Call& c) { c.side_grads[0].data.data = c.dx.data(); });
-}
-
-TEST(BadCustomCalls, FurtherStatesMustFit) {
-  expect_refused("more_states", [](Call& c) { c.first_states.emplace_back(); });
-  expect_refused("more_states", [](Call& c) { c.first_states[0].size = 19; });
-  expect_refused_in(&Call::forward, "outputs.more_states",
-                    [](Call& c) { c.last_states.emplace_back(); });
-  expect_refused_in(&Call::forward, "outputs.more_states", [](Call& c) { c.last_states[0] = c.y; });
-  expect_refused_in(&Call::backward, "input_grads.more_states",
-                    [](Call& c) { c.state_grads.emplace_back(); });
-}
-
-TEST(BadCustomCalls, ParametersMustFit) {
-  expect_refused("params", [](Call& c) { c.weights.pop_back(); });
-  expect_refused("params", [](Call& c) { c.list = {c.weights.data()}; });
-  expect_refused("params[1] (w)", [](Call& c) { c.list = {c.weights.data(), nullptr}; });
-}
-
-TEST(BadCustomCalls, TheNewerOptionsMustSuitTheRest) {
-  const auto use_builtin = [](Call& c) {
-    c.config = {Cell::kGru, 3, 4};
-    c.weights.resize(param_count(c.config));
-    c.reserve.resize(1 << 20);
-    c.workspace.resize(1 << 20);
+TEST_F(BadCustomCalls, SideInputsMustFit) {
+  const auto side = [](Args& a, std::size_t index) -> SideInput& {
+    return item(a.batch.side_inputs, index);
   };
-  expect_refused_in(&Call::forward, "more_states", use_builtin);
-  expect_refused_in(&Call::forward, "batch.side_inputs", [&](Call& c) {
-    use_builtin(c);
-    c.first_states.clear();
-    c.last_states.clear();
+  expect("batch.side_inputs", [](Args& a) { a.batch.side_inputs = {}; });
+  expect("batch.side_inputs", [](Args& a) { a.batch.side_inputs.count = 1; });
+  expect("gate has a count of 5, but needs 6, or 12", [&](Args& a) { side(a, 0).count = 5; });
+  expect("style has a count of 3, but needs 4, or 8", [&](Args& a) { side(a, 1).count = 3; });
+  expect("gate is null", [&](Args& a) { side(a, 0).data = nullptr; });
+  const Values doubles(4);
+  expect("style is of another scalar", [&](Args& a) { side(a, 1) = doubles; });
+  expect_in(Entry::kTraining, "batch.side_inputs",
+            [&](Args& a) { side(a, 0).data = a.outputs.y.data; });
+}
+
+TEST_F(BadCustomCalls, GradientsOfSideInputsMustFit) {
+  constexpr Entry kEntry = Entry::kBackward;
+  const auto grad = [](Args & a, std::size_t index) -> auto& {
+    return item(a.input_grads.side_inputs, index);
+  };
+  expect_in(kEntry, "input_grads.side_inputs", [](Args& a) { --a.input_grads.side_inputs.count; });
+  expect_in(kEntry, "the gradient of gate", [&](Args& a) { grad(a, 0).data.count = 6; });
+  expect_in(kEntry, "the gradient of style", [&](Args& a) { grad(a, 1).req = GradReq{2}; });
+  expect_in(kEntry, "input_grads.side_inputs",
+            [&](Args& a) { grad(a, 0).data.data = a.input_grads.dx.data.data; });
+}
+
+TEST_F(BadCustomCalls, FurtherStatesMustFit) {
+  const std::vector<State<const float>> two_given(2);
+  const std::vector<State<float>> two_last(2);
+  const std::vector<Grad<State<float>>> two_asked(2);
+  expect("more_states",
+         [&](Args& a) { a.inputs.more_states = a.output_grads.more_states = two_given; });
+  expect("more_states", [](Args& a) {
+    item(a.inputs.more_states, 0).size = item(a.output_grads.more_states, 0).size = 19;
   });
-  expect_refused("skip_input needs input_size 3 to equal hidden_size 4", [&](Call& c) {
-    use_builtin(c);
-    c.config.skip_input = true;
-  });
-  expect_refused("sum_directions", [](Call& c) { c.config.sum_directions = true; });
-  const Bytes mask(6, 1);
-  expect_refused("mask", [&](Call& c) {
-    c.batch.mask = mask.data();
-    c.batch.layout = Layout::kPacked;
-  });
+  expect_in(Entry::kTraining, "outputs.more_states",
+            [&](Args& a) { a.outputs.more_states = two_last; });
+  expect_in(Entry::kTraining, "outputs.more_states",
+            [](Args& a) { item(a.outputs.more_states, 0) = a.outputs.y.data; });
+  expect_in(Entry::kBackward, "input_grads.more_states",
+            [&](Args& a) { a.input_grads.more_states = two_asked; });
+}
+
+TEST_F(BadCustomCalls, ParametersMustFit) {
+  const std::vector<float> weights(problem.size(kParams));
+  const float* const list[] = {weights.data(), nullptr};
+  expect("params", [&](Args& a) { a.params = {weights.data(), weights.size() - 1}; });
+  expect("params", [&](Args& a) { a.params = {list, 1}; });
+  expect("params[1] (w)", [&](Args& a) { a.params = {list, 2}; });
+}
+
+TEST_F(BadCustomCalls, TheNewerOptionsMustSuitTheRest) {
+  expect(
+      "sum_directions", [](Args& a) { a.config.sum_directions = true; }, Code::kUnsupported);
+  const std::vector<std::uint8_t> mask(6, 1);
+  const Spoil pack_and_mask = [&](Args& a) {
+    a.batch.mask = mask.data();
+    a.batch.layout = Layout::kPacked;
+  };
+  expect("mask", pack_and_mask, Code::kUnsupported);
+
+  problem = make_case(Cell::kGru, {3, 2, 3, 4});
+  const std::vector<State<const float>> states(1);
+  const std::vector<SideInput> sides(2);
+  expect_in(Entry::kTraining, "more_states", [&](Args& a) { a.inputs.more_states = states; });
+  expect("batch.side_inputs", [&](Args& a) { a.batch.side_inputs = sides; });
+  expect("skip_input needs input_size 3 to equal hidden_size 4",
+         [](Args& a) { a.config.skip_input = true; });
 }
 
 }  // namespace

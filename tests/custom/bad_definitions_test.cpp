@@ -5,19 +5,18 @@
 #include <gmock/gmock.h>
 
 #include "custom/define.hpp"
+#include "support/refusals.hpp"
 
 namespace rnnkit::test {
 namespace {
 
 const Config kSizes{Cell::kCustom, 3, 4};
-constexpr Code kInvalid = Code::kInvalidArgument;
 
-void expect_refused(const char* message, const Definition& definition, Code code = kInvalid,
-                    Config config = kSizes) {
-  const Status status = define(config, definition);
-  EXPECT_EQ(status.code(), code) << message;
-  EXPECT_THAT(status.message(), testing::HasSubstr(message));
-  EXPECT_EQ(config.custom_cell, nullptr) << message;
+void expect_bad_cell(const char* message, const Definition& definition, Code code = kInvalid,
+                     Config config = kSizes) {
+  SCOPED_TRACE(message);
+  expect_status(define(config, definition), code, message);
+  EXPECT_EQ(config.custom_cell, nullptr);
 }
 
 using Term = std::function<Value(CellBuilder&, Value)>;
@@ -33,7 +32,7 @@ Definition with_term(const Term& term) {
 }
 
 void expect_bad_term(const char* message, const Term& term, Code code = kInvalid) {
-  expect_refused(message, with_term(term), code);
+  expect_bad_cell(message, with_term(term), code);
 }
 
 using Builder = CellBuilder&;
@@ -74,10 +73,10 @@ TEST(BadDefinitions, WidthsThatDoNotFitAreNamedWithTheOperation) {
                   [](Builder c, Value h) { return c.product("r", h, 3, 2); });
   expect_bad_term("cannot have 0 equal blocks",
                   [](Builder c, Value h) { return c.product("r", h, 4, 0); });
-  expect_refused("update has operands of widths 4 and 3",
-                 [](Builder c) { c.update(c.state("h", 4), c.x()); });
-  expect_refused("update has operands of widths 1 and 3",
-                 [](Builder c) { c.update(c.state("h", 1), c.x()); });
+  expect_bad_cell("update has operands of widths 4 and 3",
+                  [](Builder c) { c.update(c.state("h", 4), c.x()); });
+  expect_bad_cell("update has operands of widths 1 and 3",
+                  [](Builder c) { c.update(c.state("h", 1), c.x()); });
 }
 
 TEST(BadDefinitions, NamesMustBePlainAndMeanOneThing) {
@@ -93,7 +92,6 @@ TEST(BadDefinitions, NamesMustBePlainAndMeanOneThing) {
 }
 
 TEST(BadDefinitions, ArgumentsMustMakeSense) {
-  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
   expect_bad_term("a constant is NaN", [](Builder, Value h) { return h + kNan; });
   expect_bad_term("layer_norm has an epsilon of -1",
                   [](Builder, Value h) { return layer_norm(h, -1); });
@@ -106,17 +104,17 @@ TEST(BadDefinitions, ArgumentsMustMakeSense) {
   expect_bad_term("not from this definition", [](Builder, Value) { return concat({}); });
 
   Value kept;  // From the first layer's run of the definition.
-  expect_refused("in layer 1, add is given a Value that is not from",
-                 with_term([&](Builder c, Value h) {
-                   if (c.x().width() == 3) kept = h;
-                   return h + kept;
-                 }),
-                 kInvalid, {Cell::kCustom, 3, 4, 2});
+  expect_bad_cell("in layer 1, add is given a Value that is not from",
+                  with_term([&](Builder c, Value h) {
+                    if (c.x().width() == 3) kept = h;
+                    return h + kept;
+                  }),
+                  kInvalid, {Cell::kCustom, 3, 4, 2});
 }
 
 TEST(BadDefinitions, ACellMustBeWhole) {
-  expect_refused("the cell has no state", [](Builder) {});
-  expect_refused("no state depends on x", [](Builder c) { c.update(c.state("h", 4), 1); });
+  expect_bad_cell("the cell has no state", [](Builder) {});
+  expect_bad_cell("no state depends on x", [](Builder c) { c.update(c.state("h", 4), 1); });
   expect_bad_term("the state c is never updated", [](Builder c, Value) { return c.state("c", 4); });
   expect_bad_term("the state h is updated twice",
                   [](Builder c, Value h) { return c.update(h, h), h; });
@@ -128,25 +126,25 @@ TEST(BadDefinitions, ACellMustBeWhole) {
 
 TEST(BadDefinitions, TheLayersMustHaveTheSameStatesAndSideInputs) {
   const Config stack{Cell::kCustom, 3, 4, 2};
-  expect_refused("step_input s has a width of 3 in the first layer, but step_input s has 4",
-                 with_term([](Builder c, Value) { return c.step_input("s", c.x().width()); }),
-                 kInvalid, stack);
-  expect_refused("the layers differ in their number", with_term([](Builder c, Value h) {
-                   return c.x().width() == 3 ? h : c.step_input("s", 1);
-                 }),
-                 kInvalid, stack);
+  expect_bad_cell("step_input s has a width of 3 in the first layer, but step_input s has 4",
+                  with_term([](Builder c, Value) { return c.step_input("s", c.x().width()); }),
+                  kInvalid, stack);
+  expect_bad_cell("the layers differ in their number", with_term([](Builder c, Value h) {
+                    return c.x().width() == 3 ? h : c.step_input("s", 1);
+                  }),
+                  kInvalid, stack);
 }
 
 TEST(BadDefinitions, TheConfigMustSuitACustomCell) {
   const Definition sound = with_term([](Builder, Value h) { return h; });
-  expect_refused("cell is a built-in one", sound, kInvalid, {Cell::kLstm, 3, 4});
-  expect_refused("input_size", sound, kInvalid, {Cell::kCustom, 0, 4});
+  expect_bad_cell("cell is a built-in one", sound, kInvalid, {Cell::kLstm, 3, 4});
+  expect_bad_cell("input_size", sound, kInvalid, {Cell::kCustom, 0, 4});
   Config config = kSizes;
   config.skip_input = true;
-  expect_refused("skip_input", sound, Code::kUnsupported, config);
+  expect_bad_cell("skip_input", sound, Code::kUnsupported, config);
   config = kSizes;
   config.peephole = true;
-  expect_refused("peephole", sound, Code::kUnsupported, config);
+  expect_bad_cell("peephole", sound, Code::kUnsupported, config);
 }
 
 /// `count` times `more` is the most that a cell may have.
@@ -161,7 +159,7 @@ void expect_limit(const char* message, int count,
   };
   Config config = kSizes;
   EXPECT_STREQ(define(config, repeated(count)).message(), "");
-  expect_refused(message, repeated(count + 1), Code::kOverflow);
+  expect_bad_cell(message, repeated(count + 1), Code::kOverflow);
 }
 
 TEST(BadDefinitions, EachLimitIsExact) {

@@ -4,34 +4,29 @@
 #include <cmath>
 #include <iostream>
 #include <limits>
+#include <map>
 #include <numeric>
+
+#include "custom/unrolled.hpp"
 
 namespace rnnkit::test::dual {
 namespace {
 
 /// An output, a gradient, or one parameter tensor's part of the flat gradient.
 struct Part {
-  std::string tensor;
-  std::string label;
+  Output output;
   std::size_t first, count;
-
-  bool is_gradient() const { return tensor[0] == 'd'; }
 };
 
-std::vector<Part> parts_of(const Problem& problem, const Tensors& results) {
+std::vector<Part> parts_of(const Case& problem, const Results& results) {
   std::vector<Part> parts;
-  for (const auto& [name, values] : results) {
-    if (name != "dparams") parts.push_back({name, name, 0, values.size()});
+  for (const Output output : problem.outputs()) {
+    if (output != kDparams && problem.computes(output))
+      parts.push_back({output, 0, results[output].size()});
   }
-  const Index ways = problem.directions();
-  for (Index index = 0; results.count("dparams") > 0 && index < problem.config.num_layers * ways;
-       ++index) {
-    for (const std::string& name : param_names(problem.config, index / ways)) {
-      const Block block = named_block(problem.config, index / ways, index % ways, name.c_str());
-      parts.push_back({"dparams", "d" + name + " of " + std::to_string(index), size(block.offset),
-                       size(block.rows * block.cols)});
-    }
-  }
+  if (results[kDparams].empty()) return parts;
+  for (const Tensor& tensor : problem.tensors())
+    parts.push_back({kDparams, size(tensor.block.offset), size(tensor.size())});
   return parts;
 }
 
@@ -56,33 +51,31 @@ struct Distance {
 double bound_on(const Part& part, const Values& exact, Precision precision) {
   const double size = Distance(part, exact, Values(exact.size())).in(precision);
   if (precision == Precision::kInt16) return 5e-4 * size;
-  if (part.is_gradient()) return 5e-6 * size;
+  if (is_gradient(part.output)) return 5e-6 * size;
   return (precision == Precision::kInt8 ? 0.025 : 4e-6) * std::max(size, 1.0);
 }
 
 /// Whether some rounding moves a part of the reference by `error`. The reference gives a gradient
 /// only along a direction: that of the worst element, or for a norm one of random signs.
-bool reference_moves_as_far(const Problem& problem, const Data& data, Precision precision,
+bool reference_moves_as_far(const Case& problem, const Data& data, Precision precision,
                             const Part& part, const Distance& error) {
   constexpr int kTries = 512;
   Dice dice(1);
-  Tensors direction;
-  if (part.is_gradient()) {
-    const std::string input = part.tensor.substr(1);
-    Values& along = direction[input] = Values(data.inputs.at(input).size());
+  Data direction;
+  if (is_gradient(part.output)) {
+    Values& along = direction[counterpart(part.output)] = Values(problem.size(part.output));
     for (std::size_t index = part.first; index < part.first + part.count; ++index)
       along[index] =
           precision == Precision::kInt16 ? dice.pick(std::array{-1, 1}) : index == error.place;
   }
-  const Unrolled exact = unroll(problem, data.inputs, direction);
+  const Unrolled exact = unroll(problem, data, direction);
   for (int turn = 0; turn < kTries; ++turn) {
     const Rounding how = {precision, 1.5 + dice.within(0.5), Dice(dice.bits())};
-    const Unrolled moved = unroll(problem, data.inputs, direction, how);
+    const Unrolled moved = unroll(problem, data, direction, how);
     const double distance =
-        part.is_gradient()
+        is_gradient(part.output)
             ? std::abs(loss_of(moved.slopes, data) - loss_of(exact.slopes, data))
-            : Distance(part, moved.values.at(part.tensor), exact.values.at(part.tensor))
-                  .in(precision);
+            : Distance(part, moved.values[part.output], exact.values[part.output]).in(precision);
     if (distance >= error.in(precision)) return true;
   }
   return false;
@@ -109,26 +102,30 @@ const testing::Environment* const kCounts = testing::AddGlobalTestEnvironment(ne
 
 }  // namespace
 
-double loss_of(const Tensors& outputs, const Data& data) {
+double loss_of(const Results& outputs, const Data& data) {
   double loss = 0;
-  for (const auto& [name, grad] : data.output_grads)
-    loss = std::inner_product(grad.begin(), grad.end(), outputs.at(name).begin(), loss);
+  for (Output output = kY; !is_gradient(output); output = nth(output, 1)) {
+    const Values& grad = data[counterpart(output)];
+    if (!outputs[output].empty())
+      loss = std::inner_product(grad.begin(), grad.end(), outputs[output].begin(), loss);
+  }
   return loss;
 }
 
-testing::AssertionResult is_within_bounds(const Problem& problem, const Data& data,
-                                          Precision precision, const Tensors& results,
-                                          const Tensors& exact) {
+testing::AssertionResult is_within_bounds(const Example& example, Precision precision,
+                                          const Results& results) {
+  const Results& exact = example.expected;
   bool is_set_aside = false;
-  for (const Part& part : parts_of(problem, results)) {
-    const Distance error(part, results.at(part.tensor), exact.at(part.tensor));
-    const double bound = bound_on(part, exact.at(part.tensor), precision);
+  for (const Part& part : parts_of(example.problem, results)) {
+    const Distance error(part, results[part.output], exact[part.output]);
+    const double bound = bound_on(part, exact[part.output], precision);
     const bool is_flushed = error.largest < std::numeric_limits<float>::min();
     if (error.in(precision) <= bound || is_flushed) continue;
-    is_set_aside = reference_moves_as_far(problem, data, precision, part, error);
+    is_set_aside = reference_moves_as_far(example.problem, example.data, precision, part, error);
     if (is_set_aside) continue;
     return testing::AssertionFailure()
-           << part.label << " is off by " << error.in(precision) << ", and its bound is " << bound;
+           << name(part.output) << " from " << part.first << " is off by " << error.in(precision)
+           << ", and its bound is " << bound;
   }
   ++Counts::all[precision].runs;
   Counts::all[precision].set_aside += is_set_aside ? 1 : 0;

@@ -63,11 +63,12 @@ std::vector<Config> builtin_configs(Index units, Index layers) {
   return configs;
 }
 
-Reference builtin_reference(const Config& config) {
+Case builtin_case(const Config& config, const Batch& batch) {
   const auto take = config.cell == Cell::kLstm  ? builtin_lstm
                     : config.cell == Cell::kGru ? builtin_gru
                                                 : builtin_vanilla;
-  return [config, take](Step& step) { take(config, step); };
+  return case_of(
+      config, [config, take](Step& step) { take(config, step); }, batch);
 }
 
 }  // namespace rnnkit::test::dual

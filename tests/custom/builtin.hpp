@@ -1,4 +1,4 @@
-// The built-in cells as references, for the options that the unrolled harness covers.
+// The built-in cells on dual numbers, for skip_input, sum_directions and masks.
 #pragma once
 
 #include <vector>
@@ -10,6 +10,6 @@ namespace rnnkit::test::dual {
 /// Each cell, and each option that changes its products or parameters. I is H.
 std::vector<Config> builtin_configs(Index units, Index layers);
 
-Reference builtin_reference(const Config& config);
+Case builtin_case(const Config& config, const Batch& batch);
 
 }  // namespace rnnkit::test::dual

@@ -1,6 +1,4 @@
 // The built-in cells with skip_input, sum_directions and a mask.
-#include <algorithm>
-
 #include "custom/builtin.hpp"
 #include "custom/verdicts.hpp"
 
@@ -26,7 +24,7 @@ void check_each(std::uint64_t seed, const Adjust& adjust_config, const Draw& dra
       SCOPED_TRACE(testing::Message() << "H = " << size.units << ", config " << number++);
       config.direction = static_cast<Direction>(dice.between(0, 2));
       adjust_config(config, dice);
-      Problem problem(config, builtin_reference(config), size.steps, size.sequences);
+      Case problem = builtin_case(config, {size.steps, size.sequences});
       draw(problem, dice);
       expect_right_in_every_way(problem, dice);
       if (testing::Test::HasFailure()) return;
@@ -40,8 +38,8 @@ void draw_options(Config& config, Dice& dice) {
 }
 
 /// Leaves a single sequence whole.
-void draw_larger_batch(Problem& problem, Dice& dice) {
-  if (problem.sequences > 1) draw_batch(problem, dice);
+void draw_larger_batch(Case& problem, Dice& dice) {
+  if (problem.batch.batch_size > 1) draw_batch(problem, dice);
 }
 
 TEST(BuiltInOptions, SkipInputAddsXToEveryGate) {
@@ -69,23 +67,20 @@ TEST(BuiltInOptions, DirectionsAreSummed) {
 }
 
 TEST(BuiltInOptions, AMaskMayHaveHoles) {
-  check_each(3, draw_options, [](Problem& problem, Dice& dice) {
+  check_each(3, draw_options, [](Case& problem, Dice& dice) {
     draw_larger_batch(problem, dice);
-    problem.mask.resize(static_cast<std::size_t>(problem.steps * problem.sequences));
-    // Any byte but 0 is a step.
-    for (std::uint8_t& flag : problem.mask)
-      flag = dice.pick(std::array<std::uint8_t, 3>{0, 1, 128});
+    draw_mask(problem, dice);
   });
 }
 
 TEST(BuiltInOptions, AMaskMayPadOnTheLeft) {
-  check_each(4, draw_options, [](Problem& problem, Dice& dice) {
-    std::vector<Index> starts(static_cast<std::size_t>(problem.sequences));
-    for (Index& start : starts) start = dice.between(0, problem.steps);
-    for (Index time = 0; time < problem.steps; ++time) {
+  check_each(4, draw_options, [](Case& problem, Dice& dice) {
+    std::vector<Index> starts(static_cast<std::size_t>(problem.batch.batch_size));
+    for (Index& start : starts) start = dice.between(0, problem.batch.seq_length);
+    for (Index time = 0; time < problem.batch.seq_length; ++time) {
       for (const Index start : starts) problem.mask.push_back(time >= start);
     }
-    if (dice.one_in(2)) problem.dropout = {0.5, dice.bits()};
+    if (dice.one_in(2)) problem.batch.dropout = {0.5, dice.bits()};
   });
 }
 

@@ -32,10 +32,9 @@ TEST(DropoutMask, IsTheOneThatBuiltInCellsTrainWith) {
   Dice dice(1);
   for (Config config : builtin_configs(9, 3)) {
     config.direction = static_cast<Direction>(dice.between(0, 2));
-    Problem problem(config, builtin_reference(config), 4, 3);
-    problem.dropout = {0.5, dice.bits(), 5, 9};
-    const Data data = random_data(problem, dice);
-    EXPECT_TRUE(matches_reference(problem, data, run(problem, data, {}), 1e-9, dice));
+    Example example = random_data(builtin_case(config, {4, 3}), dice);
+    example.problem.batch.dropout = {0.5, dice.bits(), 5, 9};
+    EXPECT_TRUE(matches_equations(example, computed(example, {kInDouble}), 1e-9, dice));
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "custom/define.hpp"
 #include "support/dice.hpp"
+#include "support/invoke.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -37,13 +38,10 @@ std::vector<T> evaluate(const Function& function, std::vector<T> x, Isa isa) {
     builder.update(builder.state("h", kWidth), function.ours(builder.x()));
   };
   EXPECT_STREQ(define(config, definition).message(), "");
-  const Batch batch{1, rows};
   std::vector<T> y(x.size());
-  std::vector<std::byte> workspace(workspace_bytes<T>(config, batch, Pass::kInference));
-  EXPECT_STREQ(
-      forward_inference<T>(config, batch, std::vector<T>(), {x}, {y}, workspace, {nullptr, 0, isa})
-          .message(),
-      "");
+  Arguments<T> arguments{config, {1, rows}, std::vector<T>(), {x}, {y}};
+  arguments.runtime.isa = isa;
+  EXPECT_STREQ(run_pass(Pass::kInference, arguments).message(), "");
   return y;
 }
 

@@ -12,7 +12,7 @@ namespace {
 using testing::ElementsAre;
 
 TEST(CustomParams, AreNamedInTheOrderOfTheirFirstUse) {
-  const Defined model(published_cell("sru"), {Cell::kCustom, 4, 6, 2});
+  const Case model = case_of(published_cell("sru"), {Cell::kCustom, 4, 6, 2});
   EXPECT_THAT(param_names(model.config), ElementsAre("w_n", "w_ih", "b_ih", "v", "w_x"));
   EXPECT_THAT(param_names(model.config, 1), ElementsAre("w_n", "w_ih", "b_ih", "v"));
   EXPECT_THAT(param_names(model.config, 2), ElementsAre());
@@ -28,14 +28,14 @@ TEST(CustomParams, AreNamedInTheOrderOfTheirFirstUse) {
 }
 
 TEST(Shapes, DescribeACellThatTheHostDoesNotKnow) {
-  const Defined zoneout(published_cell("zoneout_lstm"),
-                        {Cell::kCustom, 4, 6, 2, Direction::kBidirectional});
+  const Case zoneout =
+      case_of(published_cell("zoneout_lstm"), {Cell::kCustom, 4, 6, 2, Direction::kBidirectional});
   EXPECT_EQ(output_width(zoneout.config), 12);
   EXPECT_THAT(state_widths(zoneout.config), ElementsAre(6, 6));
   EXPECT_THAT(
       side_input_shapes(zoneout.config),
       ElementsAre(testing::FieldsAre("keep_h", 6, false), testing::FieldsAre("keep_c", 6, false)));
-  const Defined dropout(published_cell("variational_dropout_lstm"), {Cell::kCustom, 4, 6});
+  const Case dropout = case_of(published_cell("variational_dropout_lstm"), {Cell::kCustom, 4, 6});
   EXPECT_THAT(side_input_shapes(dropout.config), ElementsAre(testing::FieldsAre("mask", 6, true)));
 
   Config projected{Cell::kLstm, 4, 6};
@@ -48,7 +48,7 @@ TEST(Shapes, DescribeACellThatTheHostDoesNotKnow) {
 }
 
 TEST(Configs, KeepTheirCellAliveAndNoLonger) {
-  Config copy = Defined(published_cell("sru"), {Cell::kCustom, 4, 6}).config;
+  Config copy = case_of(published_cell("sru"), {Cell::kCustom, 4, 6}).config;
   const std::weak_ptr cell = copy.custom_cell;
   EXPECT_THAT(param_names(copy), ElementsAre("w_n", "w_ih", "b_ih", "v", "w_x"));
   EXPECT_EQ(cell.use_count(), 1);
@@ -58,7 +58,7 @@ TEST(Configs, KeepTheirCellAliveAndNoLonger) {
 
 TEST(CustomParams, TileTheFlatArray) {
   for (const Published& published : published_cells()) {
-    const Defined model(published, {Cell::kCustom, 4, 6, 3, Direction::kBidirectional});
+    const Case model = case_of(published, {Cell::kCustom, 4, 6, 3, Direction::kBidirectional});
     std::vector<int> owners(param_count(model.config));
     for (Index index = 0; index < 6; ++index) {
       for (const std::string& name : param_names(model.config, index / 2)) {
@@ -74,7 +74,7 @@ TEST(CustomParams, TileTheFlatArray) {
 TEST(CustomParams, HoldNoWeightsThatTheEquationsLack) {
   constexpr std::size_t kI = 5, kH = 12;
   const auto count = [](const char* name) {
-    return param_count(Defined(published_cell(name), {Cell::kCustom, kI, kH}).config);
+    return param_count(case_of(published_cell(name), {Cell::kCustom, kI, kH}).config);
   };
   EXPECT_EQ(count("min_gru"), 2 * kH * (kI + 1));
   EXPECT_EQ(count("min_lstm"), 3 * kH * (kI + 1));
@@ -84,8 +84,8 @@ TEST(CustomParams, HoldNoWeightsThatTheEquationsLack) {
 }
 
 TEST(CustomParams, StartFromTheirInitialValuesOrAtRandom) {
-  const Defined model(published_cell("layer_norm_lstm"),
-                      {Cell::kCustom, 4, 16, 3, Direction::kBidirectional});
+  const Case model = case_of(published_cell("layer_norm_lstm"),
+                             {Cell::kCustom, 4, 16, 3, Direction::kBidirectional});
   Values flat(param_count(model.config), 9);
   ASSERT_TRUE(init_params<double>(model.config, flat, 1).ok());
   for (Index index = 0; index < 6; ++index) {
@@ -105,7 +105,7 @@ TEST(CustomParams, StartFromTheirInitialValuesOrAtRandom) {
 }
 
 TEST(CustomParams, WithoutInitialValuesStartAsTheBuiltInOnes) {
-  const Defined model(published_cell("gru"), {Cell::kCustom, 4, 6, 2});
+  const Case model = case_of(published_cell("gru"), {Cell::kCustom, 4, 6, 2});
   Values custom(param_count(model.config)), builtin = custom;
   ASSERT_TRUE(init_params<double>(model.config, custom, 5).ok());
   ASSERT_TRUE(init_params<double>({Cell::kGru, 4, 6, 2}, builtin, 5).ok());

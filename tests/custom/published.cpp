@@ -141,7 +141,7 @@ std::array<Row, 4> slstm_preactivations(Step& s, const Row& h, Index heads) {
 }
 
 /// The paper's stabilised form. The first step, the bound on f' and that on n are FlashRNN's.
-Reference slstm(Index heads) {
+Equations slstm(Index heads) {
   return [heads](Step& s) {
     const Row h = state(s, "h"), c = state(s, "c"), n = state(s, "n"), m = state(s, "m");
     const auto [log_i, f, z, o] = slstm_preactivations(s, h, heads);
@@ -194,10 +194,10 @@ const Published& published_cell(const std::string& name) {
   throw std::logic_error("no such cell: " + name);
 }
 
-Defined::Defined(const Published& published, const Config& sizes)
-    : config(sizes), reference(published.reference) {
-  const Status status = define(config, published.definition);
+Case case_of(const Published& cell, Config sizes, const Batch& batch) {
+  const Status status = define(sizes, cell.definition);
   if (!status.ok()) throw std::logic_error(status.message());
+  return case_of(sizes, cell.equations, batch);
 }
 
 }  // namespace rnnkit::test::dual

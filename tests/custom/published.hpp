@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "custom/define.hpp"
-#include "custom/harness.hpp"
+#include "custom/unrolled.hpp"
 
 namespace rnnkit::test::dual {
 
 struct Published {
   std::string name;
   Definition definition;
-  Reference reference;
+  Equations equations;
 };
 
 inline std::ostream& operator<<(std::ostream& out, const Published& cell) {
@@ -27,16 +27,7 @@ const Published& published_cell(const std::string& name);
 /// The sLSTM as it is without a stabiliser. From states of zero, it has the same h.
 void plain_slstm(Step& s);
 
-/// A cell that is defined for some sizes.
-struct Defined {
-  Defined(const Published& published, const Config& sizes);
-
-  Problem problem(Index steps, Index sequences) const {
-    return {config, reference, steps, sequences};
-  }
-
-  Config config;
-  Reference reference;
-};
+/// Defines the cell for these sizes.
+Case case_of(const Published& cell, Config sizes, const Batch& batch = {});
 
 }  // namespace rnnkit::test::dual

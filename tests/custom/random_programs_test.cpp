@@ -17,11 +17,11 @@ void check_seed(unsigned seed) {
                 dice.pick(std::array<Index, 5>{3, 8, 16, 33, 48}), dice.between(1, 3),
                 static_cast<Direction>(dice.between(0, 2))};
   config.sum_directions = config.direction == Direction::kBidirectional && dice.one_in(3);
-  const Defined model(random_cell(seed), config);
   // Now and then, enough rows for several chunks and segments.
   const bool is_large = dice.one_in(12);
   const Index steps = is_large ? dice.between(4, 6) : dice.between(0, 5);
-  Problem problem = model.problem(steps, is_large ? dice.between(60, 140) : dice.between(1, 6));
+  Case problem = case_of(random_cell(seed), config,
+                         {steps, is_large ? dice.between(60, 140) : dice.between(1, 6)});
   draw_batch(problem, dice);
   expect_right_in_every_way(problem, dice);
 }
@@ -30,12 +30,11 @@ TEST(RandomPrograms, AgreeWithTheReference) {
   for (unsigned seed = 0; seed < 200 && !HasFailure(); ++seed) check_seed(seed);
 }
 
-template <class Equations>
-void check_equations(const Equations& write) {
-  Config config{Cell::kCustom, 5, 3};
-  ASSERT_STREQ(define(config, write).message(), "");
+template <class Write>
+void check_equations(const Write& write) {
   Dice dice(1);
-  expect_right_in_every_way(Problem(config, write, 3, 2), dice);
+  expect_right_in_every_way(case_of(Published{"", write, write}, {Cell::kCustom, 5, 3}, {3, 2}),
+                            dice);
 }
 
 TEST(ManyOverlappingSlices, AgreeWithTheReference) {

@@ -1,6 +1,7 @@
 #include "custom/unrolled.hpp"
 
 #include <algorithm>
+#include <map>
 #include <stdexcept>
 #include <utility>
 
@@ -16,7 +17,7 @@ Row zeros(Index width) {
 /// Takes a step on zeros, and notes what it declares.
 class Survey final : public Step {
  public:
-  explicit Survey(Problem& problem) : problem_(problem) {}
+  explicit Survey(Case& problem) : problem_(problem) {}
 
   Index hidden_size() const override { return problem_.config.hidden_size; }
   Index layer() const override { return 0; }
@@ -43,29 +44,29 @@ class Survey final : public Step {
     return zeros(declared.width);
   }
 
-  Problem& problem_;
+  Case& problem_;
 };
 
 class Unrolling final : public Step {
  public:
-  Unrolling(const Problem& problem, const Tensors& inputs, const Tensors& direction)
+  Unrolling(const Case& problem, const Data& inputs, const Data& direction)
       : problem_(problem), config_(problem.config), inputs_(inputs), direction_(direction) {
-    for (Tensors* outputs : {&result_.values, &result_.slopes}) {
-      (*outputs)["y"].resize(size(problem.steps * problem.sequences * problem.y_width()));
-      for (std::size_t state = 0; state < problem.states.size(); ++state)
-        (*outputs)[state_name(state)].resize(inputs.at(state_name(state)).size());
+    for (const Output output : problem.outputs()) {
+      if (!is_gradient(output) && problem.computes(output))
+        result_.values[output].resize(problem.size(output));
     }
+    result_.slopes = result_.values;
   }
 
   Unrolled run() {
-    std::vector<Values> factors(size(config_.num_layers - 1), result_.values["y"]);
-    Batch batch{problem_.steps, problem_.sequences};
-    batch.dropout = problem_.dropout;
+    std::vector<Values> factors(size(config_.num_layers - 1), result_.values[kY]);
+    Batch batch{problem_.batch.seq_length, problem_.batch.batch_size};
+    batch.dropout = problem_.batch.dropout;
     for (layer_ = 0; layer_ + 1 < config_.num_layers; ++layer_) {
       if (!dropout_mask<double>(config_, batch, layer_, factors[size(layer_)]).ok())
         throw std::logic_error("no dropout mask");
     }
-    for (sequence_ = 0; sequence_ < problem_.sequences; ++sequence_) run_sequence(factors);
+    for (sequence_ = 0; sequence_ < problem_.batch.batch_size; ++sequence_) run_sequence(factors);
     return result_;
   }
 
@@ -77,14 +78,17 @@ class Unrolling final : public Step {
     new_[name] = next + zeros(old_.at(name).width());
   }
   Row step_input(const std::string& name, Index width) override {
-    return read(name, ((index() * problem_.steps + time_) * problem_.sequences + sequence_) * width,
-                width);
+    return read(
+        side(name),
+        ((index() * problem_.batch.seq_length + time_) * problem_.batch.batch_size + sequence_) *
+            width,
+        width);
   }
   Row sequence_input(const std::string& name, Index width) override {
-    return read(name, state_row() * width, width);
+    return read(side(name), state_row() * width, width);
   }
   Row vector(const std::string& name, Index width) override {
-    return read("params", find(name, width, 1), width);
+    return read(kParams, find(name, width, 1), width);
   }
   Row product(const std::string& name, const Row& operand, Index rows, Index blocks) override {
     const Index k = operand.width() / blocks;
@@ -93,7 +97,7 @@ class Unrolling final : public Step {
     for (Index row = 0; row < rows; ++row) {
       if (row % block_rows == 0)
         part = rounded_for_product(operand.slice(row / block_rows * k, k), block_rows);
-      const Row weights = rounded_for_product(read("params", first + row * k, k), block_rows);
+      const Row weights = rounded_for_product(read(kParams, first + row * k, k), block_rows);
       Number& total = result.numbers[size(row)];
       for (Index column = 0; column < k; ++column) {
         const Number w = weights.numbers[size(column)], v = part.numbers[size(column)];
@@ -106,8 +110,8 @@ class Unrolling final : public Step {
 
  private:
   Index index() const { return layer_ * problem_.directions() + way_; }
-  Index state_row() const { return index() * problem_.sequences + sequence_; }
-  Index row_at(Index time) const { return time * problem_.sequences + sequence_; }
+  Index state_row() const { return index() * problem_.batch.batch_size + sequence_; }
+  Index row_at(Index time) const { return time * problem_.batch.batch_size + sequence_; }
 
   Index find(const std::string& name, Index rows, Index columns) const {
     const Block block = named_block(config_, layer_, way_, name.c_str());
@@ -115,28 +119,33 @@ class Unrolling final : public Step {
     return block.offset;
   }
 
-  Row read(const std::string& name, Index first, Index count) const {
-    const Values& values = inputs_.at(name);
-    const auto moving = direction_.find(name);
+  Input side(const std::string& name) const {
+    std::size_t number = 0;
+    while (problem_.side_inputs.at(number).name != name) ++number;
+    return nth(kSide, number);
+  }
+
+  Row read(Input input, Index first, Index count) const {
+    const Values& values = inputs_[input];
+    const Values& moving = direction_[input];
     Row row = zeros(count);
-    for (std::size_t at = size(first); at < size(first + count); ++at)
-      row.numbers[at - size(first)] = {values[at],
-                                       moving == direction_.end() ? 0 : moving->second[at]};
+    for (std::size_t at = size(first); at < size(first + count) && !values.empty(); ++at)
+      row.numbers[at - size(first)] = {values[at], moving.empty() ? 0 : moving[at]};
     return row;
   }
 
-  void write(const std::string& name, Index row, const Row& values) {
+  void write(Output output, Index row, const Row& values) {
     for (Index column = 0; column < values.width(); ++column) {
-      result_.values[name][size(row * values.width() + column)] = values.at(column).value;
-      result_.slopes[name][size(row * values.width() + column)] = values.at(column).slope;
+      result_.values[output][size(row * values.width() + column)] = values.at(column).value;
+      result_.slopes[output][size(row * values.width() + column)] = values.at(column).slope;
     }
   }
 
   void run_sequence(const std::vector<Values>& factors) {
     std::map<Index, Row> rows;  // By time.
-    for (Index time = 0; time < problem_.steps; ++time) {
+    for (Index time = 0; time < problem_.batch.seq_length; ++time) {
       if (problem_.is_live(time, sequence_))
-        rows[time] = read("x", row_at(time) * config_.input_size, config_.input_size);
+        rows[time] = read(kX, row_at(time) * config_.input_size, config_.input_size);
     }
     for (layer_ = 0; layer_ < config_.num_layers; ++layer_) {
       std::map<Index, Row> outputs;
@@ -147,7 +156,7 @@ class Unrolling final : public Step {
       }
       rows = outputs;
       for (auto& [time, row] : rows) {
-        if (layer_ + 1 == config_.num_layers) write("y", row_at(time), row);
+        if (layer_ + 1 == config_.num_layers) write(kY, row_at(time), row);
         for (Index unit = 0; unit < row.width() && layer_ + 1 < config_.num_layers; ++unit) {
           const double factor = factors[size(layer_)][size(row_at(time) * row.width() + unit)];
           row.numbers[size(unit)] = {row.at(unit).value * factor, row.at(unit).slope * factor};
@@ -160,7 +169,7 @@ class Unrolling final : public Step {
     const std::vector<Declared>& states = problem_.states;
     for (std::size_t state = 0; state < states.size(); ++state)
       old_[states[state].name] =
-          read(state_name(state), state_row() * states[state].width, states[state].width);
+          read(nth(kHx, state), state_row() * states[state].width, states[state].width);
     std::vector<std::pair<Index, Row>> order(inputs.begin(), inputs.end());
     const bool is_reversed = way_ == 1 || config_.direction == Direction::kReverse;
     if (is_reversed) std::reverse(order.begin(), order.end());
@@ -174,19 +183,19 @@ class Unrolling final : public Step {
       }
       time_ = time;
       x_ = row;
-      problem_.reference(*this);
+      problem_.equations(*this);
       old_ = new_;
       outputs[time] = old_[states[0].name];
     }
     for (std::size_t state = 0; state < states.size(); ++state)
-      write(state_name(state), state_row(), old_[states[state].name]);
+      write(nth(kHy, state), state_row(), old_[states[state].name]);
     return outputs;
   }
 
-  const Problem& problem_;
+  const Case& problem_;
   const Config& config_;
-  const Tensors& inputs_;
-  const Tensors& direction_;
+  const Data& inputs_;
+  const Data& direction_;
   Unrolled result_;
   Index sequence_ = 0, layer_ = 0, way_ = 0, time_ = 0;
   Row x_;
@@ -195,26 +204,17 @@ class Unrolling final : public Step {
 
 }  // namespace
 
-std::string state_name(std::size_t state) { return "state" + std::to_string(state); }
-
-Problem::Problem(const Config& model, Reference step, Index seq_length, Index batch_size)
-    : config(model), reference(std::move(step)), steps(seq_length), sequences(batch_size) {
-  Survey survey(*this);
-  reference(survey);
+Case case_of(const Config& config, const Equations& equations, const Batch& batch) {
+  Case problem{config, batch};
+  problem.equations = equations;
+  Survey survey(problem);
+  equations(survey);
+  return problem;
 }
 
-Index Problem::length(Index sequence) const {
-  return lengths.empty() ? steps : lengths[size(sequence)];
-}
-
-bool Problem::is_live(Index time, Index sequence) const {
-  return time < length(sequence) && (mask.empty() || mask[size(time * sequences + sequence)] != 0);
-}
-
-Unrolled unroll(const Problem& problem, const Tensors& inputs, const Tensors& direction,
-                const Rounding& how) {
+Unrolled unroll(const Case& problem, const Data& data, const Data& direction, const Rounding& how) {
   rounding = how;
-  return Unrolling(problem, inputs, direction).run();
+  return Unrolling(problem, data, direction).run();
 }
 
 }  // namespace rnnkit::test::dual

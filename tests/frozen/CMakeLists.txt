@@ -12,8 +12,10 @@ add_test(NAME frozen.one_header COMMAND_EXPAND_LISTS
   COMMAND "${CMAKE_CXX_COMPILER}" -std=c++17 -fsyntax-only "-I${PROJECT_SOURCE_DIR}/include"
     "-isystem$<JOIN:${eigen},;-isystem>" "${CMAKE_CURRENT_SOURCE_DIR}/names/one_header.cpp")
 
-add_executable(rnnkit_frozen_results calls.cpp cases.cpp results.cpp)
+add_executable(rnnkit_frozen_results cases.cpp results.cpp)
+target_compile_options(rnnkit_frozen_results PRIVATE -O0)
 target_compile_definitions(rnnkit_frozen_results PRIVATE
   "RNNKIT_FROZEN_DATA=\"${CMAKE_CURRENT_SOURCE_DIR}/data\"")
-target_link_libraries(rnnkit_frozen_results PRIVATE rnnkit_compiled rnnkit_warnings GTest::gtest_main)
+target_link_libraries(rnnkit_frozen_results PRIVATE
+  rnnkit_native_calls rnnkit_test_support rnnkit_compiled)
 add_test(NAME frozen.values COMMAND rnnkit_frozen_results)

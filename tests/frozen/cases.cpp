@@ -1,19 +1,19 @@
-#include "cases.hpp"
+#include "frozen/cases.hpp"
 
 #include <utility>
 
-namespace rnnkit::frozen {
+namespace rnnkit::test {
 namespace {
 
 using Kind = ActivationKind;
 
-Case tiny(const std::string& name, Cell cell) { return {name, {cell, 2, 3}, {3, 2}}; }
+NamedCase tiny(const std::string& name, Cell cell) { return {{{cell, 2, 3}, {3, 2}}, name}; }
 
 /// The four cells and the two forms of them that have other products.
-std::vector<Case> plain_cells() {
-  Case projected = tiny("lstm_projected", Cell::kLstm);
+std::vector<NamedCase> plain_cells() {
+  NamedCase projected = tiny("lstm_projected", Cell::kLstm);
   projected.config.projection_size = 2;
-  Case reset_before = tiny("gru_reset_before", Cell::kGru);
+  NamedCase reset_before = tiny("gru_reset_before", Cell::kGru);
   reset_before.config.gru_reset_before = true;
   return {tiny("relu", Cell::kRnnRelu),
           tiny("tanh", Cell::kRnnTanh),
@@ -24,56 +24,56 @@ std::vector<Case> plain_cells() {
 }
 
 /// Appends a copy of `base` for the caller to change.
-Case& add(std::vector<Case>& cases, Case base, const std::string& suffix) {
+NamedCase& add(std::vector<NamedCase>& cases, NamedCase base, const std::string& suffix) {
   base.name += "." + suffix;
   return cases.emplace_back(std::move(base));
 }
 
-void make_stack(Case& which, Direction direction) {
+void make_stack(NamedCase& which, Direction direction) {
   which.config.num_layers = 2;
   which.config.direction = direction;
 }
 
-void add_model_options(std::vector<Case>& cases, const Case& cell) {
+void add_model_options(std::vector<NamedCase>& cases, const NamedCase& cell) {
   add(cases, cell, "no_bias").config.bias = Bias::kNone;
   add(cases, cell, "input_bias").config.bias = Bias::kInput;
 
-  Case& mixed = add(cases, cell, "ragged_bidirectional_stack");
+  NamedCase& mixed = add(cases, cell, "ragged_bidirectional_stack");
   make_stack(mixed, Direction::kBidirectional);
   mixed.lengths = {2, 3};
   mixed.resets = {0, 0, 0, 0, 0, 1};
 }
 
-void add_batch_options(std::vector<Case>& cases, const Case& cell) {
+void add_batch_options(std::vector<NamedCase>& cases, const NamedCase& cell) {
   add(cases, cell, "reverse").config.direction = Direction::kReverse;
   add(cases, cell, "resets").resets = {1, 0, 0, 1, 0, 0};
 
-  Case& batch_major = add(cases, cell, "batch_major");
-  batch_major.shape = {3, 3, Layout::kBatchMajor};
+  NamedCase& batch_major = add(cases, cell, "batch_major");
+  batch_major.batch = {3, 3, Layout::kBatchMajor};
   batch_major.lengths = {2, 0, 3};
 
-  Case& packed = add(cases, cell, "packed");
-  packed.shape = {3, 3, Layout::kPacked};
+  NamedCase& packed = add(cases, cell, "packed");
+  packed.batch = {3, 3, Layout::kPacked};
   packed.lengths = {3, 2, 1};
 
-  Case& dropout = add(cases, cell, "dropout");
+  NamedCase& dropout = add(cases, cell, "dropout");
   make_stack(dropout, Direction::kForward);
-  dropout.shape.dropout = {0.4, 0x123456789abcdefU, 5, 7};
+  dropout.batch.dropout = {0.4, 0x123456789abcdefU, 5, 7};
 
   // An interval is rounded up to 256 rows, so it takes more than that to recompute anything.
-  Case& checkpoints = add(cases, cell, "checkpoints");
+  NamedCase& checkpoints = add(cases, cell, "checkpoints");
   checkpoints.config.input_size = checkpoints.config.hidden_size = 1;
-  checkpoints.shape = {66, 4};
-  checkpoints.shape.checkpoint_interval = 1;
+  checkpoints.batch = {66, 4};
+  checkpoints.batch.checkpoint_interval = 1;
 }
 
-void add_cell_options(std::vector<Case>& cases) {
-  for (const Case& cell : plain_cells()) {
+void add_cell_options(std::vector<NamedCase>& cases) {
+  for (const NamedCase& cell : plain_cells()) {
     // Low enough to clip some sums, and high enough to leave others.
     add(cases, cell, "gate_clip").config.gate_clip = cell.name == "relu" ? 0.2 : 0.4;
   }
 
-  const Case lstm = tiny("lstm", Cell::kLstm);
+  const NamedCase lstm = tiny("lstm", Cell::kLstm);
   add(cases, lstm, "peephole").config.peephole = true;
   add(cases, lstm, "coupled_gates").config.coupled_gates = true;
   Config& clipped = add(cases, lstm, "cell_clip").config;
@@ -88,7 +88,7 @@ void add_cell_options(std::vector<Case>& cases) {
   all.cell_clip_max = 0.3;
 }
 
-void add_activations(std::vector<Case>& cases) {
+void add_activations(std::vector<NamedCase>& cases) {
   const std::pair<const char*, Activation> activations[] = {
       {"sigmoid", {Kind::kSigmoid}},
       {"tanh", {Kind::kTanh}},
@@ -107,7 +107,7 @@ void add_activations(std::vector<Case>& cases) {
     add(cases, tiny("vanilla", cell), label).config.activations[0][0] = activation;
   }
 
-  for (const Case& cell : {tiny("lstm", Cell::kLstm), tiny("gru", Cell::kGru)}) {
+  for (const NamedCase& cell : {tiny("lstm", Cell::kLstm), tiny("gru", Cell::kGru)}) {
     Config& config = add(cases, cell, "activations").config;
     config.direction = Direction::kBidirectional;
     config.activations[0][0] = {Kind::kHardSigmoid};
@@ -119,9 +119,9 @@ void add_activations(std::vector<Case>& cases) {
 
 }  // namespace
 
-std::vector<Case> recorded_cases() {
-  std::vector<Case> cases = plain_cells();
-  for (const Case& cell : plain_cells()) add_model_options(cases, cell);
+std::vector<NamedCase> recorded_cases() {
+  std::vector<NamedCase> cases = plain_cells();
+  for (const NamedCase& cell : plain_cells()) add_model_options(cases, cell);
   add_batch_options(cases, tiny("lstm", Cell::kLstm));
   add_batch_options(cases, tiny("gru", Cell::kGru));
   add_cell_options(cases);
@@ -129,4 +129,4 @@ std::vector<Case> recorded_cases() {
   return cases;
 }
 
-}  // namespace rnnkit::frozen
+}  // namespace rnnkit::test

@@ -1,104 +1,110 @@
 // The library still gives the results that release 1.0 gave.
 #include <algorithm>
-#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <sstream>
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
-#include "records.hpp"
+#include "frozen/cases.hpp"
+#include "support/call.hpp"
+#include "support/compare.hpp"
 
-namespace rnnkit::frozen {
+namespace rnnkit::test {
 namespace {
 
-/// Absolute for outputs, and relative to the largest element for gradients.
-struct Bounds {
-  double output;
-  double gradient;
-};
+/// Tensors by name, each in its batch's layout.
+using Record = std::map<std::string, Values>;
 
+/// Each line of a file in data/ is a record's name, a tensor's name, and then hexadecimal words:
+/// the IEEE 754 bits of each value.
 template <class T>
-constexpr Bounds kBounds = std::is_same_v<T, float> ? Bounds{4e-6, 5e-6} : Bounds{1e-12, 1e-12};
-
-/// Wide enough for another scheme of rounding.
-constexpr Bounds kInt8Bounds{0.025, 0};
-
-Records stored(const std::string& stem) { return read_records(RNNKIT_FROZEN_DATA, stem); }
-
-template <class T>
-Tensors<T> stored_inputs(const Case& which) {
-  static const Tensors<double> shared = from_words<double>(stored("inputs").at("shared"));
-  return inputs_from<T>(shared, which);
+std::map<std::string, Record> read_records(const std::string& stem) {
+  std::ifstream file(RNNKIT_FROZEN_DATA "/" + stem + ".txt");
+  std::map<std::string, Record> records;
+  for (std::string line, record, key; std::getline(file, line);) {
+    std::istringstream fields(line);
+    fields >> record >> key >> std::hex;
+    for (std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t> word = 0;
+         fields >> word;) {
+      T value = 0;
+      std::memcpy(&value, &word, sizeof value);
+      records[record][key].push_back(value);
+    }
+  }
+  return records;
 }
 
-std::vector<Isa> every_isa() {
-  std::vector<Isa> isas;
-  for (const Isa isa : {Isa::kBest, Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
-    if (supported(isa)) isas.push_back(isa);
+/// From the start of a stored tensor.
+Values canonical(const Case& problem, Input like, const Values& stored) {
+  Values values(problem.size(like));
+  for (const Run& run : place(problem, like, 0).runs) {
+    for (Index index = 0; index < run.count; ++index)
+      values[static_cast<std::size_t>(run.canonical + index)] =
+          stored.at(static_cast<std::size_t>(run.stored + index));
   }
-  return isas;
+  return values;
 }
 
-/// Calls verdict(call, results) for each way to compute what run_training() recorded.
-template <class T, class Verdict>
-void for_each_call(const Case& which, const Tensors<T>& in, Isa isa, const Verdict& verdict) {
-  SCOPED_TRACE(which.name + " on " + name(isa));
-  verdict("training", run_training(which, in, isa));
-  if (which.shape.checkpoint_interval == 0) {
-    verdict("split backward", run_training(which, in, isa, Backward::kSplit));
-  }
-  if (which.shape.dropout.rate == 0) {
-    verdict("inference", run_inference(which, in, isa));
-    verdict("prepacked", run_prepacked(which, in, isa, Precision::kFull));
-  }
-}
-
-template <class T>
-void expect_within(Bounds bounds, const char* call, const Tensors<T>& got, const Words& record) {
-  const Tensors<T> expected = from_words<T>(record);
-  for (const auto& [key, values] : got) {
-    const std::vector<T>& wanted = expected.at(key);
-    ASSERT_EQ(values.size(), wanted.size()) << call << ": " << key;
-    double largest = 0;
-    for (const double value : wanted) largest = std::max(largest, std::abs(value));
-    const double bound = key[0] == 'd' ? bounds.gradient * largest : bounds.output;
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      ASSERT_NEAR(values[i], wanted[i], bound) << call << ": " << key << "[" << i << "]";
+/// Calls check(example, isa) for each case, with the results of one file, on each instruction set.
+template <class T, class Check>
+void for_each_record(const std::string& stem, bool has_gradients, const Check& check) {
+  const Record inputs = read_records<double>("inputs").at("shared");
+  const auto records = read_records<T>(stem);
+  ASSERT_EQ(records.size(), recorded_cases().size());
+  for (const NamedCase& problem : recorded_cases()) {
+    SCOPED_TRACE(problem.name);
+    Example example;
+    example.problem = static_cast<const Case&>(problem);
+    for (const Output output : kOutputs) {
+      const Input like = counterpart(output);
+      if (!problem.computes(output)) continue;
+      example.data[like] = canonical(problem, like, inputs.at(like == kParams ? "w" : name(like)));
+      if (is_gradient(output) && !has_gradients) continue;
+      const Values& stored = records.at(problem.name).at(like == kParams ? "dw" : name(output));
+      ASSERT_EQ(static_cast<Index>(stored.size()), place(problem, like, 0).size) << name(output);
+      example.expected[output] = canonical(problem, like, stored);
+    }
+    for (const Isa isa : {Isa::kBest, Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
+      if (supported(isa)) check(example, isa);
     }
   }
 }
 
 template <class T>
-void expect_stored_values() {
-  const Records records = stored(kScalarName<T>);
-  ASSERT_EQ(records.size(), recorded_cases().size());
-  for (const Case& which : recorded_cases()) {
-    for (const Isa isa : every_isa()) {
-      for_each_call(which, stored_inputs<T>(which), isa, [&](const char* call, const auto& got) {
-        expect_within(kBounds<T>, call, got, records.at(which.name));
-      });
-    }
-  }
+void expect_stored_values(const char* stem, Scalar scalar) {
+  for_each_record<T>(stem, true, [&](const Example& example, Isa isa) {
+    const Batch& batch = example.problem.batch;
+    Options options{{isa, scalar}};
+    EXPECT_TRUE(batch.dropout.rate == 0 ? matches_reference_in_every_pass(example, options)
+                                        : matches_reference(example, options));
+    options.split = batch.checkpoint_interval == 0;
+    EXPECT_TRUE(matches_reference(example, options));
+  });
 }
 
-void expect_stored_outputs(Precision precision, Bounds bounds) {
-  const Records records = stored(name(precision));
-  ASSERT_EQ(records.size(), recorded_cases().size());
-  for (const Case& which : recorded_cases()) {
+void expect_stored_outputs(Precision precision, double bound) {
+  for_each_record<float>(rnnkit::name(precision), false, [&](const Example& example, Isa isa) {
     // No bound on int8's error holds across a jump.
-    const bool jumps = which.config.activations[0][0].kind == ActivationKind::kThresholdedRelu;
-    if (jumps && precision == Precision::kInt8) continue;
-    for (const Isa isa : every_isa()) {
-      SCOPED_TRACE(which.name + " on " + name(isa));
-      const Tensors<float> got = run_prepacked(which, stored_inputs<float>(which), isa, precision);
-      expect_within(bounds, "prepacked", got, records.at(which.name));
+    if (precision == Precision::kInt8 && allowed_int8_error(example) == kInfinity) return;
+    const Results results = run(example, Options{{isa}}.prepacked_in(precision));
+    for (const Output output : kForwardOutputs) {
+      if (!example.problem.computes(output)) continue;
+      EXPECT_THAT(results[output],
+                  testing::Pointwise(testing::DoubleNear(bound), example.expected[output]))
+          << name(output) << " on " << rnnkit::name(isa);
     }
-  }
+  });
 }
 
-TEST(FrozenValues, Float) { expect_stored_values<float>(); }
-TEST(FrozenValues, Double) { expect_stored_values<double>(); }
-TEST(FrozenValues, Float16) { expect_stored_outputs(Precision::kFloat16, kBounds<float>); }
-TEST(FrozenValues, BFloat16) { expect_stored_outputs(Precision::kBFloat16, kBounds<float>); }
-TEST(FrozenValues, Int8) { expect_stored_outputs(Precision::kInt8, kInt8Bounds); }
+TEST(FrozenValues, Float) { expect_stored_values<float>("float", Scalar::kFloat); }
+TEST(FrozenValues, Double) { expect_stored_values<double>("double", Scalar::kDouble); }
+TEST(FrozenValues, Float16) { expect_stored_outputs(Precision::kFloat16, 4e-6); }
+TEST(FrozenValues, BFloat16) { expect_stored_outputs(Precision::kBFloat16, 4e-6); }
+// Wide enough for another scheme of rounding.
+TEST(FrozenValues, Int8) { expect_stored_outputs(Precision::kInt8, 0.025); }
 
 }  // namespace
-}  // namespace rnnkit::frozen
+}  // namespace rnnkit::test

@@ -1,9 +1,5 @@
 // A Stream gives the bits of one long call, however it is fed, and behaves as a value.
-#include "support/stream.hpp"
-
-#include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -11,89 +7,16 @@
 
 #include "support/executors.hpp"
 #include "support/kernel_test.hpp"
-#include "support/memory.hpp"
 #include "support/random_cases.hpp"
+#include "support/streamed.hpp"
 
 namespace rnnkit::test {
 namespace {
 
-using Floats = std::vector<float>;
 using testing::Each;
 using testing::HasSubstr;
 
-template <class T>
-std::vector<T> converted(const Values& values) {
-  std::vector<T> result;
-  for (const double value : values) result.push_back(static_cast<T>(value));
-  return result;
-}
-
-template <class T>
-Values values_of(Span<T> span) {
-  return Values(span.data, span.data + span.count);
-}
-
-/// Feeds the example in pieces of random length, and compares everything with one call.
-template <class T>
-void expect_one_long_call(const Example& example, const Options& options, Dice& dice) {
-  const Case& problem = example.problem;
-  SCOPED_TRACE(testing::Message() << problem << ", " << options);
-  const Index sequences = problem.batch.batch_size;
-  Config config = problem.config;
-  config.precision = options.precision;
-  Runtime runtime = options.runtime;
-  runtime.isa = options.target.isa;
-  Stream<T> stream;
-  ASSERT_STREQ(
-      open(stream, config, converted<T>(example.data[kParams]), {sequences, runtime}).message(),
-      "");
-
-  const double* hx = example.data[kHx].data();
-  const double* cx = example.data[kCx].data();
-  for (Index row = 0; row < config.num_layers * sequences; ++row) {
-    const Span<T> h = stream.h(row / sequences, row % sequences);
-    const Span<T> c = stream.c(row / sequences, row % sequences);
-    std::generate_n(h.data, h.count, [&] { return static_cast<T>(*hx++); });
-    std::generate_n(c.data, c.count, [&] { return static_cast<T>(*cx++); });
-  }
-
-  const Index x_step = sequences * config.input_size;
-  const Index y_step = sequences * problem.width(kDy);
-  const Index steps = problem.batch.seq_length;
-  std::vector<T> x = converted<T>(example.data[kX]);
-  std::vector<T> apart(static_cast<std::size_t>(steps * y_step));
-  std::vector<T>& y = x_step == y_step ? x : apart;
-  for (Index step = 0, count = 0; step < steps; step += count) {
-    count = std::min(steps - step, dice.between(0, dice.one_in(3) ? steps : 3));
-    stream.process(x.data() + step * x_step, y.data() + step * y_step, count);
-  }
-
-  Values hy, cy;
-  for (Index row = 0; row < config.num_layers * sequences; ++row) {
-    for (const double value : values_of(stream.h(row / sequences, row % sequences)))
-      hy.push_back(value);
-    for (const double value : values_of(stream.c(row / sequences, row % sequences)))
-      cy.push_back(value);
-  }
-  // Training never takes the fused kernels.
-  const bool is_full = options.precision == Precision::kFull;
-  const Results expected = run(example, is_full ? options.with(Pass::kForwardTraining) : options);
-  EXPECT_TRUE(same_bits(Values(y.begin(), y.end()), expected[kY]));
-  EXPECT_TRUE(same_bits(hy, expected[kHy]));
-  if (config.cell == Cell::kLstm) {
-    EXPECT_TRUE(same_bits(cy, expected[kCy]));
-  }
-}
-
-class Streams : public KernelTest {
- protected:
-  static void expect_same(const Case& problem, const Options& how, Dice& dice) {
-    const Example example = data_for(problem);
-    if (how.target.scalar == Scalar::kFloat) return expect_one_long_call<float>(example, how, dice);
-    expect_one_long_call<double>(example, how, dice);
-  }
-};
-
+using Streams = KernelTest;
 RNNKIT_RUN_ON_EVERY_KERNEL(Streams);
 
 TEST_P(Streams, HaveTheBitsOfOneLongCallAtEverySize) {
@@ -102,7 +25,7 @@ TEST_P(Streams, HaveTheBitsOfOneLongCallAtEverySize) {
     const Index inputs = dice.one_in(2) ? units : dice.between(1, 70);
     const Index sequences = dice.one_in(2) ? 1 : dice.between(2, 5);
     const Shape shape{units < 30 ? 37 : 5, sequences, inputs, units, dice.between(1, 3)};
-    expect_same(make_case(cell(), shape), options(), dice);
+    expect_bits_of_one_call(data_for(make_case(cell(), shape)), options(), dice);
   }
 }
 
@@ -171,11 +94,12 @@ TEST_P(Streams, HaveThemWithEachOptionAndOnThreads) {
   Dice dice(target_number());
   ThreadExecutor threads(3);
   for (const Case& problem : with_each_option(make_case(cell(), {6, 2, 3, 18, 2}))) {
-    if (problem.config.direction != Direction::kForward) continue;
-    expect_same(problem, options().with(dice.one_in(2) ? eager(threads) : Runtime{}), dice);
+    expect_bits_of_one_call(data_for(problem),
+                            options().with(dice.one_in(2) ? eager(threads) : Runtime{}), dice);
   }
-  expect_same(make_case(cell(), {2100, 1, 1, 2, 2}), options().with(eager(threads)), dice);
-  expect_same(make_case(cell(), {3, 1, 1030, 2}), options(), dice);
+  expect_bits_of_one_call(data_for(make_case(cell(), {2100, 1, 1, 2, 2})),
+                          options().with(eager(threads)), dice);
+  expect_bits_of_one_call(data_for(make_case(cell(), {3, 1, 1030, 2})), options(), dice);
 }
 
 using NarrowStreams = Streams;
@@ -185,7 +109,8 @@ TEST_P(NarrowStreams, HaveThemInEachPrecision) {
   Dice dice(target_number());
   for (const Precision precision : kNarrowPrecisions) {
     for (const Shape& shape : {Shape{5, 1, 3, 9, 2}, Shape{5, 1, 40, 9}, Shape{4, 2, 3, 35, 2}})
-      expect_same(make_case(cell(), shape), options().prepacked_in(precision), dice);
+      expect_bits_of_one_call(data_for(make_case(cell(), shape)), options().prepacked_in(precision),
+                              dice);
   }
 }
 

@@ -2,8 +2,8 @@
 
 #include "custom/builtin.hpp"
 #include "custom/random_cell.hpp"
-#include "custom/streamed.hpp"
 #include "custom/verdicts.hpp"
+#include "support/streamed.hpp"
 
 namespace rnnkit::test::dual {
 namespace {
@@ -13,12 +13,12 @@ Index draw_units(Dice& dice) {
   return dice.one_in(16) ? dice.between(31, 52) : dice.between(1, dice.one_in(4) ? 20 : 6);
 }
 
-void check(const Config& config, const Reference& reference, Dice& dice) {
-  const bool is_wide = config.hidden_size > 20;
+void check(Case problem, Dice& dice) {
+  const bool is_wide = problem.config.hidden_size > 20;
   const bool has_chunks = !is_wide && dice.one_in(400);
-  Problem problem(config, reference, dice.between(has_chunks ? 4 : 0, is_wide ? 3 : 5),
-                  has_chunks ? dice.between(60, 140) : dice.between(1, is_wide ? 2 : 4));
-  if (config.direction == Direction::kForward && dice.one_in(3))
+  problem.batch = {dice.between(has_chunks ? 4 : 0, is_wide ? 3 : 5),
+                   has_chunks ? dice.between(60, 140) : dice.between(1, is_wide ? 2 : 4)};
+  if (problem.config.direction == Direction::kForward && dice.one_in(3))
     expect_bits_of_one_call(problem, dice);
   draw_batch(problem, dice);
   expect_right_under_guard_pages(problem, dice);
@@ -35,14 +35,13 @@ void expect_random_features_work(unsigned seed) {
   config.direction = static_cast<Direction>(dice.between(0, 2));
   config.sum_directions = config.direction == Direction::kBidirectional && dice.one_in(2);
   config.skip_input = !is_custom && dice.one_in(2);
-  if (!is_custom) return check(config, builtin_reference(config), dice);
+  if (!is_custom) return check(builtin_case(config, {}), dice);
 
   const bool is_published = dice.one_in(2);
   const Published cell = is_published ? dice.pick(published_cells()) : random_cell(seed);
   if (is_published) config.hidden_size = (units + 2) / 3 * 3;
   SCOPED_TRACE(cell.name);
-  const Defined model(cell, config);
-  check(model.config, model.reference, dice);
+  check(case_of(cell, config), dice);
 }
 
 }  // namespace rnnkit::test::dual

@@ -21,7 +21,7 @@
 #include <nlohmann/json.hpp>
 
 #include "peers/shipped_cells.hpp"
-#include "rnnkit/api.hpp"
+#include "support/invoke.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -105,9 +105,8 @@ class Replay {
   /// Returns the largest error.
   double run() {
     is_custom() ? place_weights() : import_weights();
-    clear_results();
-    require(forward_inference<T>(config_, batch_, params_, inputs(), outputs(),
-                                 workspace(Pass::kInference), runtime_));
+    std::vector<T> unused;
+    make_calls(Pass::kInference, unused);
     compare_results({"y", "hy", "cy", "ny", "my"});
     if (recorded_.contains("weight_grads")) train();
     return largest_error_;
@@ -157,35 +156,37 @@ class Replay {
     return tensors;
   }
 
-  void train() {
-    clear_results();
-    std::vector<std::byte> reserve(reserve_bytes<T>(config_, batch_));
-    require(forward_training<T>(config_, batch_, params_, inputs(), outputs(), reserve,
-                                workspace(Pass::kForwardTraining), runtime_));
+  void make_calls(Pass pass, std::vector<T>& grads) {
+    for (const auto& result : recorded_.at("expected").items()) {
+      tensors_[result.key()].assign(result.value().size(), std::numeric_limits<T>::quiet_NaN());
+    }
     constexpr GradReq kWrite = GradReq::kWrite;
     const auto grad = [&](const char* name) {
       return Grad<State<T>>(data(name), data(name) ? kWrite : GradReq::kNull);
     };
-    const Grad<State<T>> more_asked[] = {grad("dnx"), grad("dmx")};
+    const std::size_t more = data("ny") ? 2 : 0;  // The n and m of an sLSTM.
+    const State<const T> more_first[] = {data("nx"), data("mx")};
+    const State<T> more_last[] = {data("ny"), data("my")};
     const State<const T> more_given[] = {data("dny"), data("dmy")};
-    const InputGrads<T> input_grads{
-        {data("dx"), kWrite}, grad("dhx"), grad("dcx"), more(more_asked)};
+    const Grad<State<T>> more_asked[] = {grad("dnx"), grad("dmx")};
+    Arguments<T> arguments{config_, batch_, params_};
+    arguments.inputs = {data("x"), state("hx"), state("cx"), {more_first, more}};
+    arguments.outputs = {y(), state("hy"), state("cy"), {more_last, more}};
+    arguments.output_grads = {data("dy"), data("dhy"), data("dcy"), {more_given, more}};
+    arguments.input_grads = {{data("dx"), kWrite}, grad("dhx"), grad("dcx"), {more_asked, more}};
+    arguments.param_grads = {grads.data(), grads.size(), kWrite};
+    arguments.runtime = runtime_;
+    require(run_pass(pass, arguments));
+  }
+
+  void train() {
     std::vector<T> grads(params_.size());
-    require(backward<T>(config_, batch_, params_, data("x"),
-                        {data("dy"), data("dhy"), data("dcy"), more(more_given)}, input_grads,
-                        {grads.data(), grads.size(), kWrite}, reserve, workspace(Pass::kBackward),
-                        runtime_));
+    make_calls(Pass::kBackward, grads);
     compare_results({"y", "hy", "cy", "dx", "ny", "my", "dhx", "dcx", "dnx", "dmx"});
     const std::vector<std::vector<T>> weight_grads = exported(grads);
     for (std::size_t index = 0; index < weight_grads.size(); ++index) {
       compare(recorded_.at("weights").at(index).at("name"), weight_grads[index],
               recorded_.at("weight_grads").at(index));
-    }
-  }
-
-  void clear_results() {
-    for (const auto& result : recorded_.at("expected").items()) {
-      tensors_[result.key()].assign(result.value().size(), std::numeric_limits<T>::quiet_NaN());
     }
   }
 
@@ -223,33 +224,10 @@ class Replay {
     return {data("y"), strides.at(0), strides.at(1), strides.at(2)};
   }
 
-  /// The n and m of an sLSTM.
-  template <class View>
-  Span<const View> more(const View (&views)[2]) {
-    return {views, data("ny") ? std::size_t{2} : 0};
-  }
-
-  Inputs<T> inputs() {
-    more_inputs_[0] = data("nx");
-    more_inputs_[1] = data("mx");
-    return {data("x"), state("hx"), state("cx"), more(more_inputs_)};
-  }
-  Outputs<T> outputs() {
-    more_outputs_[0] = data("ny");
-    more_outputs_[1] = data("my");
-    return {y(), state("hy"), state("cy"), more(more_outputs_)};
-  }
-
-  std::vector<std::byte> workspace(Pass pass) const {
-    return std::vector<std::byte>(workspace_bytes<T>(config_, batch_, pass));
-  }
-
   const json& recorded_;
   Config config_;
   Places places_;
   SideInput attention_;
-  State<const T> more_inputs_[2];
-  State<T> more_outputs_[2];
   std::vector<std::int32_t> lengths_;
   Batch batch_;
   Runtime runtime_;

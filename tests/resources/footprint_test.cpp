@@ -20,7 +20,8 @@ namespace {
 
 constexpr std::size_t kStackBound = 32 << 10;
 
-using dual::Observer;
+/// Takes a call into the library, and must make it once.
+using Observer = std::function<void(const std::function<void()>&)>;
 
 /// Each buffer must be filled before it is read, so that the harness makes no call itself.
 template <class T>
@@ -93,26 +94,31 @@ void observe_random_calls(const Observer& observe) {
 /// Each shipped cell through every call, on every target.
 void observe_custom_calls(const Observer& observe) {
   Dice dice(2);
+  SerialExecutor serial;
   for (const dual::Published& published : dual::published_cells()) {
+    SCOPED_TRACE(published.name);
     for (const Isa isa : kIsas) {
       if (!supported(isa)) continue;
-      const dual::Defined model(
-          published, {Cell::kCustom, 33, 36, 2, static_cast<Direction>(dice.between(0, 2))});
-      dual::Problem problem = model.problem(4, dice.one_in(4) ? 140 : dice.between(1, 5));
-      dual::draw_batch(problem, dice);
-      problem.dropout = {};
-      const dual::Data data = dual::random_data(problem, dice);
-      for (const Pass pass :
-           {Pass::kInference, Pass::kPrepacked, Pass::kBackward, Pass::kBackwardData}) {
-        const bool trains = pass == Pass::kBackward || pass == Pass::kBackwardData;
-        dual::How how{!dice.one_in(3), Precision::kFull, isa, pass, dice.one_in(2) ? 1 : 4};
-        if (how.is_float && dice.one_in(2))
-          how.precision = trains ? Precision::kInt16 : dice.pick(kNarrowPrecisions);
-        how.checkpoint_interval = pass == Pass::kBackward ? dice.between(0, 1) : 0;
-        how.has_separate_params = dice.one_in(2);
-        how.observe = observe;
-        SCOPED_TRACE(testing::Message() << published << ", " << how);
-        dual::run(problem, data, how);
+      Case problem = dual::case_of(published, {Cell::kCustom, 33, 36, 2, dice.pick(kDirections)},
+                                   {4, dice.one_in(4) ? 140 : dice.between(1, 5)});
+      draw_batch(problem, dice);
+      Example example = example_without_reference(problem, Scalar::kFloat);
+      for (const Entries& entries :
+           {Entries{Entry::kInference},
+            {Entry::kPrepack, Entry::kPrepacked},
+            {Entry::kTraining, Entry::kBackward},
+            {Entry::kTraining, Entry::kBackwardData, Entry::kBackwardWeights}}) {
+        const bool is_float = !dice.one_in(3), trains = entries[0] == Entry::kTraining;
+        Options options = Options{{isa}}.with(dice.one_in(2) ? eager(serial) : Runtime{});
+        if (is_float && dice.one_in(2))
+          options = options.in(trains ? Precision::kInt16 : dice.pick(kNarrowPrecisions));
+        options.separate_params = dice.one_in(2);
+        if (options.separate_params)
+          options.tensor_requests.assign(problem.tensors().size(), GradReq::kWrite);
+        example.problem.batch.checkpoint_interval =
+            entries.back() == Entry::kBackward ? dice.between(0, 1) : 0;
+        (is_float ? observe_entries<float> : observe_entries<double>)(entries, example, options,
+                                                                      observe);
       }
     }
   }
@@ -133,35 +139,24 @@ TEST(Footprint, NoCallWithACustomCellAllocates) {
   observe_custom_calls([](const auto& call) { EXPECT_EQ(allocations_of(call), 0); });
 }
 
-TEST(Footprint, AnOpenStreamWithACustomCellAllocatesNothing) {
-  for (const dual::Published& published : dual::published_cells()) {
-    const dual::Defined model(published, {Cell::kCustom, 3, 12, 2});
-    Stream<float> stream;
-    ASSERT_TRUE(
-        open(stream, model.config, std::vector<float>(param_count(model.config)), {2}).ok());
-    std::vector<float> x(1000), y(1000);
-    const float* const sides[] = {x.data(), nullptr};
-    const auto use = [&] {
-      for (const Index steps : {1, 30, 2}) stream.process(x.data(), y.data(), steps, sides);
-      stream.reset();
-    };
-    EXPECT_EQ(allocations_of(use), 0) << published;
-  }
-}
-
 TEST(Footprint, AnOpenStreamAllocatesNothing) {
-  for (const Index sequences : {1, 9}) {
-    const Config config{Cell::kLstm, 3, 20, 2};
+  const auto expect_none = [](const Config& config, Index sequences) {
     Stream<float> stream;
     ASSERT_TRUE(open(stream, config, std::vector<float>(param_count(config)), {sequences}).ok());
     std::vector<float> x(1000), y(10000);
+    const float* const sides[] = {x.data(), nullptr};
     const auto use = [&] {
-      for (const Index steps : {1, 30, 2}) stream.process(x.data(), y.data(), steps);
+      for (const Index steps : {1, 30, 2}) stream.process(x.data(), y.data(), steps, sides);
       stream.reset(0);
       stream.reset();
       const Stream<float> moved = std::move(stream);
     };
     EXPECT_EQ(allocations_of(use), 0);
+  };
+  for (const Index sequences : {1, 9}) expect_none({Cell::kLstm, 3, 20, 2}, sequences);
+  for (const dual::Published& published : dual::published_cells()) {
+    SCOPED_TRACE(published.name);
+    expect_none(dual::case_of(published, {Cell::kCustom, 3, 12, 2}).config, 2);
   }
 }
 
@@ -201,18 +196,12 @@ TEST(Footprint, NoCallUsesMoreThan32KibOfStack) {
             }),
             kKnownUse);
   std::size_t most = 0;
-  observe_random_calls([&](const auto& call) {
+  const Observer measure = [&](const auto& call) {
     most = std::max(most, stack_use_of(call));
     ASSERT_LE(most, kStackBound);
-  });
-  std::cout << "The most stack that a call used: " << most << " bytes\n";
-}
-
-TEST(Footprint, NoCallWithACustomCellUsesMoreThan32KibOfStack) {
-  std::size_t most = 0;
-  observe_custom_calls([&](const auto& call) { most = std::max(most, stack_use_of(call)); });
-  EXPECT_GT(most, 0U);
-  EXPECT_LE(most, kStackBound);
+  };
+  observe_random_calls(measure);
+  observe_custom_calls(measure);
   std::cout << "The most stack that a call used: " << most << " bytes\n";
 }
 

@@ -6,19 +6,15 @@
 #include <gtest/gtest.h>
 
 #include "support/dice.hpp"
+#include "support/invoke.hpp"
 
 namespace rnnkit::test {
 namespace {
 
-Pass pass_of(Entry entry) {
-  switch (entry) {
-    case Entry::kInference: return Pass::kInference;
-    case Entry::kTraining: return Pass::kForwardTraining;
-    case Entry::kBackward: return Pass::kBackward;
-    case Entry::kBackwardData: return Pass::kBackwardData;
-    case Entry::kBackwardWeights: return Pass::kBackwardWeights;
-    default: return Pass::kPrepacked;
-  }
+Memory holding(const std::vector<std::uint8_t>& flags, Guard guard) {
+  Memory memory(flags.size(), guard);
+  std::copy(flags.begin(), flags.end(), static_cast<std::uint8_t*>(memory.data()));
+  return memory;
 }
 
 template <class T>
@@ -62,34 +58,10 @@ std::vector<Target> float_targets() {
 }
 
 template <class T>
-Status invoke(Entry entry, const Arguments<T>& arguments) {
-  const auto& [config, batch, params, inputs, outputs, output_grads, input_grads, param_grads,
-               runtime, workspace, reserve, prepacked, deltas, precision] = arguments;
-  switch (entry) {
-    case Entry::kInference:
-      return forward_inference<T>(config, batch, params, inputs, outputs, workspace, runtime);
-    case Entry::kPrepack: return prepack<T>(config, params, prepacked, precision);
-    case Entry::kPrepacked:
-      return forward_prepacked<T>(config, batch, prepacked, inputs, outputs, workspace, runtime);
-    case Entry::kTraining:
-      return forward_training<T>(config, batch, params, inputs, outputs, reserve, workspace,
-                                 runtime);
-    case Entry::kBackwardData:
-      return backward_data<T>(config, batch, params, inputs.x, output_grads, input_grads, reserve,
-                              deltas, workspace, runtime);
-    case Entry::kBackwardWeights:
-      return backward_weights<T>(config, batch, inputs.x, param_grads, reserve, deltas, workspace,
-                                 runtime);
-    default:
-      return backward<T>(config, batch, params, inputs.x, output_grads, input_grads, param_grads,
-                         reserve, workspace, runtime);
-  }
-}
-
-template <class T>
-void Call<T>::Stored::allocate(Placement where, Guard guard) {
+void Call<T>::Stored::allocate(Placement where, const Options& options) {
   placement = std::move(where);
-  memory = Memory(static_cast<std::size_t>(placement.size) * sizeof(T), guard);
+  memory = Memory(static_cast<std::size_t>(placement.size) * sizeof(T), options.guard);
+  is_sized = options.sized_views;
 }
 
 template <class T>
@@ -101,14 +73,19 @@ void Call<T>::Stored::store(const Run& run, const Values& values) {
 
 template <class T>
 Sequence<T> Call<T>::Stored::sequence() {
-  if (!placement.strided) return origin();
-  return {origin(), placement.slab_stride, placement.batch_stride, placement.direction_stride};
+  if (placement.strided)
+    return {origin(), placement.slab_stride, placement.batch_stride, placement.direction_stride};
+  Sequence<T> dense = origin();
+  if (is_sized) dense.size = span().count;
+  return dense;
 }
 
 template <class T>
 State<T> Call<T>::Stored::state() {
-  if (!placement.strided) return origin();
-  return {origin(), placement.slab_stride, placement.batch_stride};
+  if (placement.strided) return {origin(), placement.slab_stride, placement.batch_stride};
+  State<T> dense = origin();
+  if (is_sized) dense.size = span().count;
+  return dense;
 }
 
 template <class T>
@@ -130,30 +107,33 @@ template <class T>
 Call<T>::Call(const Example& example, const Options& options)
     : example_(example),
       options_(options),
-      resets_(stored_resets(example.problem)),
+      resets_(holding(stored_flags(example.problem, example.problem.resets, true), options.guard)),
+      mask_(holding(stored_flags(example.problem, example.problem.mask, false), options.guard)),
       config_(example.problem.config),
       batch_(example.problem.batch) {
   config_.precision = options.config_precision;
   if (!example.problem.lengths.empty()) batch_.lengths = example.problem.lengths.data();
-  if (!resets_.empty()) batch_.resets = resets_.data();
+  batch_.resets = static_cast<std::uint8_t*>(resets_.data());
+  batch_.mask = static_cast<std::uint8_t*>(mask_.data());
   Dice dice(options.stride_seed);
   const auto next_seed = [&] {
     return options.stride_seed == 0 || dice.one_in(5) ? 0 : static_cast<unsigned>(dice.bits());
   };
-  for (const Input input : kInputs) {
+  for (const Input input : example.problem.inputs()) {
     store_input(input, input == kParams ? options.separate_params : next_seed());
   }
-  for (const Output output : kOutputs) {
+  for (const Output output : example.problem.outputs()) {
     store_output(output, output == kDparams ? !options.tensor_requests.empty() : next_seed());
   }
   point_at_tensors();
+  list_further_tensors();
 }
 
 template <class T>
 void Call<T>::store_input(Input input, unsigned seed) {
   if (example_.data[input].empty()) return;
   Stored& stored = inputs_[input];
-  stored.allocate(place(example_.problem, input, seed), options_.guard);
+  stored.allocate(place(example_.problem, input, seed), options_);
   for (const Run& run : stored.placement.runs) {
     if (!run.is_padding) stored.store(run, example_.data[input]);
   }
@@ -163,7 +143,7 @@ template <class T>
 void Call<T>::store_output(Output output, unsigned seed) {
   if (!options_.passes(output)) return;
   Stored& stored = outputs_[output];
-  stored.allocate(place(example_.problem, counterpart(output), seed), options_.guard);
+  stored.allocate(place(example_.problem, counterpart(output), seed), options_);
   const Values* initial = initial_contents(example_, options_, output);
   for (std::size_t index = 0; initial != nullptr && index < stored.placement.runs.size(); ++index) {
     if (output == kDparams && options_.tensor_request(index) == GradReq::kWrite) continue;
@@ -179,13 +159,35 @@ void Call<T>::point_at_tensors() {
   std::size_t index = 0;
   const auto start = [&](Stored& stored) { return stored.at(stored.placement.runs[index].stored); };
   for (const Tensor& given : example_.problem.tensors()) {
+    tensors_.push_back(start(inputs_[kParams]));
     member(layers_[given.layer_direction], given.param) = start(inputs_[kParams]);
     if (options_.passes(kDparams)) {
-      member(layer_grads_[given.layer_direction], given.param) = {start(outputs_[kDparams]),
-                                                                  options_.tensor_request(index)};
+      member(layer_grads_[given.layer_direction], given.param) =
+          tensor_grads_.emplace_back(start(outputs_[kDparams]), options_.tensor_request(index));
     }
     ++index;
   }
+}
+
+template <class T>
+void Call<T>::list_further_tensors() {
+  const Case& problem = example_.problem;
+  for (std::size_t state = 2; state < problem.state_count(); ++state) {
+    const Output gradient = nth(kDhx, state);
+    first_states_.push_back(inputs_[nth(kHx, state)].state());
+    last_states_.push_back(outputs_[nth(kHy, state)].state());
+    last_state_grads_.push_back(inputs_[nth(kDhy, state)].state());
+    first_state_grads_.emplace_back(outputs_[gradient].state(), options_.requests[gradient]);
+  }
+  for (std::size_t side = 0; side < problem.side_inputs.size(); ++side) {
+    const Output gradient = counterpart(nth(kSide, side));
+    Span<const T> rows = inputs_[nth(kSide, side)].span();
+    if (options_.side_rows == SideRows::kShared) rows.count /= layers_.size();
+    sides_.push_back(options_.side_rows == SideRows::kEmpty ? SideInput{}
+                                                            : SideInput(rows.data, rows.count));
+    side_grads_.emplace_back(outputs_[gradient].span(), options_.requests[gradient]);
+  }
+  batch_.side_inputs = sides_;
 }
 
 template <class T>
@@ -232,19 +234,27 @@ void Call<T>::make_buffers(Entry entry) {
 template <class T>
 Arguments<T> Call<T>::prepare(Entry entry) {
   make_buffers(entry);
-  const Case& problem = example_.problem;
+  const std::size_t count = example_.problem.size(kParams);
   const auto& requests = options_.requests;
-  Arguments<T> arguments{config_, batch_, {data(kParams), problem.size(kParams)}};
-  if (options_.separate_params) arguments.params = layers_;
-  arguments.inputs = {tensor(kX).sequence(), tensor(kHx).state(), tensor(kCx).state()};
-  arguments.outputs = {outputs_[kY].sequence(), outputs_[kHy].state(), outputs_[kCy].state()};
-  arguments.output_grads = {tensor(kDy).sequence(), tensor(kDhy).state(), tensor(kDcy).state()};
+  Arguments<T> arguments{config_, batch_, {data(kParams), count}};
+  const bool is_custom = config_.cell == Cell::kCustom;
+  if (options_.separate_params)
+    arguments.params = is_custom ? Params<T>(tensors_) : Params<T>(layers_);
+  arguments.inputs = {tensor(kX).sequence(), tensor(kHx).state(), tensor(kCx).state(),
+                      first_states_};
+  arguments.outputs = {outputs_[kY].sequence(), outputs_[kHy].state(), outputs_[kCy].state(),
+                       last_states_};
+  arguments.output_grads = {tensor(kDy).sequence(), tensor(kDhy).state(), tensor(kDcy).state(),
+                            last_state_grads_};
   arguments.input_grads = {{outputs_[kDx].sequence(), requests[kDx]},
                            {outputs_[kDhx].state(), requests[kDhx]},
-                           {outputs_[kDcx].state(), requests[kDcx]}};
-  arguments.param_grads = {data(kDparams), problem.size(kDparams), requests[kDparams]};
+                           {outputs_[kDcx].state(), requests[kDcx]},
+                           first_state_grads_,
+                           side_grads_};
+  arguments.param_grads = {data(kDparams), count, requests[kDparams]};
   if (!options_.tensor_requests.empty()) {
-    arguments.param_grads = {layer_grads_.data(), layer_grads_.size()};
+    arguments.param_grads = is_custom ? ParamGrads<T>(tensor_grads_.data(), tensor_grads_.size())
+                                      : ParamGrads<T>(layer_grads_.data(), layer_grads_.size());
   }
   arguments.runtime = options_.runtime;
   arguments.runtime.isa = options_.target.isa;
@@ -259,7 +269,12 @@ Arguments<T> Call<T>::prepare(Entry entry) {
 template <class T>
 void Call<T>::run(Entry entry) {
   SCOPED_TRACE(testing::Message() << example_.problem << ", " << options_);
-  const Arguments<T> arguments = prepare(entry);
+  Arguments<T> arguments = prepare(entry);
+  Stored unread;  // backward_data needs an x, but none of its values.
+  if (entry == Entry::kBackwardData) {
+    unread.allocate(inputs_[kX].placement, options_);
+    arguments.inputs.x = unread.sequence();
+  }
   const auto seal = [read = read_only_memory(entry)](bool read_only) {
     std::vector<std::size_t> checksums;
     for (Memory* memory : read) {
@@ -277,9 +292,8 @@ void Call<T>::run(Entry entry) {
 
 template <class T>
 std::vector<Memory*> Call<T>::read_only_memory(Entry entry) {
-  std::vector<Memory*> read;
-  read.reserve(kInputCount + 2);
-  for (Stored& input : inputs_) read.push_back(&input.memory);
+  std::vector<Memory*> read{&resets_, &mask_};
+  for (auto& [input, stored] : inputs_) read.push_back(&stored.memory);
   if (entry == Entry::kPrepacked) read.push_back(&prepacked_);
   if (entry >= Entry::kBackward) read.push_back(&reserve_);
   if (entry == Entry::kBackwardWeights) read.push_back(&deltas_);
@@ -288,23 +302,21 @@ std::vector<Memory*> Call<T>::read_only_memory(Entry entry) {
 
 template <class T>
 void Call<T>::expect_no_overruns() const {
-  for (const Output output : kOutputs) {
-    EXPECT_TRUE(outputs_[output].gaps_intact()) << name(output) << " was overrun";
+  for (const auto& [output, stored] : outputs_) {
+    EXPECT_TRUE(stored.gaps_intact()) << name(output) << " was overrun";
   }
-  EXPECT_TRUE(workspace_.margins_intact());
-  EXPECT_TRUE(reserve_.margins_intact());
-  EXPECT_TRUE(prepacked_.margins_intact());
-  EXPECT_TRUE(deltas_.margins_intact());
+  for (const Memory* buffer : {&workspace_, &reserve_, &prepacked_, &deltas_})
+    EXPECT_TRUE(buffer->margins_intact());
 }
 
 template <class T>
 Results Call<T>::results() const {
   Results results;
-  for (const Output output : kOutputs) {
+  for (const auto& [output, stored] : outputs_) {
     if (!options_.passes(output)) continue;
     results[output].resize(example_.problem.size(output));
-    const auto* first = static_cast<const T*>(outputs_[output].memory.data());
-    for (const Run& run : outputs_[output].placement.runs) {
+    const auto* first = static_cast<const T*>(stored.memory.data());
+    for (const Run& run : stored.placement.runs) {
       std::copy_n(first + run.stored, run.count, results[output].begin() + run.canonical);
     }
   }
@@ -318,7 +330,7 @@ std::vector<unsigned char> Call<T>::writable_bytes() const {
     const std::vector<unsigned char> contents = memory.contents();
     bytes.insert(bytes.end(), contents.begin(), contents.end());
   };
-  for (const Stored& output : outputs_) append(output.memory);
+  for (const auto& [output, stored] : outputs_) append(stored.memory);
   for (const Memory* buffer : {&workspace_, &reserve_, &prepacked_, &deltas_}) append(*buffer);
   return bytes;
 }

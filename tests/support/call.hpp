@@ -3,9 +3,10 @@
 // native kernels or the emulated ones.
 #pragma once
 
-#include <array>
+#include <map>
 #include <vector>
 
+#include "support/arguments.hpp"
 #include "support/memory.hpp"
 #include "support/options.hpp"
 #include "support/placement.hpp"
@@ -16,42 +17,6 @@ namespace rnnkit::test {
 std::vector<Target> targets_under_test();
 /// Those of them that have narrow precisions.
 std::vector<Target> float_targets();
-
-enum class Entry {
-  kInference,
-  kPrepack,
-  kPrepacked,
-  kTraining,
-  kBackward,
-  kBackwardData,
-  kBackwardWeights
-};
-
-inline constexpr std::array kEntries{Entry::kInference,      Entry::kPrepack,  Entry::kPrepacked,
-                                     Entry::kTraining,       Entry::kBackward, Entry::kBackwardData,
-                                     Entry::kBackwardWeights};
-
-/// The arguments of all the entry points.
-template <class T>
-struct Arguments {
-  Config config;
-  Batch batch;
-  Params<T> params;
-  Inputs<T> inputs = {};
-  Outputs<T> outputs = {};
-  OutputGrads<T> output_grads = {};
-  InputGrads<T> input_grads = {};
-  ParamGrads<T> param_grads = {};
-  Runtime runtime = {};
-  Workspace workspace = {};
-  Reserve reserve = {};
-  Prepacked prepacked = {};
-  Deltas deltas = {};
-  Precision precision = Precision::kFull;
-};
-
-template <class T>
-Status invoke(Entry entry, const Arguments<T>& arguments);
 
 /// Owns the tensors and buffers. It refers to the example and the options, which must outlive it.
 template <class T>
@@ -80,13 +45,15 @@ class Call {
   struct Stored {
     Placement placement;
     Memory memory;
+    bool is_sized = false;
 
-    void allocate(Placement where, Guard guard);
+    void allocate(Placement where, const Options& options);
     void store(const Run& run, const Values& values);
     T* at(Index offset) {
       return memory.size() == 0 ? nullptr : static_cast<T*>(memory.data()) + offset;
     }
     T* origin() { return at(placement.origin); }
+    Span<T> span() { return {at(0), memory.size() / sizeof(T)}; }
     Sequence<T> sequence();
     State<T> state();
     bool gaps_intact() const;
@@ -96,19 +63,29 @@ class Call {
   void store_input(Input input, unsigned seed);
   void store_output(Output output, unsigned seed);
   void point_at_tensors();
+  void list_further_tensors();
   void make_buffers(Entry entry);
   std::vector<Memory*> read_only_memory(Entry entry);
   void expect_no_overruns() const;
 
   const Example& example_;
   const Options& options_;
-  std::vector<std::uint8_t> resets_;
+  Memory resets_;
+  Memory mask_;
   Config config_;
   Batch batch_;
-  std::array<Stored, kInputCount> inputs_;
-  std::array<Stored, kOutputCount> outputs_;
+  std::map<Input, Stored> inputs_;
+  std::map<Output, Stored> outputs_;
   std::vector<LayerParams<T>> layers_;
   std::vector<LayerGrads<T>> layer_grads_;
+  // The lists that a custom cell takes.
+  std::vector<const T*> tensors_;
+  std::vector<Grad<T*>> tensor_grads_;
+  std::vector<State<const T>> first_states_, last_state_grads_;
+  std::vector<State<T>> last_states_;
+  std::vector<Grad<State<T>>> first_state_grads_;
+  std::vector<SideInput> sides_;
+  std::vector<Grad<Span<T>>> side_grads_;
   Memory workspace_;
   Memory reserve_;
   Memory prepacked_;

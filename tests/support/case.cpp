@@ -13,6 +13,8 @@ void print_options(std::ostream& out, const Config& config) {
   if (config.bias != Bias::kBoth) out << " biases=" << static_cast<int>(config.bias);
   if (config.projection_size != 0) out << " P=" << config.projection_size;
   if (config.peephole) out << " peephole";
+  if (config.skip_input) out << " skip_input";
+  if (config.sum_directions) out << " sum_directions";
   if (config.coupled_gates) out << " coupled_gates";
   if (config.gru_reset_before) out << " gru_reset_before";
   if (!std::isinf(config.gate_clip)) out << " gate_clip=" << config.gate_clip;
@@ -35,9 +37,26 @@ void print_list(std::ostream& out, const char* label, const std::vector<Number>&
   }
 }
 
+/// Only the library knows where a custom cell's parameters lie.
+std::vector<Tensor> named_tensors(const Case& problem) {
+  std::vector<Tensor> all;
+  const Index ways = problem.directions();
+  for (Index index = 0; index < problem.slabs(kHx); ++index) {
+    for (const std::string& name : param_names(problem.config, index / ways)) {
+      all.push_back({static_cast<std::size_t>(index),
+                     {},
+                     named_block(problem.config, index / ways, index % ways, name.c_str())});
+    }
+  }
+  return all;
+}
+
 }  // namespace
 
 bool Case::is_live(Index time, Index sequence) const {
+  if (!mask.empty() && time < batch.seq_length &&
+      mask[static_cast<std::size_t>(time * batch.batch_size + sequence)] == 0)
+    return false;
   return time < (lengths.empty() ? batch.seq_length : lengths[static_cast<std::size_t>(sequence)]);
 }
 
@@ -61,7 +80,12 @@ Index Case::gates() const {
   }
 }
 
+std::size_t Case::state_count() const {
+  return config.cell == Cell::kCustom ? states.size() : config.cell == Cell::kLstm ? 2 : 1;
+}
+
 std::vector<Tensor> Case::tensors() const {
+  if (config.cell == Cell::kCustom) return named_tensors(*this);
   const Index units = config.hidden_size;
   std::vector<Tensor> all;
   Index offset = 0;
@@ -71,8 +95,9 @@ std::vector<Tensor> Case::tensors() const {
     offset += rows * cols;
   };
   for (Index layer_direction = 0; layer_direction < slabs(kHx); ++layer_direction) {
-    add(layer_direction, Param::kInputWeight, gates() * units,
-        input_width(layer_direction / directions()));
+    const bool is_first = layer_direction < directions();
+    if (!is_first || !config.skip_input)
+      add(layer_direction, Param::kInputWeight, gates() * units, width(is_first ? kX : kDy));
     add(layer_direction, Param::kRecurrentWeight, gates() * units, width(kHx));
     add(layer_direction, Param::kProjection, config.projection_size, units);
   }
@@ -86,25 +111,52 @@ std::vector<Tensor> Case::tensors() const {
   return all;
 }
 
+std::vector<Input> Case::inputs() const {
+  std::vector<Input> all(kInputs.begin(), kInputs.end());
+  for (std::size_t state = 2; state < state_count(); ++state)
+    all.insert(all.end(), {nth(kHx, state), nth(kDhy, state)});
+  for (std::size_t side = 0; side < side_inputs.size(); ++side) all.push_back(nth(kSide, side));
+  return all;
+}
+
+std::vector<Output> Case::outputs() const {
+  std::vector<Output> all(kOutputs.begin(), kOutputs.end());
+  const std::vector<Input> given = inputs();
+  for (std::size_t index = all.size(); index < given.size(); ++index)
+    all.push_back(counterpart(given[index]));
+  return all;
+}
+
+bool Case::computes(Output output) const {
+  return state_count() > 1 || (output != kCy && output != kDcx);
+}
+
+bool Case::has_steps(Input input) const {
+  return is_side(input) ? !side_inputs.at(input - kSide).is_per_sequence
+                        : input == kX || input == kDy;
+}
+
 Index Case::slabs(Input input) const {
-  return input == kX || input == kDy ? batch.seq_length : config.num_layers * directions();
+  if (input == kX || input == kDy) return batch.seq_length;
+  return config.num_layers * directions() * (has_steps(input) ? batch.seq_length : 1);
 }
 
 Index Case::width(Input input) const {
   if (input == kX) return config.input_size;
-  if (input == kCx || input == kDcy) return config.hidden_size;
-  const Index of_h = config.projection_size > 0 ? config.projection_size : config.hidden_size;
-  return input == kDy ? directions() * of_h : of_h;
+  if (input == kDy) return width(kHx) * (config.sum_directions ? 1 : directions());
+  if (is_side(input)) return side_inputs.at(input - kSide).width;
+  const std::size_t state = input - (input < kDy ? kHx : kDhy);
+  if (state < states.size()) return states[state].width;
+  return state == 0 && config.projection_size > 0 ? config.projection_size : config.hidden_size;
 }
-
-Index Case::input_width(Index layer) const { return width(layer == 0 ? kX : kDy); }
 
 std::size_t Case::size(Input input) const {
   if (input != kParams) {
     return static_cast<std::size_t>(slabs(input) * batch.batch_size * width(input));
   }
-  const Tensor last = tensors().back();
-  return static_cast<std::size_t>(last.block.offset + last.size());
+  Index count = 0;
+  for (const Tensor& tensor : tensors()) count += tensor.size();
+  return static_cast<std::size_t>(count);
 }
 
 std::size_t Case::size(Output output) const { return size(counterpart(output)); }
@@ -114,12 +166,9 @@ Case make_case(Cell cell, const Shape& shape) {
           {shape.seq_length, shape.batch_size}};
 }
 
-Input counterpart(Output output) {
-  return std::array{kDy, kDhy, kDcy, kX, kHx, kCx, kParams}.at(output);
-}
-
 const char* name(Cell cell) {
-  return std::array{"Unset", "Relu", "Tanh", "Lstm", "Gru"}.at(static_cast<std::size_t>(cell));
+  return std::array{"Unset", "Relu", "Tanh", "Lstm", "Gru", "Custom"}.at(
+      static_cast<std::size_t>(cell));
 }
 
 const char* name(Direction direction) {
@@ -132,12 +181,17 @@ const char* name(Pass pass) {
       .at(static_cast<std::size_t>(pass));
 }
 
-const char* name(Input input) {
-  return std::array{"params", "x", "hx", "cx", "dy", "dhy", "dcy"}.at(input);
+std::string name(Input input) {
+  if (input <= kCx) return std::array{"params", "x", "hx", "cx"}.at(input);
+  if (input < kSide) return "first_state" + std::to_string(input - kHx);
+  if (input < kDy) return "side_input" + std::to_string(input - kSide);
+  if (input <= kDcy) return std::array{"dy", "dhy", "dcy"}.at(input - kDy);
+  return "dlast_state" + std::to_string(input - kDhy);
 }
 
-const char* name(Output output) {
-  return std::array{"y", "hy", "cy", "dx", "dhx", "dcx", "dparams"}.at(output);
+std::string name(Output output) {
+  return is_gradient(output) ? "d" + name(counterpart(output))
+                             : name(counterpart(output)).substr(1);
 }
 
 std::ostream& operator<<(std::ostream& out, const Case& problem) {
@@ -150,6 +204,7 @@ std::ostream& operator<<(std::ostream& out, const Case& problem) {
       static_cast<std::size_t>(problem.batch.layout));
   print_list(out, " lengths=", problem.lengths);
   print_list(out, " resets=", problem.resets);
+  print_list(out, " mask=", problem.mask);
   if (const auto& [rate, seed, first_sequence, first_step] = problem.batch.dropout; rate > 0) {
     out << " dropout={" << rate << ',' << seed << ',' << first_sequence << ',' << first_step << '}';
   }

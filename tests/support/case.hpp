@@ -4,13 +4,19 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <iosfwd>
 #include <limits>
+#include <string>
 #include <vector>
 
 #include <rnnkit/api.hpp>
 
 namespace rnnkit::test {
+
+namespace dual {
+class Step;
+}  // namespace dual
 
 inline constexpr std::array kCells{Cell::kLstm, Cell::kGru, Cell::kRnnTanh, Cell::kRnnRelu};
 inline constexpr std::array kDirections{Direction::kForward, Direction::kReverse,
@@ -34,9 +40,51 @@ inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 /// A tensor in canonical form: dense, time-major and widened to double, which loses no bits.
 using Values = std::vector<double>;
 
-enum Input : std::size_t { kParams, kX, kHx, kCx, kDy, kDhy, kDcy, kInputCount };
-enum Output : std::size_t { kY, kHy, kCy, kDx, kDhx, kDcx, kDparams, kOutputCount };
+/// A custom cell may have this many states, and as many side inputs.
+inline constexpr std::size_t kMostOfAKind = 8;
 
+/// Further states follow c, and further side inputs follow the first.
+enum Input : std::size_t {
+  kParams,
+  kX,
+  kHx,
+  kCx,
+  kSide = kHx + kMostOfAKind,
+  kDy = kSide + kMostOfAKind,
+  kDhy,
+  kDcy,
+  kInputCount = kDhy + kMostOfAKind
+};
+/// The outputs, in the order of their gradients; then the inputs' gradients, in their order.
+enum Output : std::size_t {
+  kY,
+  kHy,
+  kCy,
+  kDparams = kHy + kMostOfAKind,
+  kDx,
+  kDhx,
+  kDcx,
+  kOutputCount = kInputCount
+};
+
+/// For example, nth(kHx, 2) is the third initial state.
+template <class Kind>
+constexpr Kind nth(Kind first, std::size_t index) {
+  return static_cast<Kind>(first + index);
+}
+
+constexpr bool is_side(Input input) { return input >= kSide && input < kDy; }
+constexpr bool is_gradient(Output output) { return output >= kDparams; }
+
+/// The input that has the shape of `output`: for a gradient, the one that it is taken against.
+constexpr Input counterpart(Output output) {
+  return is_gradient(output) ? nth(kParams, output - kDparams) : nth(kDy, output);
+}
+constexpr Output counterpart(Input input) {
+  return input < kDy ? nth(kDparams, input) : nth(kY, input - kDy);
+}
+
+// Those that a call on any cell has.
 inline constexpr std::array kInputs{kParams, kX, kHx, kCx, kDy, kDhy, kDcy};
 inline constexpr std::array kOutputs{kY, kHy, kCy, kDx, kDhx, kDcx, kDparams};
 inline constexpr std::array kForwardOutputs{kY, kHy, kCy};
@@ -53,7 +101,7 @@ using Masks = std::vector<Values>;
 /// One tensor of the flat array.
 struct Tensor {
   std::size_t layer_direction;  ///< layer * D + direction
-  Param param;
+  Param param;                  ///< Means nothing for a custom cell.
   Block block;
 
   Index size() const { return block.rows * block.cols; }
@@ -71,28 +119,51 @@ auto& member(Layer& layer, Param param) {
               .at(static_cast<std::size_t>(param));
 }
 
+/// A state or a side input.
+struct Declared {
+  std::string name;
+  Index width;
+  bool is_per_sequence = false;
+};
+
+/// One step of a cell, for the reference on dual numbers.
+using Equations = std::function<void(dual::Step&)>;
+
 /// A model and a batch to run it on.
 struct Case {
   Config config;
-  Batch batch;  ///< Its pointers stay null: the two vectors stand for them.
+  Batch batch;  ///< Its pointers stay null: the vectors stand for them.
   unsigned seed = 1;
   std::vector<std::int32_t> lengths = {};
   std::vector<std::uint8_t> resets = {};  ///< [T, N], whatever the layout.
+  std::vector<std::uint8_t> mask = {};    ///< Likewise.
+  // A built-in cell needs none of these.
+  std::vector<Declared> states = {};
+  std::vector<Declared> side_inputs = {};
+  Equations equations = {};
 
   bool is_live(Index time, Index sequence) const;
+  /// The sum of the lengths, whatever the mask.
   Index live_rows() const;
   /// False in the padding, and at T.
   bool resets_at(Index time, Index sequence) const;
 
   Index directions() const;
   Index gates() const;
-  /// In the order of the flat array.
+  std::size_t state_count() const;
+  /// In the order of the flat array, or for a custom cell in that of its list.
   std::vector<Tensor> tensors() const;
+
+  /// What a call is given: kInputs or kOutputs, and those of further states and side inputs.
+  std::vector<Input> inputs() const;
+  std::vector<Output> outputs() const;
+  /// False for the c of a cell that has one state.
+  bool computes(Output output) const;
+  /// Whether it has a row for each step, and so follows the layout.
+  bool has_steps(Input input) const;
   /// Any input but the parameters is [slabs, N, width].
   Index slabs(Input input) const;
   Index width(Input input) const;
-  /// The width of the input of `layer`.
-  Index input_width(Index layer) const;
   /// Element counts, worked out here so that the library's own are not taken on trust.
   std::size_t size(Input input) const;
   std::size_t size(Output output) const;
@@ -116,16 +187,11 @@ constexpr Index chunk_steps(Index sequences) {
   return sequences > 0 && sequences < kChunkRows ? kChunkRows / sequences : 1;
 }
 
-constexpr bool is_gradient(Output output) { return output >= kDx; }
-
-/// The input that has the shape of `output`: for a gradient, the one that it is taken against.
-Input counterpart(Output output);
-
 const char* name(Cell cell);
 const char* name(Direction direction);
 const char* name(Pass pass);
-const char* name(Input input);
-const char* name(Output output);
+std::string name(Input input);
+std::string name(Output output);
 std::ostream& operator<<(std::ostream& out, const Case& problem);
 
 double largest_magnitude(const Values& values);

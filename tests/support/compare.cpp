@@ -22,6 +22,19 @@ std::uint64_t bits(double value) {
   return pattern;
 }
 
+/// Asks agrees(output) for each tensor that `results` has. There must be one.
+template <class Agrees>
+AssertionResult each_agrees(const Results& results, const Agrees& agrees) {
+  bool compared = false;
+  for (Output output = kY; output < kOutputCount; output = nth(output, 1)) {
+    if (results[output].empty()) continue;
+    const AssertionResult verdict = agrees(output);
+    if (!verdict) return AssertionFailure() << name(output) << verdict.message();
+    compared = true;
+  }
+  return compared ? AssertionSuccess() : AssertionFailure() << "nothing was computed";
+}
+
 /// What one destination may hold after a call.
 class Judge {
  public:
@@ -84,7 +97,7 @@ AssertionResult as_requested(const Example& example, const Options& options, Out
 
 AssertionResult matches_reference(const Example& example, const Options& options) {
   const Results results = run(example, options);
-  for (const Output output : kOutputs) {
+  for (const Output output : example.problem.outputs()) {
     if (!options.passes(output)) continue;
     const AssertionResult verdict = as_requested(example, options, output, results[output]);
     if (verdict) continue;
@@ -101,6 +114,23 @@ AssertionResult matches_reference_in_every_pass(const Example& example, const Op
     if (!verdict) return verdict;
   }
   return AssertionSuccess();
+}
+
+AssertionResult is_near(const Values& actual, const Values& expected, double tolerance) {
+  if (actual.size() != expected.size()) return AssertionFailure() << " has the wrong size";
+  const double bound = tolerance * std::max(largest_magnitude(expected), 1.0);
+  for (std::size_t index = 0; index < expected.size(); ++index) {
+    if (std::abs(actual[index] - expected[index]) <= bound) continue;
+    return AssertionFailure() << '[' << index << "] is " << actual[index] << ", not "
+                              << expected[index];
+  }
+  return AssertionSuccess();
+}
+
+AssertionResult is_near(const Results& actual, const Results& expected, double tolerance) {
+  return each_agrees(expected, [&](Output output) {
+    return is_near(actual[output], expected[output], tolerance);
+  });
 }
 
 double relative_error(const Values& actual, const Values& expected) {
@@ -160,14 +190,8 @@ AssertionResult same_bits(const Values& actual, const Values& expected) {
 }
 
 AssertionResult same_bits(const Results& actual, const Results& expected) {
-  bool compared = false;
-  for (const Output output : kOutputs) {
-    if (actual[output].empty()) continue;
-    const AssertionResult verdict = same_bits(actual[output], expected[output]);
-    if (!verdict) return AssertionFailure() << name(output) << verdict.message();
-    compared = true;
-  }
-  return compared ? AssertionSuccess() : AssertionFailure() << "nothing was computed";
+  return each_agrees(actual,
+                     [&](Output output) { return same_bits(actual[output], expected[output]); });
 }
 
 void expect_same_without_the_others(const Example& whole, const Options& options,

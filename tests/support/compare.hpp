@@ -17,6 +17,11 @@ testing::AssertionResult matches_reference(const Example& example, const Options
 testing::AssertionResult matches_reference_in_every_pass(const Example& example,
                                                          const Options& options);
 
+/// Within a tolerance that is relative to the largest expected value, if that is above 1.
+testing::AssertionResult is_near(const Values& actual, const Values& expected, double tolerance);
+/// Compares every tensor that `expected` has.
+testing::AssertionResult is_near(const Results& actual, const Results& expected, double tolerance);
+
 /// The norm of the difference, over that of `expected`. NaN if either holds one.
 double relative_error(const Values& actual, const Values& expected);
 

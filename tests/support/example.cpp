@@ -40,8 +40,10 @@ double bound_of(const Config& config, Input input) {
   const auto input_size = static_cast<double>(config.input_size);
   switch (input) {
     case kParams: return 1 / std::sqrt(hidden_size);
-    // The weights scale with H alone, so an input far wider than H would saturate every gate.
-    case kX: return std::min(1.0, std::sqrt(hidden_size / input_size));
+    // The weights scale with H alone, so an input far wider than H would saturate every gate of a
+    // built-in cell.
+    case kX:
+      return config.cell == Cell::kCustom ? 1 : std::min(1.0, std::sqrt(hidden_size / input_size));
     default: return 1;
   }
 }
@@ -84,7 +86,7 @@ bool avoid_kinks(Example& example, Scalar scalar, Generator& generator, int roun
 
 Data draw_data(const Case& problem, const std::vector<Input>& absent, Generator& generator) {
   Data data;
-  for (const Input input : kInputs) {
+  for (const Input input : problem.inputs()) {
     data[input] = generator.draw(problem.size(input), bound_of(problem.config, input));
   }
   for (const Input input : absent) data[input].clear();
@@ -92,7 +94,8 @@ Data draw_data(const Case& problem, const std::vector<Input>& absent, Generator&
 }
 
 void draw_priors(Example& example, Generator& generator) {
-  for (const Output gradient : kGradients) {
+  for (const Output gradient : example.problem.outputs()) {
+    if (!is_gradient(gradient)) continue;
     const double largest = largest_magnitude(example.expected[gradient]);
     example.prior[gradient] =
         generator.draw(example.problem.size(gradient), largest > 0 ? largest : 1);
@@ -188,6 +191,13 @@ Example well_conditioned_example(Case problem, Scalar scalar) {
 Example example_without_reference(const Case& problem, Scalar scalar) {
   Generator generator(problem.seed, scalar);
   Example example{problem, draw_data(problem, {}, generator), {}, {}, {}, {}};
+  draw_priors(example, generator);
+  return example;
+}
+
+Example with_expected(Example example, Results expected) {
+  Generator generator(~example.problem.seed, Scalar::kFloat);
+  example.expected = std::move(expected);
   draw_priors(example, generator);
   return example;
 }

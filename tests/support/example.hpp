@@ -54,6 +54,9 @@ Example well_conditioned_example(Case problem, Scalar scalar);
 /// cheap at any size, and makes no call to the library.
 Example example_without_reference(const Case& problem, Scalar scalar);
 
+/// For results that do not come from the reference cells on a tape.
+Example with_expected(Example example, Results expected);
+
 /// The bound on the error of any element of `output`.
 double allowed_error(const Results& expected, Output output, Scalar scalar);
 

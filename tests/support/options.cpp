@@ -1,5 +1,6 @@
 #include "support/options.hpp"
 
+#include <algorithm>
 #include <ostream>
 
 namespace rnnkit::test {
@@ -16,6 +17,12 @@ Options Options::with(const Runtime& other) const {
   return changed;
 }
 
+Options Options::with(SideRows other) const {
+  Options changed = *this;
+  changed.side_rows = other;
+  return changed;
+}
+
 Options Options::with(Output output, GradReq request) const {
   Options changed = *this;
   changed.requests[output] = request;
@@ -24,7 +31,7 @@ Options Options::with(Output output, GradReq request) const {
 
 Options Options::with_gradients(GradReq request) const {
   Options changed = *this;
-  for (const Output gradient : kGradients) changed.requests[gradient] = request;
+  std::fill(changed.requests.begin() + kDparams, changed.requests.end(), request);
   return changed;
 }
 
@@ -81,6 +88,9 @@ std::ostream& operator<<(std::ostream& out, const Options& options) {
   for (const GradReq request : options.tensor_requests) out << static_cast<int>(request);
   if (options.separate_params) out << " separate_params";
   if (options.split) out << " split";
+  if (options.sized_views) out << " sized_views";
+  if (options.side_rows != SideRows::kAll)
+    out << " side_rows=" << static_cast<int>(options.side_rows);
   if (options.in_place) out << " in_place";
   if (options.relocate) out << " relocate";
   if (options.guard != Guard::kNone) {

@@ -17,15 +17,24 @@ struct Target {
   Scalar scalar = Scalar::kFloat;
 };
 
+/// What a call is given of each side input: all of it, its first layer direction, or nothing.
+enum class SideRows { kAll, kShared, kEmpty };
+
+using Requests = std::array<GradReq, kOutputCount>;
+
+constexpr Requests write_everything() {
+  Requests requests{};
+  for (GradReq& request : requests) request = GradReq::kWrite;
+  return requests;
+}
+
 struct Options {
   Target target = {};
   /// kPrepacked runs prepack first, and kBackward runs forward_training first.
   Pass pass = Pass::kBackward;
-  /// Indexed by Output. For y, hy and cy, kNull passes a null pointer. A gradient's pointer is
-  /// passed whatever its request.
-  std::array<GradReq, kOutputCount> requests = {GradReq::kWrite, GradReq::kWrite, GradReq::kWrite,
-                                                GradReq::kWrite, GradReq::kWrite, GradReq::kWrite,
-                                                GradReq::kWrite};
+  /// Indexed by Output. For y and the last states, kNull passes a null pointer. A gradient's
+  /// pointer is passed whatever its request.
+  Requests requests = write_everything();
   /// If there are any, one for each of Case::tensors(), in place of requests[kDparams].
   std::vector<GradReq> tensor_requests = {};
   bool separate_params = false;
@@ -33,6 +42,9 @@ struct Options {
   bool split = false;
   /// Unless it is 0, draws other strides for each sequence and state, or leaves it dense.
   unsigned stride_seed = 0;
+  /// Dense views say how many elements they have.
+  bool sized_views = false;
+  SideRows side_rows = SideRows::kAll;
   /// hy is hx, cy is cx, dhx is dhy and dcx is dcy.
   bool in_place = false;
   /// The reserve, the deltas and prepacked weights are moved between their making and their use.
@@ -52,6 +64,7 @@ struct Options {
   /// Copies with one thing changed.
   Options with(Pass other) const;
   Options with(const Runtime& other) const;
+  Options with(SideRows other) const;
   Options with(Output output, GradReq request) const;
   Options with_gradients(GradReq request) const;
   /// A copy that runs kPrepacked in this precision.

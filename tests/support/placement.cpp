@@ -13,7 +13,8 @@ constexpr Index kWidestGap = 5;
 Placement place_params(const Case& problem, bool apart) {
   Placement placement;
   for (const Tensor& tensor : problem.tensors()) {
-    placement.runs.push_back({tensor.block.offset, placement.size, tensor.size()});
+    placement.runs.push_back(
+        {tensor.block.offset, apart ? placement.size : tensor.block.offset, tensor.size()});
     placement.size += tensor.size() + (apart ? kWidestGap : 0);
   }
   return placement;
@@ -43,25 +44,38 @@ void nest(std::array<Axis, 3> axes, Index width, unsigned seed, Placement& place
   if (placement.size == 0) placement.origin = 0;
 }
 
+/// Lays one copy after another.
+Placement repeated(const Placement& once, Index copies, Index canonical_size) {
+  Placement all;
+  for (Index copy = 0; copy < copies; ++copy, all.size += once.size) {
+    for (const Run& run : once.runs)
+      all.runs.push_back({copy * canonical_size + run.canonical, all.size + run.stored, run.count,
+                          run.is_padding});
+  }
+  return all;
+}
+
 }  // namespace
 
 Placement place(const Case& problem, Input like, unsigned seed) {
   if (like == kParams) return place_params(problem, seed != 0);
-  const bool has_steps = like == kX || like == kDy;
+  const bool has_steps = problem.has_steps(like);
+  const Index slabs = has_steps ? problem.batch.seq_length : problem.slabs(like);
   const Layout layout = has_steps ? problem.batch.layout : Layout::kTimeMajor;
   const bool packed = layout == Layout::kPacked;
   const Index sequences = problem.batch.batch_size;
-  const Index directions = like == kDy ? problem.directions() : 1;
+  const Index directions = like == kDy ? problem.width(kDy) / problem.width(kHx) : 1;
   const Index width = problem.width(like) / directions;
 
   Placement placement;
   Axis inner{packed ? problem.live_rows() : sequences, &placement.batch_stride};
-  Axis outer{packed ? 1 : problem.slabs(like), &placement.slab_stride};
+  Axis outer{packed ? 1 : slabs, &placement.slab_stride};
   if (layout == Layout::kBatchMajor) std::swap(inner, outer);
-  nest({Axis{directions, &placement.direction_stride}, inner, outer}, width, seed, placement);
+  nest({Axis{directions, &placement.direction_stride}, inner, outer}, width,
+       is_side(like) ? 0 : seed, placement);
 
   Index packed_rows = 0;
-  for (Index slab = 0; slab < problem.slabs(like); ++slab) {
+  for (Index slab = 0; slab < slabs; ++slab) {
     for (Index n = 0; n < sequences; ++n) {
       const bool is_padding = has_steps && !problem.is_live(slab, n);
       if (packed && is_padding) continue;
@@ -76,16 +90,19 @@ Placement place(const Case& problem, Input like, unsigned seed) {
   }
   // Zero stands for P, and is all that x takes.
   if (like != kDy || placement.direction_stride == width) placement.direction_stride = 0;
-  return placement;
+  if (!is_side(like) || !has_steps) return placement;
+  return repeated(placement, problem.slabs(kHx), slabs * sequences * width);
 }
 
-std::vector<std::uint8_t> stored_resets(const Case& problem) {
-  if (problem.resets.empty()) return {};
+std::vector<std::uint8_t> stored_flags(const Case& problem, const std::vector<std::uint8_t>& flags,
+                                       bool set_padding) {
+  if (flags.empty()) return {};
   const std::vector<Run> rows = place(problem, kX, 0).runs;
   std::vector<std::uint8_t> stored(rows.size());
   for (const Run& row : rows) {
     stored[static_cast<std::size_t>(row.stored / row.count)] =
-        row.is_padding ? 1 : problem.resets[static_cast<std::size_t>(row.canonical / row.count)];
+        set_padding && row.is_padding ? 1
+                                      : flags[static_cast<std::size_t>(row.canonical / row.count)];
   }
   return stored;
 }

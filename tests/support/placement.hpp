@@ -28,10 +28,11 @@ struct Placement {
 
 /// Places a tensor that has the shape of `like`, with a run for each parameter tensor. Seed 0 makes
 /// it dense, in the batch's layout. Any other sets the parameter tensors apart, and draws for the
-/// rest the order of the axes, their gaps and their signs.
+/// rest the order of the axes, their gaps and their signs. A side input is always dense.
 Placement place(const Case& problem, Input like, unsigned seed);
 
-/// The resets in the batch's layout. Those in the padding are all set.
-std::vector<std::uint8_t> stored_resets(const Case& problem);
+/// The resets or the mask in the batch's layout. Resets that are set in the padding must not count.
+std::vector<std::uint8_t> stored_flags(const Case& problem, const std::vector<std::uint8_t>& flags,
+                                       bool set_padding);
 
 }  // namespace rnnkit::test

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "support/executors.hpp"
+
 namespace rnnkit::test {
 namespace {
 
@@ -90,6 +92,21 @@ void draw_resets(Case& problem, Dice& dice) {
   }
 }
 
+void draw_mask(Case& problem, Dice& dice) {
+  problem.mask.resize(
+      static_cast<std::size_t>(problem.batch.seq_length * problem.batch.batch_size));
+  // Any byte but 0 is a step.
+  for (std::uint8_t& flag : problem.mask) flag = dice.pick(std::array<std::uint8_t, 3>{0, 1, 128});
+}
+
+void draw_batch(Case& problem, Dice& dice) {
+  if (dice.one_in(2)) draw_lengths(problem, dice);
+  if (dice.one_in(2)) std::sort(problem.lengths.rbegin(), problem.lengths.rend());
+  if (dice.one_in(3)) draw_resets(problem, dice);
+  if (dice.one_in(3)) draw_mask(problem, dice);
+  if (dice.one_in(3)) problem.batch.dropout = {0.25, dice.bits()};
+}
+
 Case random_case(Cell cell, const Shape& largest, Dice& dice) {
   const auto size = [&](Index most) { return dice.one_in(40) ? 0 : dice.between(1, most); };
   Case problem =
@@ -146,6 +163,30 @@ Options random_options(const Example& example, const Target& target, Dice& dice)
   options.in_place =
       dice.one_in(3) && can_share(kHx) && can_share(kCx) && can_share(kDhy) && can_share(kDcy);
   options.guard = dice.pick(std::array{Guard::kNone, Guard::kFront, Guard::kBack});
+  return options;
+}
+
+Options any_other_way(Case& problem, const Options& like, Dice& dice) {
+  static ThreadExecutor threads[] = {ThreadExecutor(2), ThreadExecutor(3), ThreadExecutor(4),
+                                     ThreadExecutor(5)};
+  Options options = Options{like.target}.in(like.precision);
+  Batch& batch = problem.batch;
+  const bool can_train = like.precision == Precision::kFull || like.precision == Precision::kInt16;
+  const bool trains = can_train && (batch.dropout.rate > 0 || !dice.one_in(3));
+  if (!trains) options.pass = dice.one_in(2) ? Pass::kInference : Pass::kPrepacked;
+  options.split = trains && dice.one_in(3);
+  if (!dice.one_in(5)) options.runtime = eager(threads[dice.between(0, 3)]);
+  options.separate_params = dice.one_in(2);
+  if (options.separate_params)
+    options.tensor_requests.assign(problem.tensors().size(), GradReq::kWrite);
+  if (dice.one_in(3)) options.stride_seed = static_cast<unsigned>(dice.between(1, INT32_MAX));
+  options.sized_views = true;
+
+  const bool can_pack =
+      problem.mask.empty() && std::is_sorted(problem.lengths.rbegin(), problem.lengths.rend());
+  batch.layout = static_cast<Layout>(dice.between(0, can_pack ? 2 : 1));
+  batch.checkpoint_interval = trains && !options.split ? dice.between(0, 2) : 0;
+  batch.max_rows = dice.one_in(3) ? problem.live_rows() : 0;
   return options;
 }
 

@@ -41,6 +41,9 @@ std::vector<Case> with_each_activation(const Case& plain);
 /// Lengths in [0, T], sorted if the layout is packed.
 void draw_lengths(Case& problem, Dice& dice);
 void draw_resets(Case& problem, Dice& dice);
+void draw_mask(Case& problem, Dice& dice);
+/// Lengths, resets, a mask and dropout, each with a chance of being left out.
+void draw_batch(Case& problem, Dice& dice);
 
 /// Any model and batch that is no larger than `largest`, whose direction is not used.
 Case random_case(Cell cell, const Shape& largest, Dice& dice);
@@ -54,5 +57,9 @@ Example random_example(Cell cell, const Shape& largest, Scalar scalar, unsigned 
 
 /// Any way to put the example to the library on one thread.
 Options random_options(const Example& example, const Target& target, Dice& dice);
+
+/// Keeps the target and the precision, and draws what may change no bit of any result: the pass,
+/// threads, strides and form of the parameters, and the case's layout, checkpoints and max_rows.
+Options any_other_way(Case& problem, const Options& like, Dice& dice);
 
 }  // namespace rnnkit::test

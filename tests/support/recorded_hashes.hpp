@@ -9,7 +9,7 @@
 #include <cstring>
 #include <vector>
 
-#include <rnnkit/api.hpp>
+#include "support/invoke.hpp"
 
 namespace rnnkit::test {
 
@@ -77,9 +77,6 @@ std::uint64_t hash_of_results(const Config& config, const Batch& batch, const Ru
         hash = (hash ^ bytes[index]) * 0x100000001B3;
     }
   };
-  const auto scratch = [&](Pass pass) {
-    return std::vector<std::byte>(workspace_bytes<T>(config, batch, pass));
-  };
 
   constexpr T kUnit = 0x1p-23F;
   const Index rows = batch.seq_length * batch.batch_size;
@@ -89,24 +86,19 @@ std::uint64_t hash_of_results(const Config& config, const Batch& batch, const Ru
   const std::vector<T> x = random(rows * config.input_size, kUnit);
   const std::vector<T> dy = random(rows * output_width(config), kUnit);
   const std::vector<T> first = random(states, kUnit);
-  std::vector<T> y = dy, h = first, c = first, dx = x, dw = params;
-  const Inputs<T> inputs{x.data(), first.data(), first.data()};
-  const Outputs<T> outputs{y.data(), h.data(), c.data()};
-
-  Batch plain = batch;
-  plain.dropout = {};
-  add(forward_inference<T>(config, plain, params, inputs, outputs, scratch(Pass::kInference),
-                           runtime),
-      y);
-  std::vector<std::byte> reserve(reserve_bytes<T>(config, batch));
-  add(forward_training<T>(config, batch, params, inputs, outputs, reserve,
-                          scratch(Pass::kForwardTraining), runtime),
-      y, h, c);
+  std::vector<T> y = dy, h = first, c = first, dx = x, dh = first, dc = first, dw = params;
   constexpr GradReq kWrite = GradReq::kWrite;
-  add(backward<T>(config, batch, params, inputs.x, {dy.data(), first.data(), first.data()},
-                  {{dx.data(), kWrite}, {h.data(), kWrite}, {c.data(), kWrite}},
-                  {dw.data(), dw.size(), kWrite}, reserve, scratch(Pass::kBackward), runtime),
-      dx, h, c, dw);
+  const Arguments<T> arguments{config,
+                               batch,
+                               params,
+                               {x.data(), first.data(), first.data()},
+                               {y.data(), h.data(), c.data()},
+                               {dy.data(), first.data(), first.data()},
+                               {{dx.data(), kWrite}, {dh.data(), kWrite}, {dc.data(), kWrite}},
+                               {dw.data(), dw.size(), kWrite},
+                               runtime};
+  add(run_pass(Pass::kInference, arguments), y);
+  add(run_pass(Pass::kBackward, arguments), y, h, c, dx, dh, dc, dw);
   return hash;
 }
 

@@ -78,6 +78,8 @@ void add_buffer_faults(Faults& faults) {
     faults.push_back({entries, kInvalid, cause, [=](Args& args) { (args.*buffer).data = {}; }});
     faults.push_back(
         {entries, Code::kBufferTooSmall, cause, [=](Args& args) { --(args.*buffer).bytes; }});
+    faults.push_back(
+        {entries, Code::kBufferTooSmall, cause, [=](Args& args) { (args.*buffer).bytes = 1; }});
   };
   add("workspace", &Args::workspace, with_a_batch());
   add("reserve", &Args::reserve, with_a_reserve());
@@ -106,6 +108,15 @@ void add_tensor_faults(Faults& faults, const Case& problem) {
   if (problem.lengths.empty()) return;
   faults.push_back(
       {with_a_batch(), kInvalid, "lengths", [](Args& args) { args.batch.seq_length = 0; }});
+}
+
+Faults faults_of(const Case& problem) {
+  Faults faults;
+  add_config_faults(faults);
+  add_batch_and_runtime_faults(faults);
+  add_buffer_faults(faults);
+  add_tensor_faults(faults, problem);
+  return faults;
 }
 
 Faults precision_and_checkpoint_faults(Precision precision) {
@@ -168,7 +179,7 @@ void expect_status(const Status& status, Code code, const char* cause) {
 
 void expect_refused(const Entries& entries, Code code, const char* cause, const Spoil& spoil,
                     const Case& problem) {
-  const Example example = make_example(problem, Scalar::kFloat);
+  const Example example = example_without_reference(problem, Scalar::kFloat);
   for (const Entry entry : entries) expect_refused(entry, code, cause, spoil, example, {});
 }
 
@@ -194,13 +205,13 @@ void expect_batch_refused(const Batch& batch, Code code, const char* cause) {
   expect_no_sizes({make_case(Cell::kLstm, kShape).config, batch}, code, cause);
 }
 
-void expect_random_fault_refused(const Example& example, unsigned seed) {
-  Faults faults;
-  add_config_faults(faults);
-  add_batch_and_runtime_faults(faults);
-  add_buffer_faults(faults);
-  add_tensor_faults(faults, example.problem);
+void expect_every_fault_refused(const Case& problem) {
+  for (const auto& [entries, code, cause, spoil] : faults_of(problem))
+    expect_refused(entries, code, cause, spoil, problem);
+}
 
+void expect_random_fault_refused(const Example& example, unsigned seed) {
+  Faults faults = faults_of(example.problem);
   SCOPED_TRACE(testing::Message() << "random seed " << seed);
   Dice dice(seed);
   expect_one_refused(faults, example, Precision::kFull, dice);

@@ -47,6 +47,9 @@ void expect_field_refused(Field Config::*field, Field value, Code code, const ch
   expect_config_refused(config, code, cause);
 }
 
+/// Makes each field invalid in turn, for each entry that reads it.
+void expect_every_fault_refused(const Case& problem);
+
 /// Draws a valid call on the example and makes one of its fields invalid. The call must be refused
 /// with a Status that names the field, and write nothing. Then the same again, with a narrow
 /// precision and checkpoints.
