@@ -29,7 +29,7 @@ class MaxRows : public KernelTest {
 
 RNNKIT_RUN_ON(MaxRows, float_targets(), (std::array{Cell::kLstm, Cell::kGru}));
 
-TEST_P(MaxRows, ChangesOnlyTheRoundingOfTheParametersGradient) {
+TEST_P(MaxRows, ChangesNoBitOfARaggedBatchOfSeveralChunks) {
   for (std::size_t index = 0; index < kLayouts.size(); ++index) {
     Case problem = long_and_short(kDirections[(index + target_number()) % kDirections.size()],
                                   kLayouts[index]);
@@ -38,15 +38,9 @@ TEST_P(MaxRows, ChangesOnlyTheRoundingOfTheParametersGradient) {
     Example example = data_for(problem);
     Options guarded = options();
     guarded.guard = Guard::kBack;
-    Results bounded = run(example, guarded);
+    const Results bounded = run(example, guarded);
     example.problem.batch.max_rows = 0;
-    const Results padded = run(example, options());
-
-    const double allowed = allowed_error(padded, kDparams, Scalar::kFloat);
-    for (std::size_t place = 0; place < padded[kDparams].size(); ++place)
-      ASSERT_NEAR(bounded[kDparams][place], padded[kDparams][place], allowed) << problem;
-    bounded[kDparams].clear();
-    EXPECT_TRUE(same_bits(bounded, padded)) << problem;
+    EXPECT_TRUE(same_bits(bounded, run(example, options()))) << problem;
   }
 }
 

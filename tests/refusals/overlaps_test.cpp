@@ -1,11 +1,11 @@
-// Arguments that share memory, or lack some: a call is refused by name, or its results are right.
+// Arguments that share memory, or lack some: only the documented overlaps are allowed.
 #include <algorithm>
 #include <array>
-#include <string>
+#include <map>
+#include <tuple>
 #include <vector>
 
-#include <gmock/gmock.h>
-
+#include "support/compare.hpp"
 #include "support/executors.hpp"
 #include "support/random_cases.hpp"
 #include "support/refusals.hpp"
@@ -42,16 +42,11 @@ TEST(Overlaps, WithTheParametersAreRefused) {
   });
 }
 
-TEST(Overlaps, ThatOnlyASmallCallCouldSurviveAreRefusedToo) {
-  expect_refused(forward_entries(), kInvalid, "y overlaps x",
-                 [](Args& args) { args.inputs.x = args.outputs.y.data + 1; });
-  expect_refused(forward_entries(), kInvalid, "hy overlaps y",
-                 [](Args& args) { args.outputs.hy = args.outputs.y.data; });
-}
-
 TEST(Overlaps, OfTensorsAreRefused) {
   expect_refused(forward_entries(), kInvalid, "cy overlaps hy",
                  [](Args& args) { args.outputs.cy = args.outputs.hy; });
+  expect_refused(forward_entries(), kInvalid, "hy overlaps y",
+                 [](Args& args) { args.outputs.hy = args.outputs.y.data; });
   expect_refused(
       forward_entries(), kInvalid, "y overlaps x",
       [](Args& args) { args.inputs.x = args.outputs.y; }, bidirectional());
@@ -122,63 +117,78 @@ TEST(Overlaps, TiedWeightsMayAddToOneGradient) {
                 "param_grads[0].w_hh overlaps param_grads[69].w_hh");
 }
 
-/// Puts two tensors of a random call into one array. It must be refused, which `must_run` forbids,
-/// or give the bits that it gives when they are apart. Returns whether it ran.
-bool runs_right(unsigned seed, bool must_run) {
-  Dice dice(seed);
-  const Index width = dice.between(1, 3);
-  constexpr std::array kWays{Direction::kForward, Direction::kReverse, Direction::kBidirectional};
-  Case problem =
-      make_case(Cell::kLstm, {dice.pick(std::array{1, 3, 70}), dice.pick(std::array{1, 2, 8}),
-                              must_run ? width : dice.between(1, 3), width, dice.between(1, 2),
-                              kWays[dice.bits() % (must_run ? 2 : 3)]});
-  problem.batch.layout = dice.pick(kLayouts);
-  if (dice.one_in(2)) draw_lengths(problem, dice);
-  const Example example = example_without_reference(problem, Scalar::kFloat);
-  SerialExecutor executor;
-  Options options;
-  if (dice.one_in(2)) options.runtime = eager(executor);
-  const bool backward = dice.one_in(2);
-  const Entry entry = backward ? Entry::kBackward : Entry::kInference;
-  Call<float> call(example, options);
-  Args args = call.prepare(entry);
-  auto& [dy, dhy, dcy, more_given] = args.output_grads;
-  auto& [dx, dhx, dcx, more_asked, sides] = args.input_grads;
-  const auto ins = backward ? std::vector{&args.inputs.x.data, &dy.data, &dhy.data, &dcy.data}
-                            : std::vector{&args.inputs.x.data, &args.inputs.hx.data};
-  const auto outs = backward ? std::array{&dx.data.data, &dhx.data.data}
-                             : std::array{&args.outputs.y.data, &args.outputs.hy.data};
-  const float*& in = *ins[dice.bits() % (must_run ? 1U + backward : ins.size())];
-  float*& out = *outs[must_run ? 0 : dice.bits() % 2];
-  const Index shift =
-      must_run ? 0 : dice.between(-2, 2) * dice.pick(std::array<Index, 3>{1, width, 8 * width});
+// The states have their own tests, under Options::in_place.
+TEST(Overlaps, OfWholeRowsInOneDirectionWorkAtEverySizeAndOnThreads) {
+  constexpr std::tuple<Entry, Input, Output> kAllowed[] = {{Entry::kInference, kX, kY},
+                                                           {Entry::kPrepacked, kX, kY},
+                                                           {Entry::kTraining, kX, kY},
+                                                           {Entry::kBackward, kX, kDx},
+                                                           {Entry::kBackward, kDy, kDx}};
+  ThreadExecutor threads(3);
+  SerialExecutor serial;
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    Dice dice(seed);
+    const Index width = dice.pick(std::array{1, 2, 3, 19, 70});
+    Case problem = make_case(
+        dice.pick(kCells), {dice.pick(std::array{1, 3, 70}), dice.pick(std::array{1, 2, 8}), width,
+                            width, dice.between(1, 3), kDirections[dice.bits() % 2]});
+    problem.batch.layout = dice.pick(kLayouts);
+    if (dice.one_in(2)) draw_lengths(problem, dice);
+    const Example example = example_without_reference(problem, Scalar::kFloat);
+    const auto [entry, read, written] = kAllowed[seed % std::size(kAllowed)];
+    const Options options =
+        Options{}
+            .with(pass_of(entry))
+            .with(dice.pick(std::array{Runtime{}, eager(threads), eager(serial)}));
+    SCOPED_TRACE(testing::Message() << problem << ", " << options << ", over " << name(read));
 
-  constexpr Index kMargin = 64;
-  std::vector<float> source(4096);
-  for (float& value : source) value = static_cast<float>(dice.within(1));
-  std::vector<float> apart = source, together = source;
-  in = source.data() + kMargin;
-  out = apart.data() + kMargin + shift;
-  SCOPED_TRACE(testing::Message() << "seed " << seed << ", " << problem);
-  EXPECT_TRUE(invoke(entry, args).ok());
-  const std::vector<double> dw = call.results()[kDparams];
-  in = together.data() + kMargin;
-  out = together.data() + kMargin + shift;
-  const Status status = invoke(entry, args);
-  if (!status.ok()) expect_status(status, kInvalid, " overlaps ");
-  EXPECT_TRUE(together == (status.ok() ? apart : source));
-  EXPECT_TRUE(!backward || call.results()[kDparams] == dw);
-  return status.ok();
+    Call<float> call(example, options);
+    Args args = call.prepare(entry);
+    std::copy_n(call.data(read), place(problem, read, 0).size, call.data(written));
+    (read == kX ? args.inputs.x : args.output_grads.dy) = call.data(written);
+    expect_status(invoke(entry, args), Code::kOk, "");
+    EXPECT_TRUE(same_bits(call.results(), run(example, options)));
+  }
 }
 
-TEST(Overlaps, OneDirectionWorksInPlace) {
-  for (unsigned seed = 0; seed < 100; ++seed) EXPECT_TRUE(runs_right(seed, true)) << seed;
-}
-
-TEST(Overlaps, ARandomOneIsRefusedOrHarmless) {
-  int ran = 0;
-  for (unsigned seed = 0; seed < 600 && !HasFailure(); ++seed) ran += runs_right(seed, false);
-  EXPECT_THAT(ran, testing::AllOf(testing::Gt(100), testing::Lt(500)));
+TEST(Overlaps, OfAnyOtherInputAndOutputAreRefusedEvenInASmallCall) {
+  constexpr Index kWidth = 2;
+  const Case problem = make_case(Cell::kLstm, {3, 2, kWidth, kWidth, 2});
+  std::vector<float> room(64);
+  // The first `allowed` of the inputs may be exactly the output.
+  const auto expect = [&](Entry entry, Output output, const std::vector<Input>& inputs,
+                          std::size_t allowed) {
+    for (std::size_t index = 0; index < inputs.size(); ++index) {
+      for (const Index shift :
+           {Index{0}, Index{1}, Index{-1}, kWidth, -kWidth, 2 * kWidth, -2 * kWidth}) {
+        if (shift == 0 && index < allowed) continue;
+        SCOPED_TRACE(testing::Message()
+                     << name(output) << " is " << shift << " past " << name(inputs[index]));
+        const Spoil share = [&](Args& args) {
+          const std::map<Input, const float**> read{{kX, &args.inputs.x.data},
+                                                    {kHx, &args.inputs.hx.data},
+                                                    {kDy, &args.output_grads.dy.data},
+                                                    {kDhy, &args.output_grads.dhy.data},
+                                                    {kDcy, &args.output_grads.dcy.data}};
+          const std::map<Output, float**> written{{kY, &args.outputs.y.data},
+                                                  {kHy, &args.outputs.hy.data},
+                                                  {kDx, &args.input_grads.dx.data.data},
+                                                  {kDhx, &args.input_grads.dhx.data.data}};
+          *read.at(inputs[index]) = &room[16];
+          *written.at(output) = &room[16] + shift;
+        };
+        expect_refused({entry}, kInvalid,
+                       (name(output) + " overlaps " + name(inputs[index])).c_str(), share, problem);
+      }
+    }
+  };
+  for (const Entry entry : forward_entries()) {
+    expect(entry, kY, {kX, kHx}, 1);
+    expect(entry, kHy, {kHx, kX}, 1);
+  }
+  expect(Entry::kBackward, kDx, {kX, kDy, kDhy, kDcy}, 2);
+  expect(Entry::kBackward, kDhx, {kDhy, kX, kDy, kDcy}, 1);
+  EXPECT_EQ(room, std::vector<float>(64));
 }
 
 TEST(SizedViews, OneThatIsTooShortIsRefused) {

@@ -129,12 +129,14 @@ void expect_properties_of_checkpoints(const Example& example, const Options& dra
 
 /// In buffers that have room for the live rows, and now and then a few more.
 void expect_properties_of_max_rows(Example example, const Options& drawn, Dice& dice) {
+  const Options options = drawn.with(dice.pick(std::array{Pass::kInference, Pass::kBackward}));
+  const Results unbounded = run(example, options);
   example.problem.batch.max_rows =
       example.problem.live_rows() + dice.between(0, 1) * dice.between(0, 9);
   ThreadExecutor threads(static_cast<int>(dice.between(1, 4)));
-  const Options options = drawn.with(eager(threads));
-  EXPECT_TRUE(matches_reference(
-      example, options.with(dice.pick(std::array{Pass::kInference, Pass::kBackward}))));
+  const Results bounded = run(example, options.with(eager(threads)));
+  for (const Output output : kOutputs)
+    EXPECT_TRUE(same_bits(bounded[output], unbounded[output])) << name(output) << " with max_rows";
 }
 
 }  // namespace
