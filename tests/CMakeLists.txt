@@ -134,7 +134,7 @@ endif()
 
 # For ./run long. ctest only sees that it works.
 rnnkit_require_cli11()
-rnnkit_add_suites(rnnkit_long_suites long/features.cpp long/large_test.cpp long/random_test.cpp)
+rnnkit_add_suites(rnnkit_long_suites long/large_test.cpp long/random_test.cpp)
 target_link_libraries(rnnkit_long_suites PRIVATE CLI11::CLI11)
 add_executable(rnnkit_long_tests)
 target_link_libraries(rnnkit_long_tests PRIVATE

@@ -81,13 +81,7 @@ TEST_P(ExtremeValues, NanInOneSequenceOfAStackChangesNoBitOfTheOthers) {
     example.data[input].front() = kNan;
     const Results actual = run(example, options().with(eager(executor)));
     EXPECT_THAT(sequences_of(problem, kDy, actual[kY], {0, 1}), testing::Each(testing::IsNan()));
-    for (const Output output : {kY, kHy, kCy, kDx, kDhx, kDcx}) {
-      const auto others = [&](const Results& results) {
-        return sequences_of(problem, counterpart(output), results[output],
-                            {1, kSmallStack.batch_size - 1});
-      };
-      EXPECT_TRUE(same_bits(others(actual), others(expected))) << name(output);
-    }
+    expect_same_sequences(problem, actual, expected, {1, kSmallStack.batch_size - 1});
   }
 }
 

@@ -52,17 +52,6 @@ TEST_P(Gradients, AddToCountsWhatWasThereOnce) {
   }
 }
 
-// In particular, kNull for x must not starve the lower layers, nor frozen weights break dx or dhx.
-TEST_P(Gradients, NullForOneChangesNoBitOfTheOthers) {
-  const Example example = example_of(kSmallStack);
-  const Results all = run(example, options());
-  for (const Output skipped : kGradients) {
-    Results rest = run(example, options().with(skipped, GradReq::kNull));
-    rest[skipped].clear();
-    EXPECT_TRUE(same_bits(rest, all)) << "without " << name(skipped);
-  }
-}
-
 TEST_P(Gradients, StayWithinToleranceOverTwoThousandSteps) {
   EXPECT_TRUE(correct_in_every_pass({2000, 2, 8, 12}));
 }

@@ -11,7 +11,6 @@ rnnkit_add_suites(rnnkit_custom_suites
   bad_calls_test.cpp
   bad_definitions_test.cpp
   builtin_options_test.cpp
-  dropout_mask_test.cpp
   functions_test.cpp
   int16_test.cpp
   order_test.cpp

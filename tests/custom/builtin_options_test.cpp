@@ -47,16 +47,6 @@ TEST(BuiltInOptions, SkipInputAddsXToEveryGate) {
       1, [](Config& config, Dice&) { config.skip_input = true; }, draw_larger_batch);
 }
 
-TEST(BuiltInOptions, SkipInputHasNoInputWeightsInTheFirstLayer) {
-  Config config{Cell::kLstm, 5, 5, 2, Direction::kBidirectional};
-  const std::size_t usual = param_count(config);
-  config.skip_input = true;
-  EXPECT_EQ(param_count(config), usual - std::size_t{2} * 20 * 5);
-  EXPECT_EQ(param_block(config, 0, 1, Param::kInputWeight).rows, 0);
-  EXPECT_EQ(param_block(config, 1, 1, Param::kInputWeight).rows, 20);
-  EXPECT_EQ(param_names(config), (std::vector<std::string>{"w_hh", "b_ih", "b_hh"}));
-}
-
 TEST(BuiltInOptions, DirectionsAreSummed) {
   const auto sum = [](Config& config, Dice& dice) {
     config.direction = Direction::kBidirectional;

@@ -59,13 +59,9 @@ class Unrolling final : public Step {
   }
 
   Unrolled run() {
-    std::vector<Values> factors(size(config_.num_layers - 1), result_.values[kY]);
-    Batch batch{problem_.batch.seq_length, problem_.batch.batch_size};
-    batch.dropout = problem_.batch.dropout;
-    for (layer_ = 0; layer_ + 1 < config_.num_layers; ++layer_) {
-      if (!dropout_mask<double>(config_, batch, layer_, factors[size(layer_)]).ok())
-        throw std::logic_error("no dropout mask");
-    }
+    std::vector<Values> factors(size(config_.num_layers - 1));
+    for (layer_ = 0; layer_ + 1 < config_.num_layers; ++layer_)
+      factors[size(layer_)] = dropout_factors(problem_, layer_);
     for (sequence_ = 0; sequence_ < problem_.batch.batch_size; ++sequence_) run_sequence(factors);
     return result_;
   }

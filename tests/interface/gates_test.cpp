@@ -90,15 +90,6 @@ TEST(ParamsAndBuffers, TakeAnEigenExpressionOnlyIfItIsContiguous) {
   EXPECT_EQ(message(weights.leftCols(21), room.rightCols(4000).transpose()), "");
 }
 
-TEST_F(Gates, MapIsARowMajorView) {
-  const auto view = param_map<const double>(kGru, flat, 0, 0, Param::kInputWeight, Gate::kUpdate);
-  ASSERT_EQ(view.rows(), 2);
-  ASSERT_EQ(view.cols(), 3);
-  EXPECT_EQ(view(1, 0), 9);
-  param_map<double>(kGru, flat, 0, 0, Param::kInputWeight)(3, 0) = -1;
-  EXPECT_EQ(view(1, 0), -1);
-}
-
 TEST_F(Gates, MapIsEmptyForABadRequest) {
   EXPECT_EQ(param_map<double>(kGru, flat, 0, 0, Param::kProjection).size(), 0);
   EXPECT_EQ(param_map<double>(kGru, {flat.data(), 41}, 0, 0, Param::kInputBias).size(), 0);

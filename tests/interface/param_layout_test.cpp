@@ -42,12 +42,6 @@ void expect_gate_order(Cell cell, const std::vector<Gate>& order) {
   }
 }
 
-TEST(ParamLayout, CountsEveryWeightAndBothBiases) {
-  EXPECT_EQ(param_count({Cell::kRnnTanh, 3, 5}), 15U + 25 + 10);
-  EXPECT_EQ(param_count({Cell::kGru, 3, 5, 2, Direction::kReverse}), 3U * (50 + 60));
-  EXPECT_EQ(param_count(kLstmStack), 2U * 4 * (50 + 85));
-}
-
 TEST(ParamLayout, HoldsAllMatricesAndThenAllBiasesWithNoGap) {
   for (const Cell cell : kCells) {
     for (const Direction direction : kDirections) {
@@ -58,6 +52,14 @@ TEST(ParamLayout, HoldsAllMatricesAndThenAllBiasesWithNoGap) {
       }
     }
   }
+}
+
+TEST(ParamLayout, HasNoInputWeightsInTheFirstLayerWithSkipInput) {
+  Case problem = make_case(Cell::kLstm, {1, 1, 5, 5, 2, Direction::kBidirectional});
+  problem.config.skip_input = true;
+  expect_blocks_tile_the_array(problem);
+  EXPECT_EQ(param_block(problem.config, 0, 1, Param::kInputWeight).rows, 0);
+  EXPECT_EQ(param_names(problem.config), (std::vector<std::string>{"w_hh", "b_ih", "b_hh"}));
 }
 
 TEST(ParamLayout, OrdersGatesAsPyTorchDoes) {
@@ -87,22 +89,6 @@ TEST(ParamLayout, IsEmptyForAnInvalidConfig) {
   EXPECT_EQ(param_count(invalid), 0U);
   EXPECT_TRUE(empty(param_block(invalid, 0, 0, Param::kInputWeight)));
   EXPECT_EQ(layer_params(invalid, &value, 0, 0).w_ih, nullptr);
-}
-
-TEST(ParamLayout, LayerParamsPointAtTheBlocks) {
-  const std::vector<double> flat(param_count(kLstmStack));
-  for (const Index layer : {0, 1}) {
-    for (const Index direction : {0, 1}) {
-      const auto start = [&](Param param) {
-        return flat.data() + param_block(kLstmStack, layer, direction, param).offset;
-      };
-      const auto tensors = layer_params(kLstmStack, flat.data(), layer, direction);
-      EXPECT_EQ(tensors.w_ih, start(Param::kInputWeight));
-      EXPECT_EQ(tensors.w_hh, start(Param::kRecurrentWeight));
-      EXPECT_EQ(tensors.b_ih, start(Param::kInputBias));
-      EXPECT_EQ(tensors.b_hh, start(Param::kRecurrentBias));
-    }
-  }
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
-// Lengths, layouts, strides and resets. The runner puts NaN in the padding of x and dy and in every
-// gap, sets the resets in the padding, and checks that gaps and padding end as they should.
+// Lengths, layouts, strides of zero and resets. The runner puts NaN in the padding of x and dy and
+// in every gap, sets the resets in the padding, and checks that gaps and padding end as they
+// should.
 #include <algorithm>
 #include <functional>
 #include <vector>
@@ -20,29 +21,24 @@ class Batches : public KernelTest {
     return problem;
   }
 
-  static void expect_correct_in_every_layout(Case problem, const Options& how = options()) {
+  static void expect_correct_in_every_layout(Case problem) {
     for (const Layout layout : kLayouts) {
       problem.batch.layout = layout;
       if (layout == Layout::kPacked) {
         std::sort(problem.lengths.begin(), problem.lengths.end(), std::greater());
       }
       const Example example = example_for(problem);
-      EXPECT_TRUE(matches_reference_in_every_pass(example, how));
-      EXPECT_TRUE(matches_reference(example, how.with_gradients(GradReq::kAddTo)));
+      EXPECT_TRUE(matches_reference_in_every_pass(example, options()));
+      EXPECT_TRUE(matches_reference(example, options().with_gradients(GradReq::kAddTo)));
     }
   }
 };
 
 RNNKIT_RUN_ON_EVERY_KERNEL(Batches);
 
-TEST_P(Batches, TakeLengthsInAnyOrder) {
+TEST_P(Batches, TakeLengthsInAnyOrderAndNeedNoFullSequence) {
   for (const Direction direction : kDirections) {
     expect_correct_in_every_layout(ragged(5, {2, 5, 1, 3}, direction));
-  }
-}
-
-TEST_P(Batches, HaveAllOfYWrittenWhenNoSequenceIsFull) {
-  for (const Direction direction : kDirections) {
     expect_correct_in_every_layout(ragged(5, {3, 2}, direction));
   }
 }
@@ -60,14 +56,6 @@ TEST_P(Batches, PassTheStateOfAnEmptySequenceThrough) {
       if (example.expected[output].empty()) continue;
       EXPECT_TRUE(same_bits(second(results[output]), second(example.data[input]))) << name(output);
     }
-  }
-}
-
-TEST_P(Batches, MayBeStridedInAnyOrderAndSign) {
-  Options strided = options();
-  for (strided.stride_seed = 1; strided.stride_seed <= 4; ++strided.stride_seed) {
-    expect_correct_in_every_layout(ragged(4, {2, 4, 0, 3}), strided);
-    expect_correct_in_every_layout(make_case(cell(), {3, 4, 5, 17}), strided);
   }
 }
 

@@ -73,29 +73,14 @@ TEST(LstmOptions, NanInTheCellStatePassesItsClipAndEachActivation) {
   }
 }
 
-/// The elements of the flat array that belong to a forget gate.
-std::vector<std::size_t> forget_gate_elements(const Case& problem) {
-  std::vector<std::size_t> elements;
-  for (const Tensor& tensor : problem.tensors()) {
-    if (tensor.param == Param::kProjection) continue;
-    const Index count = problem.config.hidden_size * tensor.block.cols;
-    for (Index index = count; index < 2 * count; ++index) {
-      elements.push_back(static_cast<std::size_t>(tensor.block.offset + index));
-    }
-  }
-  return elements;
-}
-
 TEST(LstmOptions, CoupledGatesNeverReadTheForgetBlockAndGiveItNoGradient) {
   Case problem = make_case(Cell::kLstm, kSmallStack);
   problem.config.coupled_gates = problem.config.peephole = true;
   for (const Target& target : targets_under_test()) {
-    Example example = make_example(problem, target.scalar);
-    const std::vector<std::size_t> unused = forget_gate_elements(problem);
-    for (const std::size_t index : unused) example.data[kParams][index] = kNan;
+    Example example = with_unused_gate(make_example(problem, target.scalar), kNan);
     EXPECT_TRUE(matches_reference_in_every_pass(example, {target}));
-    const Values grads = run(example, {target})[kDparams];
-    for (const std::size_t index : unused) ASSERT_EQ(grads[index], 0) << target << ' ' << index;
+    example.data[kParams] = run(example, {target})[kDparams];
+    EXPECT_EQ(example.data[kParams], with_unused_gate(example, 0).data[kParams]) << target;
   }
 }
 

@@ -1,11 +1,10 @@
-// The dropout mask, seen through a probe model, and its place in every cell's training.
+// What dropout_mask() gives, and that every cell trains with it.
 #include <algorithm>
 #include <cmath>
 
 #include <gmock/gmock.h>
 
 #include "support/kernel_test.hpp"
-#include "support/probes.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -17,11 +16,16 @@ constexpr Index kMaskSteps = 40;
 constexpr Index kMaskSequences = 40;
 constexpr Index kMaskUnits = 40;
 
-Values factors(const Dropout& dropout, Index layer = 0, Index steps = kMaskSteps,
-               Index sequences = kMaskSequences) {
-  Batch batch{steps, sequences};
-  batch.dropout = dropout;
-  return probe_dropout(batch, layer, kMaskUnits);
+Case masked_stack(const Dropout& dropout, Index steps = kMaskSteps,
+                  Index sequences = kMaskSequences) {
+  Case problem =
+      make_case(Cell::kGru, {steps, sequences, 3, kMaskUnits / 2, 4, Direction::kBidirectional});
+  problem.batch.dropout = dropout;
+  return problem;
+}
+
+Values factors(const Dropout& dropout, Index layer = 0) {
+  return dropout_factors(masked_stack(dropout), layer);
 }
 
 /// The share of units that both masks keep must be within five standard deviations of `chance`.
@@ -80,8 +84,41 @@ TEST(DropoutMask, OfAPartOfABatchIsThatPartOfTheWhole) {
   constexpr Range kTimes{13, 5};
   constexpr Range kRows{21, 3};
   const Values steps = slice(factors({0.5, 7}, 1), 1, kMaskSteps, kTimes);
-  EXPECT_EQ(factors({0.5, 7, kRows.first, kTimes.first}, 1, kTimes.count, kRows.count),
+  EXPECT_EQ(dropout_factors(
+                masked_stack({0.5, 7, kRows.first, kTimes.first}, kTimes.count, kRows.count), 1),
             slice(steps, kTimes.count, kMaskSequences, kRows));
+}
+
+TEST(DropoutMask, FollowsTheLayoutAndIsTheSameInFloat) {
+  Case problem = masked_stack({0.75, 0}, 6, 4);
+  problem.lengths = {5, 5, 2, 0};
+  const Values whole = dropout_factors(problem, 0);
+  for (const Layout layout : kLayouts) {
+    problem.batch.layout = layout;
+    Batch batch = problem.batch;
+    batch.lengths = problem.lengths.data();
+    const Placement placement = place(problem, kDy, 0);
+    std::vector<float> stored(static_cast<std::size_t>(placement.size), -1);
+    ASSERT_STREQ(dropout_mask<float>(problem.config, batch, 0, stored).message(), "");
+    for (const test::Run& run : placement.runs) {
+      EXPECT_TRUE(std::equal(stored.begin() + run.stored, stored.begin() + run.stored + run.count,
+                             whole.begin() + run.canonical))
+          << problem;
+    }
+  }
+}
+
+TEST(DropoutMask, RefusesALayerWithoutOneAndAWrongSize) {
+  const Case problem = masked_stack({0.5, 11}, 6, 4);
+  Values untouched(problem.size(kY), -1);
+  const auto expect_refused = [&](Index layer, const char* cause) {
+    EXPECT_THAT(dropout_mask<double>(problem.config, problem.batch, layer, untouched).message(),
+                testing::HasSubstr(cause));
+  };
+  for (const Index layer : {-1, 3}) expect_refused(layer, "outside [0, 3)");
+  untouched.pop_back();
+  expect_refused(0, "factors");
+  EXPECT_THAT(untouched, Each(-1.0));
 }
 
 class DroppedStacks : public KernelTest {
@@ -95,7 +132,6 @@ class DroppedStacks : public KernelTest {
 
 RNNKIT_RUN_ON_EVERY_KERNEL(DroppedStacks);
 
-// The masks come from one instruction set, scalar, direction and cell, and must serve all.
 TEST_P(DroppedStacks, MatchTheReferenceWithTheSameMask) {
   for (const Direction direction : kDirections) {
     for (const double rate : {0.25, 1.0}) {

@@ -88,14 +88,9 @@ TEST_P(InPlace, StatesAndTheirGradientsMayBeUpdatedWhereTheyAre) {
     for (const Index steps : {0, 1, 2, 70}) {
       const Example example = example_of({steps, 33, 3, steps > 2 ? 4 : 35, 2, direction});
       EXPECT_TRUE(matches_reference_in_every_pass(example, in_place));
+      EXPECT_TRUE(matches_reference(example, in_place.with_gradients(GradReq::kAddTo)));
     }
   }
-}
-
-TEST_P(InPlace, AddToAddsTheGradientToTheIncomingOne) {
-  Options in_place = options().with_gradients(GradReq::kAddTo);
-  in_place.in_place = true;
-  EXPECT_TRUE(matches_reference(example_of(kSmallStack), in_place));
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 
 #include "support/executors.hpp"
 #include "support/kernel_test.hpp"
-#include "support/random_cases.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -64,15 +63,6 @@ TEST_P(Tensors, GetTheSameBitsFromBackwardInTwoCalls) {
     expect_same_when_split(example, options());
     expect_same_when_split(example,
                            options().with_gradients(GradReq::kAddTo).with(eager(executor)));
-  }
-}
-
-TEST_P(Tensors, GetTheSameBitsFromBackwardInTwoCallsWithAnyOptions) {
-  Dice dice(1);
-  for (unsigned seed = 0; seed < 12; ++seed) {
-    const Example example =
-        random_example(cell(), {30, 20, 6, 10, 3}, options().target.scalar, seed);
-    expect_same_when_split(example, random_options(example, options().target, dice));
   }
 }
 

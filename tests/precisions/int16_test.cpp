@@ -124,13 +124,8 @@ TEST_P(Int16, KeepsNanInItsSequence) {
   example.data[kX][static_cast<std::size_t>(kStack.input_size)] = kNan;  // In sequence 1.
   const Results expected = run(clean, int16());
   const Results actual = run(example, int16());
-  for (const Output output : {kY, kHy, kDx, kDhx}) {
-    const auto part = [&](const Results& results, Range range) {
-      return sequences_of(clean.problem, counterpart(output), results[output], range);
-    };
-    EXPECT_TRUE(same_bits(part(actual, {2, 5}), part(expected, {2, 5}))) << name(output);
-    EXPECT_TRUE(same_bits(part(actual, {0, 1}), part(expected, {0, 1}))) << name(output);
-  }
+  for (const Range others : {Range{0, 1}, {2, 5}})
+    expect_same_sequences(clean.problem, actual, expected, others);
   EXPECT_TRUE(std::isnan(actual[kY][static_cast<std::size_t>(clean.problem.width(kDy))]));
 }
 
@@ -184,12 +179,7 @@ TEST_P(Int16Lstm, IgnoresWhateverTheUnusedBlockOfCoupledGatesHolds) {
   Case problem = make_case(cell(), kStack);
   problem.config.coupled_gates = true;
   const Example clean = data_for(problem);
-  Example example = clean;
-  for (const Tensor& tensor : problem.tensors()) {
-    const Index quarter = tensor.size() / 4;
-    std::fill_n(example.data[kParams].begin() + tensor.block.offset + quarter, quarter, kNan);
-  }
-  EXPECT_TRUE(same_bits(run(example, int16()), run(clean, int16())));
+  EXPECT_TRUE(same_bits(run(with_unused_gate(clean, kNan), int16()), run(clean, int16())));
 }
 
 // Parallel rows are where Cauchy and Schwarz's bound is reached.

@@ -49,14 +49,9 @@ TEST_P(Int8, KeepsEveryBitOfASequenceBesideALoudOrInvalidOne) {
       }
     }
     const Results actual = run(noisy, int8());
-    for (const Index sequence : {0, 2, 4}) {
-      for (const Output output : kForwardOutputs) {
-        const auto own = [&](const Results& results) {
-          return sequences_of(problem, counterpart(output), results[output], {sequence, 1});
-        };
-        EXPECT_TRUE(same_bits(own(actual), own(expected))) << name(output) << " beside " << factor;
-      }
-    }
+    SCOPED_TRACE(factor);
+    for (const Index sequence : {0, 2, 4})
+      expect_same_sequences(problem, actual, expected, {sequence, 1});
   }
 }
 

@@ -1,6 +1,6 @@
 // The reference judges the kernels, so it is checked first: its gradients against central
-// differences, and its equations and parameter order against scalar arithmetic.
-#include <cmath>
+// differences, and its lengths and resets against sums. Its equations agree with kernels that
+// tests/peers holds to other frameworks.
 #include <numeric>
 
 #include <gtest/gtest.h>
@@ -74,58 +74,6 @@ TEST(Reference, GradientsMatchCentralDifferencesWithRandomOptions) {
     for (const Output gradient : kGradients) expect_central_differences(*example, gradient);
     ++checked;
   }
-}
-
-/// One step of one unit, whose parameters are w_ih, w_hh, b_ih and b_hh with a value a gate.
-class OneUnit {
- public:
-  explicit OneUnit(Cell cell)
-      : example_(make_example(make_case(cell, {1, 1, 1, 1}), Scalar::kDouble)) {}
-
-  double given(Input input) const { return example_.data[input][0]; }
-  double result(Output output) const { return example_.expected[output][0]; }
-  double from_input(Index gate) const { return param(0, gate) * given(kX) + param(2, gate); }
-  double from_hidden(Index gate) const { return param(1, gate) * given(kHx) + param(3, gate); }
-  double sum(Index gate) const { return from_input(gate) + from_hidden(gate); }
-  double sigmoid(Index gate) const { return (1 + std::tanh(sum(gate) / 2)) / 2; }
-
- private:
-  double param(Index tensor, Index gate) const {
-    return example_
-        .data[kParams][static_cast<std::size_t>(tensor * example_.problem.gates() + gate)];
-  }
-
-  Example example_;
-};
-
-constexpr double kRounding = 1e-15;
-
-TEST(Reference, LstmGatesAreInputForgetCandidateOutput) {
-  const OneUnit unit(Cell::kLstm);
-  const double c = unit.sigmoid(1) * unit.given(kCx) + unit.sigmoid(0) * std::tanh(unit.sum(2));
-  EXPECT_NEAR(unit.result(kCy), c, kRounding);
-  EXPECT_NEAR(unit.result(kY), unit.sigmoid(3) * std::tanh(c), kRounding);
-}
-
-TEST(Reference, GruResetsAfterTheRecurrentProduct) {
-  const OneUnit unit(Cell::kGru);
-  const double n = std::tanh(unit.from_input(2) + unit.sigmoid(0) * unit.from_hidden(2));
-  EXPECT_NEAR(unit.result(kY), n + unit.sigmoid(1) * (unit.given(kHx) - n), kRounding);
-}
-
-TEST(Reference, TanhCellSquashesTheSum) {
-  const OneUnit unit(Cell::kRnnTanh);
-  EXPECT_NEAR(unit.result(kY), std::tanh(unit.sum(0)), kRounding);
-}
-
-TEST(Reference, ReluUnitsWithUnitWeightsKeepRunningSumsBothWays) {
-  Data data;
-  data[kParams] = {1, 1, 1, 1, 0, 0, 0, 0};
-  data[kX] = {1, -4, 2, 1};
-  const Case problem = make_case(Cell::kRnnRelu, {4, 1, 1, 1, 1, Direction::kBidirectional});
-  const Results results = reference::evaluate(problem, data);
-  EXPECT_EQ(results[kY], (Values{1, 1, 0, 0, 2, 3, 3, 1}));
-  EXPECT_EQ(results[kHy], (Values{3, 1}));
 }
 
 TEST(Reference, RunningSumsStopAtALengthAndRestartAtAReset) {

@@ -7,13 +7,8 @@
 namespace rnnkit::test {
 namespace {
 
-template <class Kind>
-void expect_null_or_short_refused(const Entries& entries, Kind Args::*buffer, const char* cause) {
-  expect_refused(entries, kInvalid, cause, [&](Args& args) { (args.*buffer).data = nullptr; });
-  expect_refused(entries, Code::kBufferTooSmall, cause,
-                 [&](Args& args) { --(args.*buffer).bytes; });
-  expect_refused(entries, Code::kBufferTooSmall, cause,
-                 [&](Args& args) { (args.*buffer).bytes = 1; });
+TEST(BadInput, EachInvalidFieldIsRefusedByEachCallThatReadsIt) {
+  expect_every_fault_refused(make_case(Cell::kLstm, kShape));
 }
 
 TEST(BadInput, AnUnknownCellOrDirectionIsRefused) {
@@ -69,11 +64,6 @@ TEST(BadInput, AnUnknownPassIsRefused) {
   EXPECT_EQ(workspace_bytes<float>(problem.config, problem.batch, pass), 0U);
 }
 
-TEST(BadInput, ANullXIsRefused) {
-  expect_refused(with_a_batch(), kInvalid, "x is null",
-                 [](Args& args) { args.inputs.x = nullptr; });
-}
-
 TEST(BadInput, NullParametersAreRefused) {
   expect_refused(with_params(), kInvalid, "param", [](Args& args) {
     args.params = {static_cast<const float*>(nullptr), args.params.count()};
@@ -122,25 +112,6 @@ TEST(BadInput, AnUnknownRequestIsRefused) {
   constexpr int kMxnetWriteInPlace = 2;
   expect_gradients_refused(static_cast<GradReq>(kMxnetWriteInPlace), true);
   expect_gradients_refused(static_cast<GradReq>(-1), true);
-}
-
-TEST(BadInput, ANullOrShortBufferIsRefused) {
-  expect_null_or_short_refused(with_a_batch(), &Args::workspace, "workspace");
-  expect_null_or_short_refused(with_a_reserve(), &Args::reserve, "reserve");
-  expect_null_or_short_refused({Entry::kBackwardData, Entry::kBackwardWeights}, &Args::deltas,
-                               "deltas");
-  expect_null_or_short_refused({Entry::kPrepack, Entry::kPrepacked}, &Args::prepacked, "prepacked");
-}
-
-TEST(BadInput, ANegativeThreadLimitOrGrainIsRefused) {
-  expect_refused(with_a_batch(), kInvalid, "max_threads",
-                 [](Args& args) { args.runtime.max_threads = -1; });
-  expect_refused(with_a_batch(), kInvalid, "grain", [](Args& args) { args.runtime.grain = -1; });
-}
-
-TEST(BadInput, AnUnknownInstructionSetIsRefused) {
-  expect_refused(with_a_batch(), kInvalid, "isa",
-                 [](Args& args) { args.runtime.isa = static_cast<Isa>(99); });
 }
 
 TEST(BadInput, AnInstructionSetThatTheCpuLacksIsRefused) {

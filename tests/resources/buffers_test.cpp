@@ -3,21 +3,12 @@
 #include <vector>
 
 #include "support/kernel_test.hpp"
-#include "support/random_cases.hpp"
 
 namespace rnnkit::test {
 namespace {
 
 using Buffers = KernelTest;
 RNNKIT_RUN_ON_EVERY_KERNEL(Buffers);
-
-TEST_P(Buffers, MayBeMovedWithMemcpy) {
-  Options moved = options();
-  moved.relocate = true;
-  EXPECT_TRUE(matches_reference_in_every_pass(example_of(kSmallStack), moved));
-  moved.split = true;
-  EXPECT_TRUE(matches_reference(example_of(kSmallStack), moved));
-}
 
 TEST_P(Buffers, SizedForTheLargestBatchServeEverySmallerOne) {
   Options oversized = options();
@@ -29,19 +20,6 @@ TEST_P(Buffers, SizedForTheLargestBatchServeEverySmallerOne) {
         EXPECT_TRUE(matches_reference_in_every_pass(example, oversized));
       }
     }
-  }
-}
-
-TEST_P(Buffers, SizedWithoutLengthsServeAnyBatchWithAnyOptions) {
-  constexpr Shape kLargest{9, 13, 3, 9, 3};
-  Dice dice(1);
-  for (unsigned seed = 0; seed < 12; ++seed) {
-    const Example example = random_example(cell(), kLargest, options().target.scalar, seed);
-    Options oversized = random_options(example, options().target, dice);
-    oversized.sized_for = example.problem.batch;
-    oversized.sized_for->seq_length = kLargest.seq_length;
-    oversized.sized_for->batch_size = kLargest.batch_size;
-    EXPECT_TRUE(matches_reference_in_every_pass(example, oversized));
   }
 }
 

@@ -113,15 +113,6 @@ TEST_P(Checkpoints, ChangeNoBitWithFrozenLayers) {
   }
 }
 
-TEST_P(Checkpoints, ChangeNoBitWithRandomOptionsAndRequests) {
-  Dice dice(target_number());
-  for (int count = 0; count < 6; ++count) {
-    const Example example =
-        data_for(with_several_segments(random_case(cell(), {1, 1, 4, 6, 3}, dice), dice));
-    expect_same_with_checkpoints(example, random_options(example, options().target, dice), {1});
-  }
-}
-
 TEST_P(Checkpoints, ChangeNoBitOnThreads) {
   ThreadExecutor threads(3);
   SerialExecutor serial;

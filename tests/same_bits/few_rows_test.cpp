@@ -1,6 +1,4 @@
 // A call of few rows reads plain weights where they lie, and gives the bits of one that packs them.
-#include <algorithm>
-
 #include "support/executors.hpp"
 #include "support/kernel_test.hpp"
 #include "support/random_cases.hpp"
@@ -39,11 +37,7 @@ TEST_P(FewRows, HaveTheSameBitsWithEachOptionAndOnThreads) {
   ThreadExecutor threads(3);
   for (const Case& problem : with_each_option(make_case(cell(), {2, 17, 5, 51}))) {
     Example example = data_for(problem);
-    for (const Tensor& tensor : problem.tensors()) {
-      if (!problem.config.coupled_gates) break;
-      const Index quarter = tensor.size() / 4;
-      std::fill_n(example.data[kParams].begin() + tensor.block.offset + quarter, quarter, kNan);
-    }
+    if (problem.config.coupled_gates) example = with_unused_gate(example, kNan);
     expect_same_as_packed(example, options().with(eager(threads)));
   }
 }

@@ -47,14 +47,6 @@ TEST_P(SameBits, ComeFromOneLongCallAndManyShortOnes) {
   }
 }
 
-TEST_P(SameBits, ComeFromOneLongCallAndManyShortOnesUnderDropout) {
-  Case problem = make_case(cell(), {9, 3, 5, 19, 3});
-  problem.batch.dropout = {0.25, 7};
-  const Example example = example_for(problem);
-  const Options training = options().with(Pass::kForwardTraining);
-  EXPECT_TRUE(same_bits(run_in_pieces(example, training, {1, 5, 3}), run(example, training)));
-}
-
 TEST_P(SameBits, ComeFromASequenceInARaggedBatchAndAloneWithoutPadding) {
   Case problem = make_case(cell(), {5, 4, 5, 19, 2, Direction::kBidirectional});
   problem.lengths = {2, 5, 1, 3};

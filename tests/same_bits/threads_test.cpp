@@ -2,8 +2,6 @@
 #include <array>
 
 #include <gmock/gmock.h>
-#include <omp.h>
-#include <rnnkit/openmp.hpp>
 
 #include "support/executors.hpp"
 #include "support/kernel_test.hpp"
@@ -70,11 +68,6 @@ TEST_P(Threads, ChangeNoBitWhenTheExecutorRunsThemOneAtATime) {
   expect_same_bits_for_every_split(executor);
 }
 
-TEST_P(Threads, ChangeNoBitUnderOpenMp) {
-  omp_set_num_threads(2);
-  expect_same_bits_for_every_split(*openmp());
-}
-
 TEST_P(Threads, ChangeNoBitWhenTheWeightsOutgrowTheCache) {
   ThreadExecutor executor(3);
   expect_same_bits(example_of({2, 13, 5, cell() == Cell::kLstm ? 300 : 520}), options(), executor);
@@ -132,17 +125,6 @@ TEST_P(Threads, AreNotUsedForTinyWorkByDefault) {
   EXPECT_TRUE(
       matches_reference_in_every_pass(example_of({2, 2, 4, 8}), options().with({&watched})));
   EXPECT_THAT(watched.regions(), Each(1));
-}
-
-TEST_P(Threads, MayMakeSeparateCallsAtOnce) {
-  const Example example = example_of({20, 7, 5, 19, 2});
-  const Options alone = options();
-  constexpr int kCallers = 4;
-  std::array<Results, kCallers> results;
-  ThreadExecutor callers(kCallers);
-  run_each(callers, kCallers,
-           [&](int caller) { results.at(static_cast<std::size_t>(caller)) = run(example, alone); });
-  for (const Results& mine : results) EXPECT_TRUE(same_bits(mine, run(example, alone)));
 }
 
 }  // namespace

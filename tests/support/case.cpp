@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <ostream>
+#include <stdexcept>
 
 namespace rnnkit::test {
 
@@ -213,6 +214,15 @@ std::ostream& operator<<(std::ostream& out, const Case& problem) {
   }
   if (problem.batch.max_rows != 0) out << " max_rows=" << problem.batch.max_rows;
   return out;
+}
+
+Values dropout_factors(const Case& problem, Index layer) {
+  Batch batch{problem.batch.seq_length, problem.batch.batch_size};
+  batch.dropout = problem.batch.dropout;
+  Values factors(problem.size(kY));
+  const Status status = dropout_mask<double>(problem.config, batch, layer, factors);
+  if (!status.ok()) throw std::logic_error(status.message());
+  return factors;
 }
 
 double largest_magnitude(const Values& values) {

@@ -194,6 +194,9 @@ std::string name(Input input);
 std::string name(Output output);
 std::ostream& operator<<(std::ostream& out, const Case& problem);
 
+/// What dropout_mask() says that the output of `layer` is multiplied by, as [T, N, D * P].
+Values dropout_factors(const Case& problem, Index layer);
+
 double largest_magnitude(const Values& values);
 
 /// A range of indices along one axis.

@@ -35,6 +35,15 @@ AssertionResult each_agrees(const Results& results, const Agrees& agrees) {
   return compared ? AssertionSuccess() : AssertionFailure() << "nothing was computed";
 }
 
+Results sequences_in(const Case& problem, const Results& results, Range range) {
+  Results part;
+  for (const Output output : kOutputs) {
+    if (output != kDparams)
+      part[output] = sequences_of(problem, counterpart(output), results[output], range);
+  }
+  return part;
+}
+
 /// What one destination may hold after a call.
 class Judge {
  public:
@@ -194,6 +203,13 @@ AssertionResult same_bits(const Results& actual, const Results& expected) {
                      [&](Output output) { return same_bits(actual[output], expected[output]); });
 }
 
+void expect_same_sequences(const Case& problem, const Results& actual, const Results& expected,
+                           Range range) {
+  EXPECT_TRUE(
+      same_bits(sequences_in(problem, actual, range), sequences_in(problem, expected, range)))
+      << " in " << range.count << " sequences from " << range.first << " of " << problem;
+}
+
 void expect_same_without_the_others(const Example& whole, const Options& options,
                                     const Results& together, Range range) {
   Example part = whole;
@@ -212,14 +228,8 @@ void expect_same_without_the_others(const Example& whole, const Options& options
     if (input == kParams) continue;
     part.data[input] = sequences_of(whole.problem, input, whole.data[input], range);
   }
-  const Results apart = run(part, options);
-  for (const Output output : kOutputs) {
-    if (output == kDparams) continue;
-    EXPECT_TRUE(same_bits(
-        apart[output], sequences_of(whole.problem, counterpart(output), together[output], range)))
-        << name(output) << " of " << range.count << " sequences from " << range.first << " of "
-        << whole.problem;
-  }
+  EXPECT_TRUE(same_bits(sequences_in(whole.problem, together, range), run(part, options)))
+      << " in " << range.count << " sequences from " << range.first << " of " << whole.problem;
 }
 
 void expect_same_in_every_forward_pass(const Example& example, const Options& options) {

@@ -34,6 +34,10 @@ testing::AssertionResult same_bits(const Values& actual, const Values& expected)
 /// Compares every tensor of `actual` that was computed.
 testing::AssertionResult same_bits(const Results& actual, const Results& expected);
 
+/// Compares `range` of the sequences in every tensor that has any.
+void expect_same_sequences(const Case& problem, const Results& actual, const Results& expected,
+                           Range range);
+
 // Each of these runs an example in another way, which must give the same bits.
 
 /// Runs `range` of the sequences alone, and compares them with their part of `together`.

@@ -9,7 +9,6 @@
 
 #include "reference/network.hpp"
 #include "support/dice.hpp"
-#include "support/probes.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -106,7 +105,7 @@ Masks masks_of(const Case& problem) {
   Masks masks;
   if (problem.batch.dropout.rate == 0) return masks;
   for (Index layer = 0; layer + 1 < problem.config.num_layers; ++layer) {
-    Values& mask = masks.emplace_back(probe_dropout(problem.batch, layer, problem.width(kDy)));
+    Values& mask = masks.emplace_back(dropout_factors(problem, layer));
     for (double& factor : mask) factor = factor != 0 ? 1 : 0;
   }
   return masks;
@@ -239,6 +238,15 @@ Example with_scaled_features(Example example, const std::function<double(Index)>
       double& weight = example.data[kParams][static_cast<std::size_t>(tensor.block.offset + index)];
       weight = static_cast<float>(weight / factor(index % width));
     }
+  }
+  return example;
+}
+
+Example with_unused_gate(Example example, double value) {
+  for (const Tensor& tensor : example.problem.tensors()) {
+    if (tensor.param == Param::kProjection) continue;
+    const Index count = example.problem.config.hidden_size * tensor.block.cols;
+    std::fill_n(example.data[kParams].begin() + tensor.block.offset + count, count, value);
   }
   return example;
 }

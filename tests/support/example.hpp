@@ -74,6 +74,9 @@ void change_tensor(Example& example, const Tensor& tensor, const Change& change)
 /// What is expected stays as it was.
 Example with_scaled_features(Example example, const std::function<double(Index)>& factor);
 
+/// Fills the forget gate's block of each tensor, which an LSTM with coupled gates does not use.
+Example with_unused_gate(Example example, double value);
+
 /// To nearest even, by Eigen.
 float rounded_to(Precision half, float value);
 

@@ -99,21 +99,6 @@ Example bare_product(const Values& weights, const Values& x, Index depth) {
   return example;
 }
 
-Values probe_dropout(const Batch& batch, Index layer, Index width) {
-  Example probe;
-  probe.problem =
-      make_case(Cell::kRnnRelu, {batch.seq_length, batch.batch_size, 1, width, layer + 2});
-  probe.problem.batch.dropout = batch.dropout;
-  for (const Input input : {kParams, kX}) probe.data[input].resize(probe.problem.size(input));
-  for (const Tensor& tensor : probe.problem.tensors()) {
-    const bool is_last = static_cast<Index>(tensor.layer_direction) > layer;
-    if (tensor.param != (is_last ? Param::kInputWeight : Param::kInputBias)) continue;
-    double* const first = probe.data[kParams].data() + tensor.block.offset;
-    for (Index unit = 0; unit < width; ++unit) first[is_last ? unit * (width + 1) : unit] = 1;
-  }
-  return run(probe, {{Isa::kPortable, Scalar::kDouble}, Pass::kForwardTraining})[kY];
-}
-
 void expect_accurate_activations(const Target& target, Index count) {
   for (const ActivationKind kind : {ActivationKind::kSigmoid, ActivationKind::kTanh}) {
     (target.scalar == Scalar::kFloat ? sweep<float> : sweep<double>)(kind, target, count);

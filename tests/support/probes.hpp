@@ -8,11 +8,6 @@ namespace rnnkit::test {
 /// One step of a cell that only multiplies: y = x * weights^T, for rows of `depth` values.
 Example bare_product(const Values& weights, const Values& x, Index depth);
 
-/// The factors, [T, N, width], that the output of `layer` is multiplied by. They are the y of a
-/// model whose `layer` puts out ones and whose next and last layer copies its input. Only the
-/// batch's sizes and dropout count.
-Values probe_dropout(const Batch& batch, Index layer, Index width);
-
 /// Compares sigmoid and tanh with long double, in the plain and the general cells, at `count`
 /// arguments from the whole range of the scalar. Expects the contract's bound and range, and prints
 /// the largest errors.
