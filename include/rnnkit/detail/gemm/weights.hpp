@@ -84,7 +84,8 @@ class Weights {
     const Index unit_bytes =
         std::max(rows * (kWeightBytes / kResultBytes), lines_) * gates * Index{sizeof(T)};
     if (unit_bytes * units <= kWeightBytes || shape_->is_input || unpacked_) return units;
-    const Index least = ceil_div(rows > 1 ? kLeastPanels - 1 : kLeastPanels, gates);
+    // With one row, a stage's function waits on its own latency unless it has two tiles' results.
+    const Index least = ceil_div(rows > 1 ? kLeastPanels - 1 : 2 * kLeastPanels, gates);
     const Index lines = std::max(kWeightBytes / unit_bytes / kLine<T>, least);
     return (gates < 3 ? round_up(lines, kLeastPanels / gates) : lines) * kLine<T>;
   }
