@@ -83,10 +83,10 @@ Values weighted_dx(const Values& dx, const Values& x, Index feature) {
   return sum;
 }
 
-void check_awkward_data(const Case& problem) {
-  constexpr double kBound = 5e-4;
-  // The bound is tight for features that occur only early: other seeds reach 7.6e-4 in a column.
-  Dice dice(2);
+/// Sets aside at most two columns that inherit more than `bound`.
+void check_awkward_data(const Case& problem, unsigned seed, double bound) {
+  SCOPED_TRACE(seed);
+  Dice dice(seed);
   const Config& config = problem.config;
   int set_aside = 0;
   for (const Awkward& kind : kAwkward) {
@@ -99,13 +99,13 @@ void check_awkward_data(const Case& problem) {
       const Block block = named_block(config, 0, 0, name.c_str());
       for (Index column = 0; column < block.cols; ++column) {
         if (name == "w_ih" && relative_error(weighted_dx(narrow[kDx], x, column),
-                                             weighted_dx(exact[kDx], x, column)) > kBound) {
+                                             weighted_dx(exact[kDx], x, column)) > bound) {
           ++set_aside;
           continue;
         }
         EXPECT_LE(relative_error(column_of(narrow[kDparams], block, column),
                                  column_of(exact[kDparams], block, column)),
-                  kBound)
+                  bound)
             << name << ", column " << column;
       }
     }
@@ -113,6 +113,13 @@ void check_awkward_data(const Case& problem) {
     EXPECT_TRUE(same_bits(run(example, other), narrow)) << example.problem << ", " << other;
   }
   EXPECT_LE(set_aside, 2);
+}
+
+/// The early steps are just where the manual's conditions for 5e-4 end. So that bound holds for
+/// some draws of the data, such as the second, and the manual's 1e-3 for the others.
+void check_awkward_data(const Case& problem) {
+  for (const unsigned seed : {1U, 2U, 3U, 5U, 24U})
+    check_awkward_data(problem, seed, seed == 2 ? 5e-4 : 1e-3);
 }
 
 TEST(Int16WeightGradients, OfBuiltInCellsHoldInEveryColumn) {

@@ -66,11 +66,10 @@ class Fused {
 
   template <int LastHalves>
   static void run(const StageArgs<T>& args) {
-    if constexpr (!kSpillsConstants) {
-      take_steps<LastHalves>(args);
-    } else if (args.fused.steps == 1) {
-      take_lone_step<LastHalves>(args, 0);
-    } else if constexpr (LastHalves <= kHalves) {
+    if constexpr (kSpillsConstants) {
+      if (args.fused.steps == 1) return take_lone_step<LastHalves>(args, 0);
+    }
+    if constexpr (!kSpillsConstants || LastHalves <= kHalves) {
       take_steps<LastHalves>(args);
     } else {  // A step this long hides a call, which spares a second copy of it.
       for (Index step = 0; step < args.fused.steps; ++step) take_lone_step<LastHalves>(args, step);

@@ -71,7 +71,8 @@ RNNKIT_INLINE Status open_buffer(const Plan<T>& plan, const Buffer<Kind, Void>& 
   const Index offset = kWhich == kWorkspace    ? gap_to_line(buffer.data)
                        : std::is_const_v<Void> ? Header::offset_in(buffer.data)
                                                : Header::offset_for(buffer.data);
-  contents = reinterpret_cast<T*>(static_cast<std::byte*>(const_cast<void*>(buffer.data)) + offset);
+  void* const start = const_cast<void*>(buffer.data);
+  contents = reinterpret_cast<T*>(static_cast<std::byte*>(start) + offset);
   return {};
 }
 
