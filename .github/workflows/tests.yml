@@ -32,7 +32,8 @@ jobs:
       - uses: actions/checkout@v4
       # Apple's Clang has no OpenMP runtime, and the scripts need a newer bash than the system's.
       - run: brew install bash coreutils eigen libomp ninja pkgconf
-      - run: CMAKE_ARGS="-DOpenMP_ROOT=$(brew --prefix libomp)" ./run test
+      # In the environment, this also reaches the projects that the tests configure.
+      - run: OpenMP_ROOT=$(brew --prefix libomp) ./run test
 
   windows:
     runs-on: windows-2022
@@ -53,3 +54,19 @@ jobs:
       - run: ./run test --exclude-regex '^packaging'
         env:
           CMAKE_ARGS: -DRNNKIT_BUILD_EXAMPLES=OFF
+
+  # pyproject.toml says which wheels are built, and how they are tested.
+  wheels:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, windows-2022]
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - run: pipx run cibuildwheel==4.4.0 --output-dir wheelhouse
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheels-${{ matrix.runner }}
+          path: wheelhouse/*.whl

@@ -34,7 +34,11 @@ inline Executor* openmp() noexcept {
 #endif
 
     int concurrency() const noexcept override {
+#if _OPENMP >= 200805
       const bool can_nest = omp_get_active_level() < omp_get_max_active_levels();
+#else  // Microsoft's compiler has OpenMP 2.0, which does not count levels.
+      const bool can_nest = !omp_in_parallel() || omp_get_nested();
+#endif
       return can_nest && !has_lost_team ? omp_get_max_threads() : 1;
     }
 
