@@ -4,6 +4,9 @@ project(rnnkit VERSION ${rnnkit_release} LANGUAGES CXX
   DESCRIPTION "Header-only RNN kernels for CPUs")
 
 include(cmake/Dependencies.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  option(RNNKIT_BUILD_LIBRARY "Build and install the compiled library" OFF)
+endif()
 
 # The library exports no instruction-set flags: it picks its kernels at run time.
 rnnkit_require_eigen()
@@ -21,7 +24,15 @@ if(OpenMP_CXX_FOUND)
   target_link_libraries(rnnkit_openmp INTERFACE rnnkit::rnnkit OpenMP::OpenMP_CXX)
 endif()
 
-# A project that embeds rnnkit gets the two targets above and nothing else.
+# For callers of <rnnkit/safetensors.hpp>.
+rnnkit_add_json()
+add_library(rnnkit_safetensors INTERFACE)
+add_library(rnnkit::safetensors ALIAS rnnkit_safetensors)
+target_link_libraries(rnnkit_safetensors INTERFACE rnnkit::rnnkit rnnkit_json)
+
+add_subdirectory(bindings/compiled)
+
+# A project that embeds rnnkit gets the targets above, and builds only those that it links.
 if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()

@@ -13,7 +13,7 @@ add_library(bench_common STATIC csv_rows.cpp peak.cpp rnnkit_workload.cpp shapes
 target_include_directories(bench_common PUBLIC .)
 target_include_directories(bench_common SYSTEM PRIVATE "${CSV_INCLUDE_DIR}")
 target_link_libraries(bench_common
-  PUBLIC rnnkit_compiled rnnkit::openmp rnnkit_warnings PRIVATE "${CSV_LIBRARY}")
+  PUBLIC rnnkit::compiled rnnkit::openmp rnnkit_warnings PRIVATE "${CSV_LIBRARY}")
 set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
 # A shared library with hidden symbols, so that the linker cannot swap its -march=native copies of

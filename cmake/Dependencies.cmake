@@ -59,12 +59,22 @@ macro(rnnkit_require_cli11)
   endif()
 endmacro()
 
-macro(rnnkit_require_json)
+# Adds the target rnnkit_json. Most users of the headers need no JSON, so a missing one is fetched
+# only when something that links it is built.
+function(rnnkit_add_json)
+  add_library(rnnkit_json INTERFACE)
   if(NOT TARGET nlohmann_json::nlohmann_json)
     find_package(nlohmann_json 3.9 QUIET CONFIG)
-    if(NOT nlohmann_json_FOUND)
-      rnnkit_fetch_headers(nlohmann_json::nlohmann_json json https://github.com/nlohmann/json.git
-        v3.11.3 single_include)
-    endif()
   endif()
-endmacro()
+  if(TARGET nlohmann_json::nlohmann_json)
+    target_link_libraries(rnnkit_json INTERFACE nlohmann_json::nlohmann_json)
+    return()
+  endif()
+  include(ExternalProject)
+  ExternalProject_Add(rnnkit_json_fetch SOURCE_DIR json EXCLUDE_FROM_ALL ON
+    GIT_REPOSITORY https://github.com/nlohmann/json.git GIT_TAG v3.11.3 GIT_SHALLOW ON
+    UPDATE_COMMAND "" CONFIGURE_COMMAND "" BUILD_COMMAND "" INSTALL_COMMAND "")
+  add_dependencies(rnnkit_json rnnkit_json_fetch)
+  target_include_directories(rnnkit_json SYSTEM INTERFACE
+    "${CMAKE_CURRENT_BINARY_DIR}/json/single_include")
+endfunction()

@@ -5,6 +5,7 @@ if(NOT TARGET rnnkit::openmp)
                       "install libomp (libomp-dev on Debian and Ubuntu).")
 endif()
 
+enable_language(C)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -22,15 +23,7 @@ add_library(rnnkit_warnings INTERFACE)
 target_compile_options(rnnkit_warnings INTERFACE
   -Wall -Wextra -Wpedantic -Wconversion -Wshadow $<$<BOOL:${RNNKIT_WERROR}>:-Werror>)
 
-# The kernels, compiled once: rnnkit_float, rnnkit_double, or both as rnnkit_compiled. Whatever links
-# them includes only <rnnkit/api.hpp>.
-add_library(rnnkit_compiled INTERFACE)
-foreach(scalar IN ITEMS float double)
-  add_library(rnnkit_${scalar} STATIC "${CMAKE_CURRENT_LIST_DIR}/instantiate.cpp")
-  target_compile_definitions(rnnkit_${scalar} PRIVATE SCALAR=${scalar})
-  target_link_libraries(rnnkit_${scalar} PUBLIC rnnkit::rnnkit PRIVATE rnnkit_warnings)
-  target_link_libraries(rnnkit_compiled INTERFACE rnnkit_${scalar})
-endforeach()
+target_link_libraries(rnnkit_compiled PRIVATE "$<BUILD_INTERFACE:rnnkit_warnings>")
 
 # rnnkit_add_program_test(NAME [FAILS] COMMAND TARGET ARGUMENT... PRINTS REGEX)
 # Checks both what a program prints and its exit status: 1 with FAILS, and otherwise 0.

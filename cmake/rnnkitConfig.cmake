@@ -1,9 +1,12 @@
-# find_package(rnnkit) defines rnnkit::rnnkit. With the component openmp, it also defines
-# rnnkit::openmp.
+# find_package(rnnkit) defines rnnkit::rnnkit, and rnnkit::compiled if that was installed. The
+# components openmp and safetensors define the targets of those names.
 
 include(CMakeFindDependencyMacro)
 
-if(NOT TARGET Eigen3::Eigen)
+include("${CMAKE_CURRENT_LIST_DIR}/rnnkitCompiled.cmake" OPTIONAL)
+
+# A project that asks only for the compiled library needs no Eigen.
+if(NOT TARGET Eigen3::Eigen AND NOT rnnkit_FIND_COMPONENTS STREQUAL "compiled")
   # Eigen 5 rejects a request for 3.4, so ask for no version and check it afterwards.
   find_dependency(Eigen3 CONFIG)
   if(Eigen3_VERSION VERSION_LESS 3.4)
@@ -13,22 +16,33 @@ if(NOT TARGET Eigen3::Eigen)
   endif()
 endif()
 
-include("${CMAKE_CURRENT_LIST_DIR}/rnnkitTargets.cmake")
-
-# The consumer's compiler decides whether there is OpenMP, not the one that rnnkit was installed by.
-if("openmp" IN_LIST rnnkit_FIND_COMPONENTS)
-  find_package(OpenMP QUIET COMPONENTS CXX)
-  set(rnnkit_openmp_FOUND ${OpenMP_CXX_FOUND})
-  if(rnnkit_openmp_FOUND AND NOT TARGET rnnkit::openmp)
-    add_library(rnnkit::openmp INTERFACE IMPORTED)
-    target_link_libraries(rnnkit::openmp INTERFACE rnnkit::rnnkit OpenMP::OpenMP_CXX)
-  endif()
+if(TARGET Eigen3::Eigen)
+  include("${CMAKE_CURRENT_LIST_DIR}/rnnkitTargets.cmake")
 endif()
 
+# Takes a component, the target that it adds to rnnkit::rnnkit, and arguments for find_package. It
+# is the consumer's system that decides whether there is one, not the one that installed rnnkit.
+macro(rnnkit_add_component component target)
+  if("${component}" IN_LIST rnnkit_FIND_COMPONENTS)
+    if(NOT TARGET ${target})
+      find_package(${ARGN} QUIET)
+    endif()
+    if(TARGET ${target} AND NOT TARGET rnnkit::${component})
+      add_library(rnnkit::${component} INTERFACE IMPORTED)
+      target_link_libraries(rnnkit::${component} INTERFACE rnnkit::rnnkit ${target})
+    endif()
+  endif()
+endmacro()
+rnnkit_add_component(openmp OpenMP::OpenMP_CXX OpenMP COMPONENTS CXX)
+rnnkit_add_component(safetensors nlohmann_json::nlohmann_json nlohmann_json 3.9 CONFIG)
+
 foreach(rnnkit_component IN LISTS rnnkit_FIND_COMPONENTS)
-  if(rnnkit_FIND_REQUIRED_${rnnkit_component} AND NOT rnnkit_${rnnkit_component}_FOUND)
+  if(TARGET rnnkit::${rnnkit_component})
+    set(rnnkit_${rnnkit_component}_FOUND TRUE)
+  elseif(rnnkit_FIND_REQUIRED_${rnnkit_component})
     string(CONCAT rnnkit_NOT_FOUND_MESSAGE "The component ${rnnkit_component} is not available. "
-      "The only one is openmp, which needs a compiler with OpenMP.")
+      "openmp needs a compiler with OpenMP, safetensors needs nlohmann/json 3.9, and compiled needs "
+      "rnnkit to be installed with -DRNNKIT_BUILD_LIBRARY=ON.")
     set(rnnkit_FOUND FALSE)
   endif()
 endforeach()

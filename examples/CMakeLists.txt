@@ -9,6 +9,7 @@ endfunction()
 
 add_subdirectory(quick_start)
 add_subdirectory(amp)
+add_subdirectory(c)
 add_subdirectory(char_lm)
 add_subdirectory(operator)
 add_subdirectory(vad)

@@ -7,6 +7,10 @@ target_include_directories(rnnkit_test_settings INTERFACE "${CMAKE_CURRENT_SOURC
 target_link_libraries(rnnkit_test_settings INTERFACE
   rnnkit::openmp rnnkit_warnings GTest::gmock GTest::gtest_main Threads::Threads)
 
+# Nearly every test takes its kernels from the compiled library.
+add_library(rnnkit_test_library INTERFACE)
+target_link_libraries(rnnkit_test_library INTERFACE rnnkit::compiled rnnkit_test_settings)
+
 # The reference and the harness do arithmetic on large tensors, so they are optimised.
 add_library(rnnkit_test_support OBJECT
   reference/activations.cpp
@@ -22,14 +26,14 @@ add_library(rnnkit_test_support OBJECT
   support/probes.cpp
   support/properties.cpp
   support/random_cases.cpp)
-target_link_libraries(rnnkit_test_support PUBLIC rnnkit_test_settings)
+target_link_libraries(rnnkit_test_support PUBLIC rnnkit_test_library)
 target_compile_definitions(rnnkit_test_support PRIVATE EIGEN_DONT_PARALLELIZE)
 
 # The suites only describe cases, and compile several times faster unoptimised.
 function(rnnkit_add_suites name)
   add_library(${name} OBJECT ${ARGN})
   target_compile_options(${name} PRIVATE -O0)
-  target_link_libraries(${name} PUBLIC rnnkit_test_settings)
+  target_link_libraries(${name} PUBLIC rnnkit_test_library)
 endfunction()
 
 # These reach the library through support/call.hpp alone, so they also run on emulated kernels.
@@ -74,25 +78,13 @@ rnnkit_add_suites(rnnkit_native_suites
   same_bits/hosts_test.cpp
   same_bits/targets_test.cpp)
 
-# Its header defines the calls, so each suite that came after it would compile the kernels again.
-set_source_files_properties(interface/stream_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-
 rnnkit_add_suites(rnnkit_refusals support/refusals.cpp)
 rnnkit_add_suites(rnnkit_streamed support/streamed.cpp)
 
-add_library(rnnkit_streams INTERFACE)
-foreach(scalar IN ITEMS float double)
-  add_library(rnnkit_${scalar}_streams STATIC support/stream.cpp)
-  target_compile_definitions(rnnkit_${scalar}_streams PRIVATE SCALAR=${scalar})
-  target_link_libraries(rnnkit_${scalar}_streams PRIVATE rnnkit_test_settings)
-  target_link_libraries(rnnkit_streams INTERFACE rnnkit_${scalar}_streams)
-endforeach()
-
 # The harness, bound to the native kernels.
 add_library(rnnkit_native_calls OBJECT support/call.cpp)
-target_link_libraries(rnnkit_native_calls PUBLIC rnnkit_test_settings)
-set(native_harness
-  rnnkit_native_calls rnnkit_refusals rnnkit_test_support rnnkit_streams rnnkit_compiled)
+target_link_libraries(rnnkit_native_calls PUBLIC rnnkit_test_library)
+set(native_harness rnnkit_native_calls rnnkit_refusals rnnkit_test_support)
 
 # A few shards keep the cores busy; a process for each test would spend much of its time starting.
 function(rnnkit_add_shards program)
@@ -125,7 +117,7 @@ if(RNNKIT_HAS_GLIBC AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   rnnkit_add_suites(rnnkit_footprint_suites resources/footprint_test.cpp)
   add_executable(rnnkit_footprint_tests)
   target_link_libraries(rnnkit_footprint_tests PRIVATE rnnkit_allocations
-    rnnkit_footprint_suites rnnkit_custom_support rnnkit_custom_define ${native_harness})
+    rnnkit_footprint_suites rnnkit_custom_support ${native_harness})
   # A process for each test, so that each makes the very first call.
   gtest_discover_tests(rnnkit_footprint_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
 else()
@@ -138,11 +130,12 @@ rnnkit_add_suites(rnnkit_long_suites long/large_test.cpp long/random_test.cpp)
 target_link_libraries(rnnkit_long_suites PRIVATE CLI11::CLI11)
 add_executable(rnnkit_long_tests)
 target_link_libraries(rnnkit_long_tests PRIVATE
-  rnnkit_custom_support rnnkit_custom_define ${native_harness} rnnkit_streamed rnnkit_long_suites)
+  rnnkit_custom_support ${native_harness} rnnkit_streamed rnnkit_long_suites)
 rnnkit_add_program_test(Long.RunsTheSeedsThatItIsGiven
   COMMAND rnnkit_long_tests --count 1 --first-seed 7 --gtest_filter=Random* PRINTS "seeds 7 to 7")
 
 add_subdirectory(builds)
+add_subdirectory(c)
 add_subdirectory(custom)
 add_subdirectory(files)
 add_subdirectory(frozen)
@@ -182,5 +175,6 @@ else()
   add_executable(rnnkit_emulated_tests support/call.cpp)
   target_link_libraries(rnnkit_emulated_tests PRIVATE
     rnnkit_kernel_suites rnnkit_test_support rnnkit_emulated)
+  target_compile_options(rnnkit_emulated_tests PRIVATE -URNNKIT_COMPILED)
   rnnkit_add_shards(rnnkit_emulated_tests)
 endif()

@@ -14,9 +14,12 @@ find_path(RNNKIT_EIGEN_DIR Eigen/Core PATH_SUFFIXES cmeel.prefix/include/eigen3 
 find_path(RNNKIT_JSON_DIR nlohmann/json.hpp PATH_SUFFIXES nlohmann_json/include REQUIRED)
 find_package(Threads REQUIRED)
 
-add_library(rnnkit::rnnkit INTERFACE IMPORTED)
-target_include_directories(rnnkit::rnnkit INTERFACE "${RNNKIT_EIGEN_DIR}")
-include_directories(../../include)
+# The module and the execution provider each link the static library.
+add_library(rnnkit::safetensors INTERFACE IMPORTED)
+target_include_directories(rnnkit::safetensors INTERFACE "${RNNKIT_EIGEN_DIR}" "${RNNKIT_JSON_DIR}")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(BUILD_SHARED_LIBS OFF)
+add_subdirectory(../compiled compiled)
 
 option(RNNKIT_WERROR "Treat compiler warnings as errors" OFF)
 add_library(rnnkit_warnings INTERFACE)
@@ -25,16 +28,11 @@ if(RNNKIT_WERROR)
     -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
 endif()
 
-set(with_kernels src/call.cpp src/stream.cpp)
-set(others src/cell.cpp src/config.cpp src/files.cpp src/model.cpp src/module.cpp src/threads.cpp)
-nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${with_kernels} ${others})
-target_include_directories(_native SYSTEM PRIVATE "${RNNKIT_JSON_DIR}")
-target_link_libraries(_native PRIVATE rnnkit::rnnkit rnnkit_warnings Threads::Threads)
-
-# Two translation units, so that the kernels and the large headers are each compiled once.
-set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(${with_kernels} PROPERTIES UNITY_GROUP with_kernels)
-set_source_files_properties(${others} PROPERTIES UNITY_GROUP others)
+nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS src/call.cpp src/cell.cpp
+  src/config.cpp src/files.cpp src/model.cpp src/module.cpp src/stream.cpp src/threads.cpp)
+target_include_directories(_native SYSTEM PRIVATE "${RNNKIT_EIGEN_DIR}")
+target_link_libraries(_native PRIVATE rnnkit::compiled rnnkit_warnings Threads::Threads)
+set_target_properties(_native PROPERTIES UNITY_BUILD ON)
 
 install(TARGETS _native LIBRARY DESTINATION rnnkit)
 

@@ -1,5 +1,4 @@
 rnnkit_require_cli11()
-rnnkit_require_json()
 
 # All but the command line, for other examples to build on.
 add_library(char_lm_core STATIC
@@ -7,13 +6,12 @@ add_library(char_lm_core STATIC
 target_include_directories(char_lm_core PUBLIC .)
 target_compile_definitions(char_lm_core PRIVATE RNNKIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(char_lm_core
-  PUBLIC rnnkit_float rnnkit_warnings PRIVATE nlohmann_json::nlohmann_json)
+  PUBLIC rnnkit::compiled Eigen3::Eigen rnnkit_warnings)
 
 add_executable(char_lm main.cpp)
 target_link_libraries(char_lm PRIVATE char_lm_core rnnkit::openmp CLI11::CLI11)
 
-# These do no arithmetic. Unoptimised, they let the whole demo compile on one core while the kernels
-# do on another.
+# These do no arithmetic. They compile much sooner unoptimised.
 set_source_files_properties(main.cpp model_file.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(RNNKIT_BUILD_TESTS)

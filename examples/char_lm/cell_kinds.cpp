@@ -1,4 +1,3 @@
-// Only this file uses CustomCell, so only it compiles the interpreter.
 #include "cell_kinds.hpp"
 
 #include <numeric>

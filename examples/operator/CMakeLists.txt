@@ -1,7 +1,7 @@
 find_package(Threads REQUIRED)
 
 add_library(rnn_operator STATIC rnn_operator.cpp)
-target_link_libraries(rnn_operator PUBLIC rnnkit_compiled rnnkit_warnings Threads::Threads)
+target_link_libraries(rnn_operator PUBLIC rnnkit::compiled Eigen3::Eigen rnnkit_warnings Threads::Threads)
 
 if(RNNKIT_BUILD_TESTS)
   rnnkit_add_example_test(rnn_operator rnn_operator)

@@ -8,13 +8,11 @@ if(NOT SNDFILE_INCLUDE_DIR OR NOT SNDFILE_LIBRARY OR NOT SOXR_INCLUDE_DIR OR NOT
   return()
 endif()
 rnnkit_require_cli11()
-rnnkit_require_json()
 
 add_library(vad_core STATIC audio.cpp detector.cpp weights.cpp)
 target_include_directories(vad_core SYSTEM PUBLIC "${SNDFILE_INCLUDE_DIR}" "${SOXR_INCLUDE_DIR}")
 target_link_libraries(vad_core
-  PUBLIC rnnkit_float rnnkit_warnings "${SNDFILE_LIBRARY}" "${SOXR_LIBRARY}"
-  PRIVATE nlohmann_json::nlohmann_json)
+  PUBLIC rnnkit::compiled Eigen3::Eigen rnnkit_warnings "${SNDFILE_LIBRARY}" "${SOXR_LIBRARY}")
 
 add_executable(vad main.cpp)
 target_link_libraries(vad PRIVATE vad_core CLI11::CLI11)

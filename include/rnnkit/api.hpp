@@ -17,7 +17,8 @@
 // The arguments are explained where they are declared: the model in config.hpp, and all else in
 // types/.
 //
-// Whatever is in detail is private, as is every macro but RNNKIT_VERSION* and RNNKIT_INSTANTIATE.
+// Whatever is in detail is private, as is every macro but RNNKIT_VERSION*, RNNKIT_INSTANTIATE and
+// RNNKIT_COMPILED.
 #pragma once
 
 #include "rnnkit/detail/util/hide_macros.inc"

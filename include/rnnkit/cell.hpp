@@ -20,6 +20,7 @@
 
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <string>
@@ -27,8 +28,11 @@
 #include <vector>
 
 #include "rnnkit/api.hpp"
-#include "rnnkit/detail/custom/compile.hpp"
 #include "rnnkit/detail/custom/recording.hpp"
+
+#if RNNKIT_HAS_DEFINITIONS
+#include "rnnkit/detail/custom/compile.hpp"
+#endif
 
 namespace rnnkit {
 
@@ -234,10 +238,14 @@ class CustomCell {
  private:
   friend struct detail::CellAccess;
 
+#ifdef RNNKIT_COMPILED
+  static Status compile(Config& config, const std::function<void(detail::Graph&, Index)>& record);
+#else
   template <class Record>
   static RNNKIT_INLINE Status compile(Config& config, const Record& record) {
     return detail::compile_cell(config, record);
   }
+#endif
 };
 
 // ---- Operations --------------------------------------------------------------------------------

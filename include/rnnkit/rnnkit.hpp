@@ -1,9 +1,11 @@
-// The calls with their kernels. api.hpp documents them.
+// The calls with their kernels, unless the compiled library has those. api.hpp documents them.
 #pragma once
 
 #include "rnnkit/detail/util/hide_macros.inc"
 
 #include "rnnkit/api.hpp"
+
+#if RNNKIT_HAS_DEFINITIONS
 #include "rnnkit/detail/front/calls.hpp"
 #include "rnnkit/eigen.hpp"
 
@@ -133,5 +135,6 @@ RNNKIT_INLINE Status backward_weights(const Config& config, const Batch& batch, 
   template decltype(rnnkit::backward_data<__VA_ARGS__>) rnnkit::backward_data<__VA_ARGS__>;       \
   template decltype(rnnkit::backward_weights<__VA_ARGS__>) rnnkit::backward_weights<__VA_ARGS__>; \
   template decltype(rnnkit::backward<__VA_ARGS__>) rnnkit::backward<__VA_ARGS__>
+#endif
 
 #include "rnnkit/detail/util/restore_macros.inc"

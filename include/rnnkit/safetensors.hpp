@@ -4,8 +4,9 @@
 //   std::vector<float> weights;
 //   Status status = load_model<float>("model.safetensors", config, weights);
 //
-// This header is optional, and needs nlohmann/json 3.9 or later. Its calls allocate, but do not
-// throw. One that fails has changed neither its outputs nor a file. Messages leave out the path.
+// This header needs nlohmann/json 3.9 or later, or the compiled library. Its calls allocate, but do
+// not throw. One that fails has changed neither its outputs nor a file. Messages leave out the
+// path.
 #pragma once
 
 #include "rnnkit/detail/util/hide_macros.inc"
@@ -16,9 +17,12 @@
 #include <vector>
 
 #include "rnnkit/config.hpp"
-#include "rnnkit/detail/io/model_file.hpp"
 #include "rnnkit/types/params.hpp"
 #include "rnnkit/types/status.hpp"
+
+#if RNNKIT_HAS_DEFINITIONS
+#include "rnnkit/detail/io/model_file.hpp"
+#endif
 
 namespace rnnkit {
 
@@ -51,53 +55,65 @@ struct LoadOptions {
   bool ignore_extra_tensors = false;
 };
 
-inline namespace RNNKIT_ABI {
+inline namespace RNNKIT_API {
 
 /// Writes the whole config, with a custom cell's equations, and every bit of the parameters, under
 /// PyTorch's names or the custom cell's. A file that is already at `path` is replaced only once the
 /// new one is complete.
 template <class Scalar>
 Status save_model(const std::filesystem::path& path, const Config& config, Params<Scalar> params,
-                  const SaveOptions<Scalar>& options = {}) noexcept {
-  return detail::without_throwing([&] {
-    detail::SafetensorsWriter<Scalar> file;
-    RNNKIT_RETURN_IF_ERROR(
-        detail::add_model(file, options.prefix, config, params, options.tensors));
-    return file.write(path);
-  });
-}
+                  const SaveOptions<Scalar>& options = {}) noexcept;
 
 /// Reads a file from save_model, or a PyTorch state dict, whose shapes give the config. `flat`
 /// becomes the flat array. The file may hold F64, F32, F16 or BF16. A custom cell needs the next
 /// call.
 template <class Scalar>
 Status load_model(const std::filesystem::path& path, Config& config, std::vector<Scalar>& flat,
-                  const LoadOptions& options = {}) noexcept {
-  return detail::without_throwing(
-      [&] { return detail::read_model<void>(path, options, config, flat); });
-}
+                  const LoadOptions& options = {}) noexcept;
 
 /// Reads a model of any cell. A custom one is compiled from the file, as if by define(). Include
 /// <rnnkit/cell.hpp> to call this.
 template <class Scalar>
-Status load_model(const std::filesystem::path& path, Config& config, const CustomCell& /*compiler*/,
-                  std::vector<Scalar>& flat, const LoadOptions& options = {}) noexcept {
-  return detail::without_throwing(
-      [&] { return detail::read_model<CustomCell>(path, options, config, flat); });
-}
+Status load_model(const std::filesystem::path& path, Config& config, const CustomCell& compiler,
+                  std::vector<Scalar>& flat, const LoadOptions& options = {}) noexcept;
 
 /// Reads any one tensor of F64, F32, F16 or BF16, by its whole name.
 template <class Scalar>
 Status load_tensor(const std::filesystem::path& path, const std::string& name,
-                   FileTensor<Scalar>& tensor) noexcept {
-  return detail::without_throwing([&] {
-    detail::SafetensorsReader file;
-    RNNKIT_RETURN_IF_ERROR(file.open(path));
-    return detail::read_tensor(file, name, tensor.shape, tensor.values);
-  });
+                   FileTensor<Scalar>& tensor) noexcept;
+
+// These are always inlined, so that each file calls the code that was built with its own flags.
+#if RNNKIT_HAS_DEFINITIONS
+template <class T>
+RNNKIT_INLINE Status save_model(const std::filesystem::path& path, const Config& config,
+                                Params<T> params, const SaveOptions<T>& options) noexcept {
+  return detail::without_throwing(detail::write_model<T, SaveOptions<T>>, path, config, params,
+                                  options);
 }
 
-}  // namespace RNNKIT_ABI
+template <class T>
+RNNKIT_INLINE Status load_model(const std::filesystem::path& path, Config& config,
+                                std::vector<T>& flat, const LoadOptions& options) noexcept {
+  return detail::without_throwing(detail::read_model<void, T, LoadOptions>, path, options, config,
+                                  flat);
+}
+
+template <class T>
+RNNKIT_INLINE Status load_model(const std::filesystem::path& path, Config& config,
+                                const CustomCell& /*compiler*/, std::vector<T>& flat,
+                                const LoadOptions& options) noexcept {
+  return detail::without_throwing(detail::read_model<CustomCell, T, LoadOptions>, path, options,
+                                  config, flat);
+}
+
+template <class T>
+RNNKIT_INLINE Status load_tensor(const std::filesystem::path& path, const std::string& name,
+                                 FileTensor<T>& tensor) noexcept {
+  return detail::without_throwing(detail::read_tensor<T>, path, name, tensor.shape, tensor.values);
+}
+#endif
+
+}  // namespace RNNKIT_API
 }  // namespace rnnkit
 
 #include "rnnkit/detail/util/restore_macros.inc"

@@ -12,9 +12,12 @@
 
 #include <utility>
 
-#include "rnnkit/detail/front/stream.hpp"
 #include "rnnkit/rnnkit.hpp"
-#include "rnnkit/types/stream_options.hpp"
+#include "rnnkit/types/stream.hpp"
+
+#if RNNKIT_HAS_DEFINITIONS
+#include "rnnkit/detail/front/stream.hpp"
+#endif
 
 namespace rnnkit {
 
@@ -24,26 +27,25 @@ template <class Scalar, class Set = KernelSet<>>
 class Stream {
  public:
   RNNKIT_INLINE Stream() noexcept = default;
-  RNNKIT_INLINE Stream(const Stream& other) : open_(other.open_ ? other.open_->copy() : nullptr) {}
-  RNNKIT_INLINE Stream(Stream&& other) noexcept = default;
+  RNNKIT_INLINE Stream(const Stream& other)
+      : open_(other.open_ ? other.open_->copy().release() : nullptr) {}
+  RNNKIT_INLINE Stream(Stream&& other) noexcept : open_(std::exchange(other.open_, nullptr)) {}
   RNNKIT_INLINE Stream& operator=(Stream other) noexcept {
-    open_ = std::move(other.open_);
+    std::swap(open_, other.open_);
     return *this;
   }
+  RNNKIT_INLINE ~Stream() { delete open_; }
 
   /// Packs a copy of the weights in config.precision, and starts from states of zero. The direction
   /// must be kForward. If it fails, the stream is as it was.
-  RNNKIT_INLINE Status open(const Config& config, Params<Scalar> params,
-                            const StreamOptions& options = {}) noexcept {
-    return detail::OpenStream<Scalar>::open(
-        detail::kernel_source<Scalar, Set, detail::Caller::kStream>(), config, params, options,
-        open_);
-  }
+  Status open(const Config& config, Params<Scalar> params,
+              const StreamOptions& options = {}) noexcept;
 
   /// Opens with the config and the packed weights of another stream, which it shares.
   RNNKIT_INLINE Status open(const Stream& other, const StreamOptions& options = {}) noexcept {
     if (!other.open_) return {Code::kInvalidArgument, "the other stream is not open"};
-    return other.open_->open_another(options, open_);
+    Pointer opened;
+    return take(other.open_->open_another(options, opened), opened);
   }
 
   RNNKIT_INLINE bool is_open() const noexcept { return open_ != nullptr; }
@@ -93,8 +95,27 @@ class Stream {
   }
 
  private:
-  typename detail::AnyStream<Scalar>::Pointer open_;
+  using Pointer = typename detail::AnyStream<Scalar>::Pointer;
+
+  /// Replaces this stream with `opened`, unless opening that failed.
+  RNNKIT_INLINE Status take(const Status& status, Pointer& opened) noexcept {
+    if (opened) delete std::exchange(open_, opened.release());
+    return status;
+  }
+
+  /// It is owned. In a debug build, going through a unique_ptr would take half of a small step.
+  detail::AnyStream<Scalar>* open_ = nullptr;
 };
+
+#if RNNKIT_HAS_DEFINITIONS
+template <class Scalar, class Set>
+RNNKIT_INLINE Status Stream<Scalar, Set>::open(const Config& config, Params<Scalar> params,
+                                               const StreamOptions& options) noexcept {
+  const auto source = detail::kernel_source<Scalar, Set, detail::Caller::kStream>();
+  Pointer opened;
+  return take(detail::OpenStream<Scalar>::open(source, config, params, options, opened), opened);
+}
+#endif
 
 }  // namespace rnnkit
 

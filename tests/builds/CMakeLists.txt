@@ -1,15 +1,16 @@
 # variant.sh replays what this program records, in each kind of build.
 add_executable(rnnkit_record record.cpp)
 target_link_libraries(rnnkit_record PRIVATE
-  rnnkit_native_calls rnnkit_custom_support rnnkit_custom_define rnnkit_test_support rnnkit_compiled)
+  rnnkit_native_calls rnnkit_custom_support rnnkit_test_support)
 
 # The slowest come first.
-set(variants aarch64_suites mingw_suites address newest_clang mingw aarch64 aarch64_clang
+set(variants aarch64_suites mingw_suites macos_arm64 macos_x86_64 address fetched_library
+  mingw_library newest_clang mingw aarch64 aarch64_clang
   aarch64_double no_avx mixed_flags thread newest_gcc old_binutils undefined no_avx_unoptimised
   fast_math_gcc fast_math_clang gcc9 eigen5 native wasm wasm_double wasm_scalar clang_cl i386
   headers unoptimised conan avx512_warnings neon_pipelines cpus too_old workflow apt_lock)
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
-  list(REMOVE_ITEM variants mingw_suites mingw no_avx no_avx_unoptimised mixed_flags gcc9 newest_gcc
+  list(REMOVE_ITEM variants mingw_suites mingw_library mingw no_avx no_avx_unoptimised mixed_flags gcc9 newest_gcc
     old_binutils clang_cl i386 avx512_warnings cpus)
 endif()
 
@@ -28,7 +29,7 @@ endforeach()
 
 # Never built here: this puts variant.sh's programs in the compile database, for editors and linters.
 add_library(rnnkit_replay OBJECT EXCLUDE_FROM_ALL
-  address_space.cpp kernels.cpp print_cpu.cpp replay.cpp)
+  address_space.cpp instantiate.cpp kernels.cpp print_cpu.cpp replay.cpp)
 target_link_libraries(rnnkit_replay PRIVATE rnnkit_test_settings)
 target_compile_definitions(rnnkit_replay PRIVATE SCALAR=float)
 set_target_properties(rnnkit_replay PROPERTIES UNITY_BUILD OFF)

@@ -14,18 +14,36 @@ cross_build_suites() {
     -DCMAKE_CXX_COMPILER_LAUNCHER="$(command -v ccache)" -DCMAKE_CROSSCOMPILING_EMULATOR="${emulator[0]}" \
     -DCMAKE_EXE_LINKER_FLAGS=-static -DRNNKIT_{WERROR=ON,BUILD_EXAMPLES=OFF,BUILD_ONNXRUNTIME=OFF} \
     -DOpenMP_gomp_LIBRARY="$("$1-g++$2" -print-file-name=libgomp.a)" \
-    -DCMAKE_DISABLE_FIND_PACKAGE_{Eigen3,GTest,CLI11,nlohmann_json}=ON \
-    -DFETCHCONTENT_SOURCE_DIR_{GOOGLETEST=/usr/src/googletest,EIGEN="$PWD/eigen"} \
-    -DFETCHCONTENT_SOURCE_DIR_{JSON="$PWD/json",CLI11="$PWD/cli11"} "${@:3}"
+    -DCMAKE_DISABLE_FIND_PACKAGE_{GTest,CLI11}=ON "${cross_dependencies[@]}" \
+    -DFETCHCONTENT_SOURCE_DIR_{GOOGLETEST=/usr/src/googletest,CLI11="$PWD/cli11"} "${@:3}"
   cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-2}" --target "${programs[@]}"
+}
+
+# Installs the shared library into ./installed. Takes options for CMake.
+cross_install_library() {
+  apt_install nlohmann-json3-dev ninja-build || true
+  link_headers
+  cmake -S "$root" -B build -G Ninja --log-level=NOTICE "${cross_dependencies[@]}" \
+    -DRNNKIT_BUILD_{LIBRARY=ON,TESTS=OFF,EXAMPLES=OFF,ONNXRUNTIME=OFF} -DBUILD_SHARED_LIBS=ON \
+    -DCMAKE_CXX_FLAGS='-Wall -Wextra -Werror' -DCMAKE_INSTALL_PREFIX="$PWD/installed" "$@"
+  cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-2}" --target install
+}
+
+# Takes a C compiler and its flags.
+link_c_example() {
+  "$@" -std=c99 -pedantic -Wall -Werror "$root/examples/c/stream.c" -I installed/include \
+    -L installed/lib -lrnnkit -o "stream$suffix"
 }
 
 # A cross compiler must see these libraries, and no other headers of this system.
 link_headers() {
-  mkdir -p json/single_include cli11/include eigen
-  ln -sfn /usr/include/nlohmann json/single_include/nlohmann
+  mkdir -p json/{include,share/cmake} cli11/include eigen
+  ln -sfn /usr/include/nlohmann json/include/nlohmann
+  cp -R /usr/share/cmake/nlohmann_json json/share/cmake
   ln -sfn /usr/include/CLI cli11/include/CLI
   ln -sfn "$eigen"/{Eigen,unsupported} eigen
+  cross_dependencies=(-DCMAKE_DISABLE_FIND_PACKAGE_Eigen3=ON -DFETCHCONTENT_SOURCE_DIR_EIGEN="$PWD/eigen"
+    -Dnlohmann_json_DIR="$PWD/json/share/cmake/nlohmann_json")
 }
 
 # ---- Arm -----------------------------------------------------------------------------------------
@@ -131,7 +149,7 @@ check_windows_macros() {
     [[ $(grep -m1 '^#include' "$header") == *hide_macros.inc* &&
       $(tail -1 "$header") == *restore_macros.inc* ]] || fail "$header does not hide the macros"
   done
-  compile "$@" -isystem json/single_include -fsyntax-only "$here/after_windows_h.cpp"
+  compile "$@" -isystem json/include -fsyntax-only "$here/after_windows_h.cpp"
 }
 
 check_mingw() {
@@ -152,6 +170,20 @@ check_mingw_suites() {
   done
 }
 
+check_mingw_library() {
+  set_up_wine
+  cross_install_library -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_CXX_COMPILER="$mingw"
+  x86_64-w64-mingw32-objdump -p installed/bin/librnnkit.dll | grep 'DLL Name' >needed
+  ! grep -vi -e kernel32 -e msvcrt -e api-ms-win needed || fail "the DLL needs MinGW's"
+  grep -q rnnkit_stream_open installed/lib/librnnkit.def || fail "the C interface is not exported"
+  ! grep -vE '^EXPORTS|^ +(rnnkit_|_ZN6rnnkit)' installed/lib/librnnkit.def || fail "it exports more"
+  link_c_example "${mingw/g++/gcc}"
+  cp installed/bin/librnnkit.dll "$root/examples/c/lstm.safetensors" .
+  wine stream.exe lstm.safetensors <<<'1 -1 0.5 2' 2>&1 | tee output
+  grep -q "running on $(cpu_by_linux | cut -d' ' -f1)" output || fail "it has slower kernels"
+  grep -q -- '-0.13993. 0.08115. -0.17583.' output || fail "the outputs are not PyTorch's"
+}
+
 check_clang_cl() {
   set_up_mingw clang llvm
   local library instruction flags=(--target=x86_64-pc-windows-msvc -fno-ms-compatibility
@@ -166,7 +198,30 @@ check_clang_cl() {
   done
 }
 
+# ---- macOS ---------------------------------------------------------------------------------------
+
+# Takes zig's name for an architecture, and Apple's. Nothing here can run the result.
+link_for_macos() {
+  apt_install python3-venv file || true
+  [[ -x venv/bin/python-zig ]] || { python3 -m venv venv && venv/bin/pip install --quiet ziglang; }
+  local tool
+  for tool in cc c++; do
+    printf '#!/bin/sh\nexec %q %s -target %s-macos "$@"\n' "$PWD/venv/bin/python-zig" $tool "$1" >$tool
+    chmod +x $tool
+  done
+  export ZIG_GLOBAL_CACHE_DIR=$work/cache
+  cross_install_library -DCMAKE_SYSTEM_NAME=Darwin -DCMAKE_CXX_COMPILER="$PWD/c++" \
+    -DCMAKE_BUILD_WITH_INSTALL_NAME_DIR=ON -DCMAKE_INSTALL_NAME_TOOL="$(command -v true)"
+  link_c_example ./cc
+  [[ $(file stream) == *"Mach-O 64-bit $2 executable"* ]] || fail "the program is not for $2"
+}
+
+check_macos_arm64() { link_for_macos aarch64 arm64; }
+check_macos_x86_64() { link_for_macos x86_64 x86_64; }
+
 # ---- Packaging -----------------------------------------------------------------------------------
+
+check_fetched_library() { "$root/tests/packaging/consume.sh" fetched_library; }
 
 check_conan() {
   apt_install python3-venv cmake make || true

@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <vector>
 
+#include <rnnkit/stream.hpp>
+
 #include "support/case.hpp"
 
 namespace rnnkit::test {
@@ -29,6 +31,12 @@ inline constexpr std::array kShippedCells{"layer_norm_gru", "variational_dropout
 
 /// Defines one of those, by its number.
 Status define_shipped(Config& config, Index number);
+
+#ifdef SCALAR
+/// Stream::open, in the file that has the kernels.
+Status open_stream(Stream<SCALAR>& stream, const Config& config, Params<SCALAR> params,
+                   const StreamOptions& options);
+#endif
 
 struct Recording {
   Config config;

@@ -7,12 +7,13 @@
 #include <cstring>
 #include <limits>
 
+#include <rnnkit/stream.hpp>
+
 #include "builds/recording.hpp"
 #include "support/example.hpp"
 #include "support/executors.hpp"
 #include "support/invoke.hpp"
 #include "support/recorded_hashes.hpp"
-#include "support/stream.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -194,7 +195,7 @@ void check_stream(const Recording& recording, Precision precision, Index sequenc
 
   const Memory whole = infer(Pass::kInference, config, {kSteps, sequences}, weights, x, runtime);
   Stream<Real> first;
-  require(open(first, config, weights, {sequences, runtime}));
+  require(open_stream(first, config, weights, {sequences, runtime}));
   for (Index step = 0, count = 1; step < kSteps; step += count++) {
     Stream<Real> copy = first;
     copy.process(x.data() + step * x_step, y.data() + step * y_step, count);

@@ -68,7 +68,7 @@ replay_sanitized() {
 # Of two copies of an inline function the linker keeps the first, here the one built for AVX2.
 replay_without_avx() {
   need qemu-x86_64
-  compile g++ "$1" -mavx2 -mfma -DSCALAR=float -c "$root/cmake/instantiate.cpp" -o never_called.o
+  compile g++ "$1" -mavx2 -mfma -DSCALAR=float -c "$here/instantiate.cpp" -o never_called.o
   linked_first=(never_called.o)
   emulator=(qemu-x86_64 -cpu core2duo)
   replay float g++ "$1"
@@ -163,7 +163,7 @@ case $variant in
       expect_messages 1 "$compiler" -O0 -isystem "$root/include" '#include <rnnkit/cells.hpp>
         bool f(rnnkit::Config& c) { return rnnkit::CustomCell::define(c, rnnkit::cells::gru).ok(); }'
     done
-    expect_messages 1 g++ -O0 -DSCALAR=double "#include \"$root/cmake/instantiate.cpp\""
+    expect_messages 1 g++ -O0 -DSCALAR=double "#include \"$here/instantiate.cpp\""
     ;;
   eigen5)
     from_conda include/eigen3 eigen=5

@@ -2,7 +2,7 @@
 // writes nothing.
 #include <vector>
 
-#include "custom/define.hpp"
+#include "custom/published.hpp"
 #include "support/refusals.hpp"
 
 namespace rnnkit::test {
@@ -22,7 +22,7 @@ Definition three_states(double scale) {
 class BadCustomCalls : public testing::Test {
  protected:
   BadCustomCalls() {
-    EXPECT_TRUE(define(problem.config, three_states(0.5)).ok());
+    EXPECT_TRUE(CustomCell::define(problem.config, three_states(0.5)).ok());
     problem.states = {{"h", 4}, {"c", 2}, {"n", 5}};
     problem.side_inputs = {{"gate", 1}, {"style", 2, true}};
   }
@@ -57,7 +57,7 @@ TEST_F(BadCustomCalls, TheConfigMustBeTheOneThatWasDefined) {
   expect("another direction", [](Args& a) { a.config.direction = Direction::kBidirectional; });
   expect("another num_layers", [](Args& a) {
     a.config.num_layers = 1;
-    EXPECT_TRUE(define(a.config, three_states(0.5)).ok());
+    EXPECT_TRUE(CustomCell::define(a.config, three_states(0.5)).ok());
     a.config.num_layers = 2;
   });
   expect(
@@ -69,7 +69,9 @@ TEST_F(BadCustomCalls, TheConfigMustBeTheOneThatWasDefined) {
 }
 
 TEST_F(BadCustomCalls, AReserveServesOnlyTheCellThatFilledIt) {
-  const Spoil redefine = [](Args& a) { EXPECT_TRUE(define(a.config, three_states(0.25)).ok()); };
+  const Spoil redefine = [](Args& a) {
+    EXPECT_TRUE(CustomCell::define(a.config, three_states(0.25)).ok());
+  };
   expect_in(Entry::kBackward, "custom_cell", redefine, Code::kMismatch);
 }
 

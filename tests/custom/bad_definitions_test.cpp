@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-#include "custom/define.hpp"
+#include "custom/published.hpp"
 #include "support/refusals.hpp"
 
 namespace rnnkit::test {
@@ -15,7 +15,7 @@ const Config kSizes{Cell::kCustom, 3, 4};
 void expect_bad_cell(const char* message, const Definition& definition, Code code = kInvalid,
                      Config config = kSizes) {
   SCOPED_TRACE(message);
-  expect_status(define(config, definition), code, message);
+  expect_status(CustomCell::define(config, definition), code, message);
   EXPECT_EQ(config.custom_cell, nullptr);
 }
 
@@ -158,7 +158,7 @@ void expect_limit(const char* message, int count,
     });
   };
   Config config = kSizes;
-  EXPECT_STREQ(define(config, repeated(count)).message(), "");
+  EXPECT_STREQ(CustomCell::define(config, repeated(count)).message(), "");
   expect_bad_cell(message, repeated(count + 1), Code::kOverflow);
 }
 
@@ -198,9 +198,9 @@ TEST(BadDefinitions, HugeWidthsAreRefused) {
 
 TEST(BadDefinitions, ARefusalKeepsTheCellThatWasThere) {
   Config config = kSizes;
-  ASSERT_TRUE(define(config, with_term([](Builder, Value h) { return h; })).ok());
+  ASSERT_TRUE(CustomCell::define(config, with_term([](Builder, Value h) { return h; })).ok());
   const std::weak_ptr before = config.custom_cell;
-  EXPECT_FALSE(define(config, [](Builder) {}).ok());
+  EXPECT_FALSE(CustomCell::define(config, [](Builder) {}).ok());
   ASSERT_FALSE(before.expired());
   EXPECT_EQ(config.custom_cell, before.lock());
 }

@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "custom/define.hpp"
+#include "custom/published.hpp"
 #include "support/dice.hpp"
 #include "support/invoke.hpp"
 
@@ -37,7 +37,7 @@ std::vector<T> evaluate(const Function& function, std::vector<T> x, Isa isa) {
   const auto definition = [&](CellBuilder& builder) {
     builder.update(builder.state("h", kWidth), function.ours(builder.x()));
   };
-  EXPECT_STREQ(define(config, definition).message(), "");
+  EXPECT_STREQ(CustomCell::define(config, definition).message(), "");
   std::vector<T> y(x.size());
   Arguments<T> arguments{config, {1, rows}, std::vector<T>(), {x}, {y}};
   arguments.runtime.isa = isa;

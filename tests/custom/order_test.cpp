@@ -3,7 +3,7 @@
 
 #include <rnnkit/cells.hpp>
 
-#include "custom/define.hpp"
+#include "custom/published.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -13,7 +13,7 @@ using Builder = CellBuilder&;
 /// The parameters of a cell whose new h is this term, with a letter for each.
 std::string order_of(const std::function<Value(Builder, const Value& h)>& term) {
   Config config{Cell::kCustom, 4, 4};
-  const Status status = define(config, [&](Builder cell) {
+  const Status status = CustomCell::define(config, [&](Builder cell) {
     const Value h = cell.state("h", 4);
     cell.update(h, term(cell, h) + cell.x());
   });
@@ -75,7 +75,7 @@ TEST(Declarations, OfStatesAndSideInputsFollowTheSameRule) {
     c.update(c.state("a", 2), total);
     c.update(c.state("b", 3), sum(c.x()));
   };
-  ASSERT_STREQ(define(config, definition).message(), "");
+  ASSERT_STREQ(CustomCell::define(config, definition).message(), "");
   EXPECT_THAT(state_widths(config), testing::ElementsAre(2, 3));
   EXPECT_THAT(side_input_shapes(config), testing::ElementsAre(testing::FieldsAre("p", 1, false),
                                                               testing::FieldsAre("q", 1, true)));

@@ -195,7 +195,7 @@ const Published& published_cell(const std::string& name) {
 }
 
 Case case_of(const Published& cell, Config sizes, const Batch& batch) {
-  const Status status = define(sizes, cell.definition);
+  const Status status = CustomCell::define(sizes, cell.definition);
   if (!status.ok()) throw std::logic_error(status.message());
   return case_of(sizes, cell.equations, batch);
 }

@@ -1,12 +1,18 @@
 // Each cell of cells.hpp, beside a reference in the form that its paper has.
 #pragma once
 
+#include <functional>
 #include <ostream>
 #include <string>
 #include <vector>
 
-#include "custom/define.hpp"
+#include <rnnkit/cell.hpp>
+
 #include "custom/unrolled.hpp"
+
+namespace rnnkit::test {
+using Definition = std::function<void(CellBuilder&)>;
+}  // namespace rnnkit::test
 
 namespace rnnkit::test::dual {
 

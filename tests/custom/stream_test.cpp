@@ -36,7 +36,7 @@ TEST(CustomStream, SoHasABuiltInCellWithSkipInput) {
 TEST(CustomStream, ResetsEveryStateOfOneSequence) {
   const Config config = case_of(published_cell("slstm"), {Cell::kCustom, 2, 3, 2}).config;
   Stream<float> stream;
-  ASSERT_TRUE(open(stream, config, Floats(param_count(config)), {2}).ok());
+  ASSERT_TRUE(stream.open(config, Floats(param_count(config)), {2}).ok());
   // Four states, two layers and two sequences.
   const auto state = [&](Index row) { return stream.state(row / 4, row / 2 % 2, row % 2); };
   for (Index row = 0; row < 16; ++row) std::fill_n(state(row).data, state(row).count, 1.0F);
@@ -60,7 +60,7 @@ TEST(CustomStream, KeepsItsCellAlive) {
 
   Stream<float> first, sibling;
   ASSERT_TRUE(
-      open(first, example.problem.config, converted<float>(example.data[kParams]), {2}).ok());
+      first.open(example.problem.config, converted<float>(example.data[kParams]), {2}).ok());
   const std::weak_ptr cell = std::exchange(example.problem.config.custom_cell, nullptr);
   ASSERT_FALSE(cell.expired());
   ASSERT_TRUE(sibling.open(first, {2}).ok());

@@ -1,6 +1,9 @@
 # Checks the manual's code blocks in one LANGUAGE. bindings/python/tests runs those in Python.
 cmake_minimum_required(VERSION 3.21)
 
+cmake_path(GET KERNELS PARENT_PATH folder)
+set(library "${KERNELS}" "-Wl,-rpath,${folder}")
+
 function(run)
   execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND ${ARGN})
 endfunction()
@@ -19,7 +22,7 @@ endfunction()
 # other is the body of a function. The last two may use the names in context.hpp.
 function(check_cpp name block)
   if(block MATCHES "<rnnkit/api.hpp>.*int main")
-    compile(${name} "${block}" "${KERNELS}" -O1 -o ${name})
+    compile(${name} "${block}" -DRNNKIT_COMPILED ${library} -O1 -o ${name})
     run(./${name})
   elseif(block MATCHES "#include")
     compile(${name} "${block}" -fsyntax-only)
@@ -32,6 +35,15 @@ function(check_cpp name block)
   endif()
 endfunction()
 
+# A block is a whole program.
+function(check_c name block)
+  file(WRITE ${name}.c "${block}")
+  separate_arguments(FLAGS)
+  run("${C_COMPILER}" -std=c99 -pedantic -Wall -Werror "-I${PROJECT}/bindings/c/include" -c ${name}.c)
+  run("${COMPILER}" ${FLAGS} ${name}.o ${library} -o ${name})
+  run(./${name})
+endfunction()
+
 # A block is the end of a project with a program, app. It is configured, and not built:
 # tests/packaging builds and runs a program by each of these routes.
 function(check_cmake name block)
@@ -39,11 +51,12 @@ function(check_cmake name block)
   file(WRITE ${name}/app.cpp "")
   file(WRITE ${name}/CMakeLists.txt
     "cmake_minimum_required(VERSION 3.21)\nproject(app CXX)\nadd_executable(app app.cpp)\n${block}")
-  foreach(part IN ITEMS CMakeLists.txt cmake include)
+  foreach(part IN ITEMS CMakeLists.txt bindings cmake include)
     file(COPY "${PROJECT}/${part}" DESTINATION ${name}/rnnkit)
   endforeach()
   if(block MATCHES find_package)
     run("${CMAKE_COMMAND}" --install "${BUILD}" --prefix ${name}/installed)
+    run("${CMAKE_COMMAND}" --install "${BUILD}" --prefix ${name}/installed --component library)
   endif()
   set(here "${CMAKE_CURRENT_BINARY_DIR}/${name}")
   run("${CMAKE_COMMAND}" -S ${name} -B ${name}/build -G "${GENERATOR}" --no-warn-unused-cli
@@ -82,13 +95,7 @@ foreach(page IN LISTS pages)
     set(block "${CMAKE_MATCH_1}")
     set(rest "${CMAKE_MATCH_2}")
     math(EXPR count "${count} + 1")
-    if(LANGUAGE STREQUAL cpp)
-      check_cpp(${stem}-${count} "${block}")
-    elseif(LANGUAGE STREQUAL cmake)
-      check_cmake(${stem}-${count} "${block}")
-    else()
-      check_sh(${stem}-${count} "${block}")
-    endif()
+    cmake_language(CALL check_${LANGUAGE} ${stem}-${count} "${block}")
   endwhile()
 endforeach()
 

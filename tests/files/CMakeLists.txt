@@ -1,11 +1,8 @@
-rnnkit_require_json()
-
-# It links no compiled kernels, which shows that model files need none.
 add_executable(rnnkit_files_test
   custom_cell_test.cpp init_test.cpp safetensors_test.cpp save_test.cpp state_dict_test.cpp)
-target_compile_options(rnnkit_files_test PRIVATE -Og)
+target_compile_options(rnnkit_files_test PRIVATE -O0)
 target_compile_definitions(rnnkit_files_test PRIVATE
   "RNNKIT_FILE_FIXTURES=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
 target_link_libraries(rnnkit_files_test PRIVATE
-  rnnkit::rnnkit rnnkit_warnings nlohmann_json::nlohmann_json GTest::gmock GTest::gtest_main)
+  rnnkit_test_library rnnkit_json)
 gtest_discover_tests(rnnkit_files_test NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)

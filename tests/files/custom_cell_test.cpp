@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include <nlohmann/json.hpp>
+
 // In this order, load_model is declared while CustomCell is incomplete.
 #include <rnnkit/safetensors.hpp>
 // Not sorted with the above.

@@ -12,6 +12,8 @@
 #include <string>
 #include <vector>
 
+#include <nlohmann/json.hpp>
+
 #include <rnnkit/api.hpp>
 #include <rnnkit/safetensors.hpp>
 

@@ -4,7 +4,7 @@ add_executable(rnnkit_frozen_names
   names/calls.cpp names/types.cpp names/weights.cpp)
 target_compile_options(rnnkit_frozen_names PRIVATE -O0)
 target_link_libraries(rnnkit_frozen_names PRIVATE
-  rnnkit_compiled rnnkit::openmp rnnkit_warnings GTest::gtest_main Threads::Threads)
+  rnnkit::compiled rnnkit::openmp rnnkit_warnings GTest::gtest_main Threads::Threads)
 add_test(NAME frozen.names COMMAND rnnkit_frozen_names --gtest_brief=1)
 
 set(eigen "$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>")
@@ -17,5 +17,5 @@ target_compile_options(rnnkit_frozen_results PRIVATE -O0)
 target_compile_definitions(rnnkit_frozen_results PRIVATE
   "RNNKIT_FROZEN_DATA=\"${CMAKE_CURRENT_SOURCE_DIR}/data\"")
 target_link_libraries(rnnkit_frozen_results PRIVATE
-  rnnkit_native_calls rnnkit_test_support rnnkit_compiled)
+  rnnkit_native_calls rnnkit_test_support)
 add_test(NAME frozen.values COMMAND rnnkit_frozen_results)

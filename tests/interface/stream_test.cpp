@@ -34,7 +34,7 @@ Values streamed(const Example& example, const StreamOptions& options, Index piec
   const Case& problem = example.problem;
   Stream<float> stream;
   EXPECT_STREQ(
-      open(stream, problem.config, converted<float>(example.data[kParams]), options).message(), "");
+      stream.open(problem.config, converted<float>(example.data[kParams]), options).message(), "");
   const Floats x = converted<float>(example.data[kX]);
   Floats y(problem.size(kY));
   for (Index step = 0; step < problem.batch.seq_length; step += piece) {
@@ -65,8 +65,8 @@ TEST(FastActivations, AreWithinTheirBoundAndTheirRange) {
   const Floats tanh_weights = {1, 0, 0, 0};
   const Floats sigmoid_weights = {0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
   Stream<float> tanh, sigmoid;
-  ASSERT_TRUE(open(tanh, {Cell::kRnnTanh, 1, 1}, tanh_weights, {1, {}, true}).ok());
-  ASSERT_TRUE(open(sigmoid, {Cell::kGru, 1, 1}, sigmoid_weights, {1, {}, true}).ok());
+  ASSERT_TRUE(tanh.open({Cell::kRnnTanh, 1, 1}, tanh_weights, {1, {}, true}).ok());
+  ASSERT_TRUE(sigmoid.open({Cell::kGru, 1, 1}, sigmoid_weights, {1, {}, true}).ok());
   for (int sample = -100'000; sample <= 100'000 && !HasFailure(); ++sample) {
     const float x = static_cast<float>(sample) / 5000;
     float y = 0;
@@ -84,10 +84,10 @@ TEST(FastActivations, AreRefusedWhereThereAreNone) {
   Config config{Cell::kLstm, 1, 1};
   Stream<double> wide;
   Stream<float> clipped;
-  const Status in_double = open(wide, config, Values(16), {1, {}, true});
+  const Status in_double = wide.open(config, Values(16), {1, {}, true});
   EXPECT_THAT(in_double.message(), HasSubstr("fast_activations is for float"));
   config.gate_clip = 3;
-  EXPECT_EQ(open(clipped, config, Floats(16), {1, {}, true}).code(), Code::kUnsupported);
+  EXPECT_EQ(clipped.open(config, Floats(16), {1, {}, true}).code(), Code::kUnsupported);
 }
 
 TEST_P(Streams, HaveThemWithEachOptionAndOnThreads) {
@@ -119,7 +119,7 @@ class OpenStream : public testing::Test {
   OpenStream() : weights(param_count(kConfig)) {
     Dice dice(1);
     for (float& weight : weights) weight = static_cast<float>(dice.within(1));
-    EXPECT_TRUE(open(stream, kConfig, weights).ok());
+    EXPECT_TRUE(stream.open(kConfig, weights).ok());
   }
 
   /// One step of ones.
@@ -195,7 +195,7 @@ TEST_F(OpenStream, HasOnlyTheStatesOfItsModel) {
   EXPECT_EQ(stream.h(0, 1).count, 0);
   EXPECT_EQ(stream.h(-1).count, 0);
   const Config gru{Cell::kGru, 1, 1};
-  ASSERT_TRUE(open(stream, gru, Floats(param_count(gru))).ok());
+  ASSERT_TRUE(stream.open(gru, Floats(param_count(gru))).ok());
   EXPECT_EQ(stream.c().count, 0);
 }
 
@@ -203,13 +203,13 @@ TEST_F(OpenStream, RefusesByNameAndStaysAsItWas) {
   Stream<float> twin = stream;
   Config config = kConfig;
   config.direction = Direction::kBidirectional;
-  EXPECT_THAT(open(stream, config, Floats(param_count(config))).message(),
+  EXPECT_THAT(stream.open(config, Floats(param_count(config))).message(),
               HasSubstr("kBidirectional"));
   config.direction = Direction::kReverse;
-  EXPECT_THAT(open(stream, config, weights).message(), HasSubstr("kReverse"));
-  EXPECT_THAT(open(stream, {Cell::kLstm, 2, 0}, weights).message(), HasSubstr("hidden_size"));
-  EXPECT_THAT(open(stream, kConfig, Floats(3)).message(), HasSubstr("params"));
-  EXPECT_THAT(open(stream, kConfig, weights, {0}).message(), HasSubstr("sequences is 0"));
+  EXPECT_THAT(stream.open(config, weights).message(), HasSubstr("kReverse"));
+  EXPECT_THAT(stream.open({Cell::kLstm, 2, 0}, weights).message(), HasSubstr("hidden_size"));
+  EXPECT_THAT(stream.open(kConfig, Floats(3)).message(), HasSubstr("params"));
+  EXPECT_THAT(stream.open(kConfig, weights, {0}).message(), HasSubstr("sequences is 0"));
   EXPECT_THAT(stream.open(twin, {1, {nullptr, -1}}).message(), HasSubstr("max_threads"));
   EXPECT_EQ(step(stream), step(twin));
 }

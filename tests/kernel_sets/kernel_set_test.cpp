@@ -1,55 +1,12 @@
 // Calls with a KernelSet have the bits of those without, and refuse by name what the set lacks.
-#include <vector>
-
-#include <gtest/gtest.h>
-
 #include "kernel_sets/sets.hpp"
 
 namespace rnnkit::test {
-
-using Floats = std::vector<float>;
-using Bytes = std::vector<std::byte>;
-
-Floats infer_with_every_kernel(const Config& config, const Floats& weights, const Floats& x) {
-  const Batch batch{static_cast<Index>(x.size()) / config.input_size, 1};
-  Floats y(static_cast<std::size_t>(batch.seq_length * config.hidden_size));
-  Bytes workspace(workspace_bytes<float>(config, batch, Pass::kInference));
-  EXPECT_TRUE(forward_inference<float>(config, batch, weights, {x}, {y}, workspace).ok());
-  return y;
-}
-
 namespace {
-
-/// Its first product is too small for int16, and its second is not.
-struct Gru {
-  Gru() {
-    config.precision = Precision::kInt16;
-    EXPECT_TRUE(init_params<float>(config, weights, 1).ok());
-  }
-
-  template <class Set>
-  Floats gradient(Isa isa) {
-    Floats dw(weights.size());
-    const Runtime runtime{nullptr, 0, isa};
-    EXPECT_TRUE(
-        (forward_training<float, Set>(config, batch, weights, {x}, {y}, reserve, workspace, runtime)
-             .ok()));
-    EXPECT_TRUE(
-        (backward<float, Set>(config, batch, weights, x, {y}, {},
-                              {dw.data(), dw.size(), GradReq::kWrite}, reserve, workspace, runtime)
-             .ok()));
-    return dw;
-  }
-
-  Config config{Cell::kGru, 2, 40};
-  Batch batch{3, 2};
-  Floats weights = Floats(param_count(config)), x = Floats(12, 0.5F), y = Floats(240);
-  Bytes reserve = Bytes(1 << 20), workspace = reserve;
-};
 
 TEST(KernelSets, TrainWithTheBitsOfTheirBestInstructionSet) {
   Gru gru;
-  EXPECT_EQ(gru.gradient<Int16Gru>(Isa::kBest), gru.gradient<KernelSet<>>(Isa::kPortable));
+  EXPECT_EQ(gru.gradient<Int16Gru>(Isa::kBest), gradient_with_every_kernel(gru, Isa::kPortable));
 }
 
 TEST(KernelSets, RefuseAnotherCellOrPrecisionAndWriteNothing) {
@@ -73,8 +30,7 @@ TEST(KernelSets, RefuseAnotherCellOrPrecisionAndWriteNothing) {
 TEST(KernelSets, TakeWeightsThatAnotherPackedOnlyInTheirPrecisions) {
   Gru gru;
   const auto run_packed = [&](Precision precision) {
-    Bytes packed(prepacked_bytes<float>(gru.config, precision));
-    EXPECT_TRUE(prepack<float>(gru.config, gru.weights, packed, precision).ok());
+    const Bytes packed = pack_with_every_kernel(gru, precision);
     return forward_prepacked<float, Int16Gru>(gru.config, gru.batch, packed, {gru.x}, {gru.y},
                                               gru.workspace);
   };

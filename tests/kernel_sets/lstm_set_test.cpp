@@ -1,17 +1,9 @@
 // A Stream with a KernelSet.
-#include <vector>
-
-#include <gtest/gtest.h>
-
 #include <rnnkit/stream.hpp>
 
 #include "kernel_sets/sets.hpp"
 
 namespace rnnkit::test {
-
-std::vector<float> infer_with_every_kernel(const Config& config, const std::vector<float>& weights,
-                                           const std::vector<float>& x);
-
 namespace {
 
 TEST(KernelSets, AStreamHasTheBitsOfEveryKernelAndRefusesTheRest) {

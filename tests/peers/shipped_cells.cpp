@@ -44,8 +44,9 @@ bool is_shipped_cell(const std::string& name) {
 }
 
 Status define_shipped_cell(Config& config, const nlohmann::json& given) {
-  if (given.at("cell") == "slstm") return define(config, cells::slstm(given.at("heads")));
-  return define(config, given.at("cell") == "sru" ? cells::sru : cells::augru);
+  if (given.at("cell") == "slstm")
+    return CustomCell::define(config, cells::slstm(given.at("heads")));
+  return CustomCell::define(config, given.at("cell") == "sru" ? cells::sru : cells::augru);
 }
 
 Places places_of_weights(const Config& config, const nlohmann::json& recorded) {

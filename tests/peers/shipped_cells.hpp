@@ -7,7 +7,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "custom/define.hpp"
+#include <rnnkit/cell.hpp>
 
 namespace rnnkit::test {
 

@@ -8,12 +8,13 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
+#include <rnnkit/stream.hpp>
+
 #include "custom/published.hpp"
 #include "support/allocations.hpp"
 #include "support/executors.hpp"
 #include "support/random_cases.hpp"
 #include "support/refusals.hpp"
-#include "support/stream.hpp"
 
 namespace rnnkit::test {
 namespace {
@@ -142,7 +143,7 @@ TEST(Footprint, NoCallWithACustomCellAllocates) {
 TEST(Footprint, AnOpenStreamAllocatesNothing) {
   const auto expect_none = [](const Config& config, Index sequences) {
     Stream<float> stream;
-    ASSERT_TRUE(open(stream, config, std::vector<float>(param_count(config)), {sequences}).ok());
+    ASSERT_TRUE(stream.open(config, std::vector<float>(param_count(config)), {sequences}).ok());
     std::vector<float> x(1000), y(10000);
     const float* const sides[] = {x.data(), nullptr};
     const auto use = [&] {
@@ -214,7 +215,7 @@ TEST(Footprint, AStreamOfAWideCellHasNoRoomForManySteps) {
     for (Index count = 0; count < kDoublings; ++count) wide = concat(wide, wide);
     cell.update(h, sum(wide) / static_cast<double>(wide.width()));
   };
-  ASSERT_TRUE(define(config, definition).ok());
+  ASSERT_TRUE(CustomCell::define(config, definition).ok());
   const auto peak_kib = [] {
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
@@ -222,7 +223,7 @@ TEST(Footprint, AStreamOfAWideCellHasNoRoomForManySteps) {
   };
   const long before = peak_kib();
   Stream<float> stream;
-  ASSERT_TRUE(open(stream, config, {}).ok());
+  ASSERT_TRUE(stream.open(config, std::vector<float>()).ok());
   std::vector<float> values(7, 1);
   stream.process(values.data(), values.data(), 7);
   EXPECT_EQ(values, (std::vector<float>{1, 2, 3, 4, 5, 6, 7}));
@@ -248,7 +249,7 @@ TEST(Footprint, HugeRequestsAreRefusedUnderAMemoryCap) {
                  [](Args& args) { args.config.hidden_size = kMaxFeatures; });
   const Config small{Cell::kLstm, 1, 1};
   Stream<float> stream;
-  expect_status(open(stream, small, std::vector<float>(param_count(small)), {kMaxBatchSize}),
+  expect_status(stream.open(small, std::vector<float>(param_count(small)), {kMaxBatchSize}),
                 Code::kOverflow, "not enough memory");
   EXPECT_EQ(setrlimit(RLIMIT_AS, &usual), 0);
 }

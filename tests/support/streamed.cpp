@@ -30,8 +30,9 @@ void expect_bits_in(const Example& example, Options options, Dice& dice) {
   config.precision = options.precision;
   options.runtime.isa = options.target.isa;
   Stream<T> stream;
-  ASSERT_STREQ(open(stream, config, converted<T>(example.data[kParams]),
-                    {example.problem.batch.batch_size, options.runtime})
+  ASSERT_STREQ(stream
+                   .open(config, converted<T>(example.data[kParams]),
+                         {example.problem.batch.batch_size, options.runtime})
                    .message(),
                "");
   // Training never takes the fused kernels.

@@ -3,9 +3,10 @@
 
 #include <vector>
 
+#include <rnnkit/stream.hpp>
+
 #include "support/dice.hpp"
 #include "support/options.hpp"
-#include "support/stream.hpp"
 
 namespace rnnkit::test {
 

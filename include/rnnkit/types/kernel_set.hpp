@@ -39,6 +39,17 @@ inline Isa resolved_isa(Isa asked, unsigned set) {
 }  // namespace RNNKIT_ABI
 }  // namespace detail
 
+#ifdef RNNKIT_COMPILED
+inline namespace RNNKIT_API {
+struct AllKernels {
+  static constexpr unsigned kBits = detail::with_unnamed_kinds(0);
+};
+}  // namespace RNNKIT_API
+
+/// The compiled library has every kernel, whichever a program names.
+template <auto... Members>
+using KernelSet = AllKernels;
+#else
 /// Some cells, precisions and instruction sets, in any order. Of a kind that it does not name, the
 /// set has all. Give it to a call or a Stream after the scalar:
 ///
@@ -54,5 +65,6 @@ struct KernelSet {
                   std::is_same_v<decltype(Members), Precision>)&&...),
                 "a KernelSet cannot name Cell::kUnset or Isa::kBest");
 };
+#endif
 
 }  // namespace rnnkit

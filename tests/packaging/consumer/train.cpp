@@ -17,6 +17,7 @@
 
 namespace {
 
+using FloatLstm = rnnkit::KernelSet<rnnkit::Cell::kLstm, rnnkit::Precision::kFull>;
 using Values = std::vector<float>;
 
 constexpr std::size_t kSteps = 6;
@@ -64,24 +65,26 @@ int main() {
   Values weights = random_values(rnnkit::param_count(config));
   const Values x = random_values(kSteps * kStepSize);
   Values y(x.size()), dy(x.size()), gradient(weights.size());
-  std::vector<std::byte> reserve(rnnkit::reserve_bytes<float>(config, batch));
+  std::vector<std::byte> reserve(rnnkit::reserve_bytes<float, FloatLstm>(config, batch));
   const auto workspace = [&](Pass pass) {
-    return std::vector<std::byte>(rnnkit::workspace_bytes<float>(config, batch, pass));
+    return std::vector<std::byte>(rnnkit::workspace_bytes<float, FloatLstm>(config, batch, pass));
   };
   const auto evaluate = [&] {
-    require(rnnkit::forward_inference<float>(config, batch, weights, {x.data()}, {y.data()},
-                                             workspace(Pass::kInference), runtime));
+    require(rnnkit::forward_inference<float, FloatLstm>(
+        config, batch, weights, {x.data()}, {y.data()}, workspace(Pass::kInference), runtime));
     return loss(x, y, dy);
   };
 
   const float before = evaluate();
   for (int update = 0; update < kUpdates; ++update) {
-    require(rnnkit::forward_training<float>(config, batch, weights, {x.data()}, {y.data()}, reserve,
-                                            workspace(Pass::kForwardTraining), runtime));
+    require(rnnkit::forward_training<float, FloatLstm>(config, batch, weights, {x.data()},
+                                                       {y.data()}, reserve,
+                                                       workspace(Pass::kForwardTraining), runtime));
     loss(x, y, dy);
-    require(rnnkit::backward<float>(config, batch, weights, x.data(), {dy.data()}, {},
-                                    {gradient.data(), gradient.size(), rnnkit::GradReq::kWrite},
-                                    reserve, workspace(Pass::kBackward), runtime));
+    require(rnnkit::backward<float, FloatLstm>(
+        config, batch, weights, x.data(), {dy.data()}, {},
+        {gradient.data(), gradient.size(), rnnkit::GradReq::kWrite}, reserve,
+        workspace(Pass::kBackward), runtime));
     for (std::size_t index = 0; index < weights.size(); ++index) {
       weights[index] -= kLearningRate * gradient[index];
     }

@@ -9,26 +9,9 @@
 
 #include "rnnkit/detail/exec/fused_layers.hpp"
 #include "rnnkit/detail/front/calls.hpp"
-#include "rnnkit/types/stream_options.hpp"
+#include "rnnkit/types/stream.hpp"
 
 namespace rnnkit::detail {
-
-/// A Stream has one type in every file of a program. Through this it runs the kernels of the file
-/// that opened it, whatever the flags of the others.
-template <class T>
-class AnyStream {
- public:
-  using Pointer = std::unique_ptr<AnyStream>;
-
-  virtual ~AnyStream() = default;
-  virtual Status open_another(const StreamOptions& options, Pointer& opened) const = 0;
-  virtual Pointer copy() const = 0;
-  virtual void process(const T* x, T* y, Index steps, const T* const* side_inputs) noexcept = 0;
-  virtual void reset() noexcept = 0;
-  virtual void reset(Index sequence) noexcept = 0;
-  virtual Span<T> state(Index which, Index layer, Index sequence) noexcept = 0;
-};
-
 inline namespace RNNKIT_ABI {
 
 /// Memory that starts on a cache line. It is zeroed, so no call is the first to touch a page.

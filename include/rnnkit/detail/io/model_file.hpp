@@ -37,10 +37,11 @@ inline bool is_in_module(const std::string& name, const SavedNames& saved) {
   return member && member->prefix == saved.prefix;
 }
 
-/// `others` maps a name to a FileTensor.
-template <class T, class Tensors>
-Status add_model(SafetensorsWriter<T>& file, const std::string& prefix, const Config& config,
-                 const Params<T>& params, const Tensors& others) {
+/// `options` are SaveOptions.
+template <class T, class Options>
+Status write_model(const std::filesystem::path& path, const Config& config, const Params<T>& params,
+                   const Options& options) {
+  const std::string& prefix = options.prefix;
   RNNKIT_RETURN_IF_ERROR(check_config(config));
   const Model model(config);
   RNNKIT_RETURN_IF_ERROR(check_params(model, params));
@@ -48,6 +49,7 @@ Status add_model(SafetensorsWriter<T>& file, const std::string& prefix, const Co
   const SavedNames saved{dotted(prefix), param_names_of(graphs)};
   Metadata metadata = to_metadata(config, saved.prefix);
   add_graphs(graphs, metadata);
+  SafetensorsWriter<T> file;
   file.set_metadata(metadata);
 
   const auto add = [&](const ModelTensor& tensor) {
@@ -58,12 +60,12 @@ Status add_model(SafetensorsWriter<T>& file, const std::string& prefix, const Co
     return file.add(tensor.name, tensor.shape, {values, count});
   };
   RNNKIT_RETURN_IF_ERROR(for_each_tensor(model, saved.prefix, /*is_cell=*/false, add));
-  for (const auto& [name, tensor] : others) {
+  for (const auto& [name, tensor] : options.tensors) {
     if (is_in_module(name, saved))
       return fail(kInvalid, "%s would be loaded as a part of the recurrent module", name.c_str());
     RNNKIT_RETURN_IF_ERROR(file.add(name, tensor.shape, tensor.values));
   }
-  return {};
+  return file.write(path);
 }
 
 // ---- Loading -----------------------------------------------------------------------------------
@@ -258,8 +260,10 @@ Status read_model(const std::filesystem::path& path, const Options& options, Con
 }
 
 template <class T>
-Status read_tensor(SafetensorsReader& file, const std::string& asked_name, TensorShape& shape,
-                   std::vector<T>& values) {
+Status read_tensor(const std::filesystem::path& path, const std::string& asked_name,
+                   TensorShape& shape, std::vector<T>& values) {
+  SafetensorsReader file;
+  RNNKIT_RETURN_IF_ERROR(file.open(path));
   RNNKIT_RETURN_IF_ERROR(check_version(file.header().metadata));
   const std::string name = resolve(file.header().tensors, asked_name);
   const StoredTensor* stored = nullptr;

@@ -6,6 +6,8 @@
 // through a standard algorithm such as std::min or std::fill.
 #pragma once
 
+#include "rnnkit/version.hpp"
+
 // RNNKIT_ABI has a digit for each flag that lets a compiler change what ordinary code does, needs
 // or costs: 1 if its macro is defined as 1, and otherwise 0.
 #define RNNKIT_COMMA_IF_1 ,
@@ -37,7 +39,11 @@
 
 // RNNKIT_API is for the calls that api.hpp declares, which one file may instantiate for the others.
 // It is named only from the widest vectors, so those files may differ in any other flag.
-#if defined(RNNKIT_ABI)
+// The compiled library serves any flags, but only the headers of its own release.
+#if defined(RNNKIT_COMPILED)
+#define RNNKIT_API \
+  RNNKIT_JOIN(compiled, _, RNNKIT_VERSION_MAJOR, _, RNNKIT_VERSION_MINOR, _, RNNKIT_VERSION_PATCH)
+#elif defined(RNNKIT_ABI)
 #define RNNKIT_API RNNKIT_ABI
 #elif defined(__AVX512F__)
 #define RNNKIT_API built_for_avx512

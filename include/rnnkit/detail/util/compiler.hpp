@@ -10,6 +10,13 @@
 
 #include "rnnkit/detail/util/abi.hpp"
 
+// For a user of the compiled library, the headers only declare what the library has.
+#if defined(RNNKIT_COMPILED) && !defined(RNNKIT_IMPLEMENTATION)
+#define RNNKIT_HAS_DEFINITIONS 0
+#else
+#define RNNKIT_HAS_DEFINITIONS 1
+#endif
+
 #define RNNKIT_PRAGMA(text) _Pragma(#text)
 
 // Attributes, vector types and assembly as GCC has them. clang-cl has them too, without __GNUC__.
@@ -67,7 +74,7 @@
 #endif
 
 #if defined(_M_X64) && !RNNKIT_GNU_EXTENSIONS && !defined(__AVX2__)
-#pragma message("rnnkit: this compiler gets only SSE2 kernels. Use clang-cl, or /arch:AVX2.")
+#pragma message("rnnkit: this compiler gets only SSE2 kernels. See docs/library.md.")
 #endif
 
 #if defined(__aarch64__) && defined(__ARM_NEON) && !defined(__ARM_BIG_ENDIAN)

@@ -55,16 +55,16 @@ RNNKIT_INLINE Status check_enum(const char* name, Enum value,
 }
 
 /// Returns the Status of a call in which only an allocation can throw.
-template <class Call>
-Status without_throwing(const Call& call) noexcept {
+template <class Call, class... Arguments>
+Status without_throwing(const Call& call, Arguments&... arguments) noexcept {
 #ifdef __cpp_exceptions
   try {
-    return call();
+    return call(arguments...);
   } catch (const std::exception& error) {
     return fail(Code::kOverflow, "there is not enough memory: %s", error.what());
   }
 #else
-  return call();
+  return call(arguments...);
 #endif
 }
 
