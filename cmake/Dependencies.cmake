@@ -70,6 +70,10 @@ function(rnnkit_add_json)
     target_link_libraries(rnnkit_json INTERFACE nlohmann_json::nlohmann_json)
     return()
   endif()
+  find_package(Git QUIET)
+  if(NOT Git_FOUND)  # Only what links the target then fails, for want of the header.
+    return()
+  endif()
   include(ExternalProject)
   ExternalProject_Add(rnnkit_json_fetch SOURCE_DIR json EXCLUDE_FROM_ALL ON
     GIT_REPOSITORY https://github.com/nlohmann/json.git GIT_TAG v3.11.3 GIT_SHALLOW ON
