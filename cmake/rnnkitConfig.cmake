@@ -1,23 +1,18 @@
 # find_package(rnnkit) defines rnnkit::rnnkit, and rnnkit::compiled if that was installed. The
 # components openmp and safetensors define the targets of those names.
 
-include(CMakeFindDependencyMacro)
-
 include("${CMAKE_CURRENT_LIST_DIR}/rnnkitCompiled.cmake" OPTIONAL)
 
-# A project that asks only for the compiled library needs no Eigen.
-if(NOT TARGET Eigen3::Eigen AND NOT rnnkit_FIND_COMPONENTS STREQUAL "compiled")
-  # Eigen 5 rejects a request for 3.4, so ask for no version and check it afterwards.
-  find_dependency(Eigen3 CONFIG)
-  if(Eigen3_VERSION VERSION_LESS 3.4)
-    set(rnnkit_NOT_FOUND_MESSAGE "rnnkit needs Eigen 3.4 or later, but found ${Eigen3_VERSION}.")
-    set(rnnkit_FOUND FALSE)
-    return()
-  endif()
+# Eigen 5 rejects a request for 3.4, so ask for no version and check it afterwards.
+if(NOT TARGET Eigen3::Eigen)
+  find_package(Eigen3 QUIET CONFIG)
 endif()
-
-if(TARGET Eigen3::Eigen)
+if(TARGET Eigen3::Eigen AND NOT (DEFINED Eigen3_VERSION AND Eigen3_VERSION VERSION_LESS 3.4))
   include("${CMAKE_CURRENT_LIST_DIR}/rnnkitTargets.cmake")
+elseif(NOT rnnkit_FIND_COMPONENTS STREQUAL "compiled")  # That alone needs no Eigen.
+  set(rnnkit_NOT_FOUND_MESSAGE "rnnkit needs Eigen 3.4 or later: install it, or set Eigen3_DIR.")
+  set(rnnkit_FOUND FALSE)
+  return()
 endif()
 
 # Takes a component, the target that it adds to rnnkit::rnnkit, and arguments for find_package. It

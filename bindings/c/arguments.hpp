@@ -60,7 +60,12 @@ inline void require(const Status& status) {
 inline rnnkit_status report(const Status& failure, rnnkit_error* error) noexcept {
   if (error) {
     error->error_number = failure.error_number();
-    std::snprintf(error->message, sizeof error->message, "%s", failure.message());
+    std::string_view text = failure.message();
+    if (text.size() + 1 == Status::kCapacity) {  // It may have been cut inside a UTF-8 character.
+      while (text.size() > 1 && (text.back() & 0xC0) == 0x80) text.remove_suffix(1);
+      text.remove_suffix(1);
+    }
+    error->message[text.copy(error->message, sizeof error->message - 1)] = '\0';
   }
   return static_cast<rnnkit_status>(failure.code());
 }

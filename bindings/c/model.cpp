@@ -70,7 +70,9 @@ rnnkit_status rnnkit_model_load(const char* path, int32_t scalar,
 
 void rnnkit_model_free(rnnkit_model* model) { delete model; }
 
-rnnkit_config* rnnkit_model_config(rnnkit_model* model) { return model ? &model->config : nullptr; }
+const rnnkit_config* rnnkit_model_config(const rnnkit_model* model) {
+  return model ? &model->config : nullptr;
+}
 
 rnnkit_input rnnkit_model_params(const rnnkit_model* model) {
   return model ? model->params : rnnkit_input{};

@@ -74,7 +74,7 @@ class Refusals : public CInterface {
   Values y = Values(40), hy = Values(8), dx = Values(30), dw = Values(144), dhx = Values(8);
   std::vector<std::byte> workspace, back_workspace, reserve, packed;
   const ModelHandle model = to_c({Cell::kLstm, 3, 4}, params);
-  rnnkit_config* const config = rnnkit_model_config(model.get());
+  const rnnkit_config* const config = rnnkit_model_config(model.get());
   StreamHandle stream{nullptr, rnnkit_stream_free};
   rnnkit_input weights = in(params), reserve_in = {};
   rnnkit_output reserve_out = {};
@@ -139,12 +139,15 @@ TEST_F(Refusals, OfEveryNullPointer) {
   expect("config", rnnkit_config_copy(nullptr, &other, e));
   expect("copy", rnnkit_config_copy(config, nullptr, e));
   expect("config", rnnkit_config_set_int(nullptr, "num_layers", 1, e));
-  expect("field", rnnkit_config_set_double(config, nullptr, 1, e));
-  expect("bias", rnnkit_config_set_string(config, "bias", nullptr, e));
+  rnnkit_config* changed = nullptr;
+  ASSERT_TRUE(ok(rnnkit_config_copy(config, &changed, e)));
+  expect("field", rnnkit_config_set_double(changed, nullptr, 1, e));
+  expect("bias", rnnkit_config_set_string(changed, "bias", nullptr, e));
   expect("config", rnnkit_config_get_int(nullptr, "num_layers", &count, e));
   expect("value", rnnkit_config_get_double(config, "gate_clip", nullptr, e));
   expect("value", rnnkit_config_get_string(config, "cell", nullptr, e));
-  expect("kind", rnnkit_config_set_activation(config, 0, 0, nullptr, 0, 0, e));
+  expect("kind", rnnkit_config_set_activation(changed, 0, 0, nullptr, 0, 0, e));
+  rnnkit_config_free(changed);
   expect("config", rnnkit_get_shapes(nullptr, &shapes, e));
   expect("shapes", rnnkit_get_shapes(config, nullptr, e));
   expect("name", rnnkit_find_param(config, 0, 0, nullptr, &block, e));
@@ -224,6 +227,26 @@ TEST_F(Refusals, OfAStream) {
   ASSERT_TRUE(ok(rnnkit_stream_get_state(stream.get(), 0, 0, 0, out(h), &error)));
   EXPECT_THAT(h, testing::Each(0));
 }
+
+TEST_F(Refusals, EndOnAWholeCharacter) {
+  rnnkit_block block;
+  for (std::string name : {"", "a"}) {
+    while (name.size() < 300) name += "é";
+    EXPECT_NE(rnnkit_find_param(config, 0, 0, name.c_str(), &block, &error), RNNKIT_OK);
+    EXPECT_THAT(error.message, testing::EndsWith("é"));
+  }
+}
+
+// No struct that may grow ends in padding.
+#define ENDS_WITH(Struct, member) \
+  static_assert(offsetof(Struct, member) + sizeof(Struct::member) == sizeof(Struct))
+ENDS_WITH(rnnkit_shapes, side_input_is_per_sequence);
+ENDS_WITH(rnnkit_load_options, ignore_extra_tensors);
+ENDS_WITH(rnnkit_batch, side_inputs);
+ENDS_WITH(rnnkit_runtime, isa);
+ENDS_WITH(rnnkit_forward_args, workspace);
+ENDS_WITH(rnnkit_backward_args, workspace);
+ENDS_WITH(rnnkit_stream_options, fast_activations);
 
 TEST_F(Refusals, OfAStructOfAnotherSize) {
   struct {

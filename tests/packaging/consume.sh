@@ -88,6 +88,7 @@ case ${1:-} in
     export CMAKE_PREFIX_PATH=$work/moved:${CMAKE_PREFIX_PATH:-}
     train_with_cmake -DVERSION="$version" -DCOMPONENTS=openmp
     expect_refusal "requested version" -DVERSION=99
+    expect_refusal "needs Eigen 3.4" -DCMAKE_DISABLE_FIND_PACKAGE_Eigen3=ON
     expect_refusal "component openmp" -DCOMPONENTS=openmp -DCMAKE_DISABLE_FIND_PACKAGE_OpenMP=ON
     ;;
   add_subdirectory) train_with_cmake -DSUBDIRECTORY="$work/source" ;;

@@ -4,7 +4,8 @@
 // may be null. Tensors and buffers are the caller's, and each comes with its size in bytes.
 //
 // A struct that starts with struct_size may grow at its end. Zero it, set that member to its
-// sizeof, and fill in what you need: zero is always the default.
+// sizeof, and fill in what you need: zero is always the default. Such a struct never ends in
+// padding, or a new member might not change its size.
 #ifndef RNNKIT_RNNKIT_H
 #define RNNKIT_RNNKIT_H
 
@@ -43,8 +44,10 @@ int32_t rnnkit_version(void);
 const char* rnnkit_best_isa(void);
 
 // ---- Memory ------------------------------------------------------------------------------------
-// Tensors are dense, in the config's scalar, and may be longer than they need be. One that is null
-// and has no bytes is absent: an input is then zero, and an output is skipped.
+// All memory must be aligned as the config's scalar is. Tensors are dense, in that scalar. They may
+// be longer than they need be, but for the parameters, a batch's side inputs and the gradients of
+// those. One that is null and has no bytes is absent: a state or a dy is then zero, a side input
+// has the value that its cell gives it, and an output is skipped.
 
 typedef struct rnnkit_input {
   const void* data;
@@ -133,7 +136,8 @@ typedef struct rnnkit_block {
   int64_t columns;
 } rnnkit_block;
 
-/// Finds a tensor by its name, such as "w_hh". `direction` is 0, or 1 for the second.
+/// Finds a tensor by its name, such as "w_ih", "w_hh" or "b_ih". `direction` is 0, or 1 for the
+/// second.
 rnnkit_status rnnkit_find_param(const rnnkit_config* config, int64_t layer, int64_t direction,
                                 const char* name, rnnkit_block* block, rnnkit_error* error);
 
@@ -148,7 +152,7 @@ typedef struct rnnkit_load_options {
   size_t struct_size;
   const char* prefix;  ///< Which recurrent module to load, if the file has several.
   const char* cell;    ///< The only cell to accept. A vanilla RNN from PyTorch needs it.
-  int32_t ignore_extra_tensors;
+  int64_t ignore_extra_tensors;
 } rnnkit_load_options;
 
 /// Reads a model file of any cell, or a PyTorch state dict. `options` may be null.
@@ -157,8 +161,9 @@ rnnkit_status rnnkit_model_load(const char* path, int32_t scalar,
                                 rnnkit_error* error);
 void rnnkit_model_free(rnnkit_model* model);  ///< Takes null too.
 
-// These are the model's own, and last as long as it does. For a null model they are null.
-rnnkit_config* rnnkit_model_config(rnnkit_model* model);
+// These are the model's own, and last as long as it does. For a null model they are null. To change
+// the config, such as its precision, copy it.
+const rnnkit_config* rnnkit_model_config(const rnnkit_model* model);
 rnnkit_input rnnkit_model_params(const rnnkit_model* model);
 
 /// Reads any one tensor of a file, such as a dense layer's, and sets `*count` to its number of
@@ -166,7 +171,8 @@ rnnkit_input rnnkit_model_params(const rnnkit_model* model);
 rnnkit_status rnnkit_load_tensor(const char* path, const char* name, int32_t scalar,
                                  rnnkit_output values, int64_t* count, rnnkit_error* error);
 
-/// `prefix` may be null. An existing file is replaced only once the new one is complete.
+/// Writes a file with this model and no other tensor. It replaces any file at `path`, once it is
+/// complete. `prefix` may be null.
 rnnkit_status rnnkit_save_model(const char* path, const char* prefix, const rnnkit_config* config,
                                 rnnkit_input params, rnnkit_error* error);
 
@@ -220,7 +226,8 @@ rnnkit_status rnnkit_prepacked_bytes(const rnnkit_config* config, size_t* bytes,
 // ---- Whole batches -----------------------------------------------------------------------------
 // A successful call allocates nothing. `runtime` may be null.
 
-/// Only x is required. A final state may be the initial one.
+/// x is [T, N, I] and y is [T, N, output_width], in the batch's layout. Only x and the workspace
+/// are required. A final state may be the initial one.
 typedef struct rnnkit_forward_args {
   size_t struct_size;
   rnnkit_input x;
@@ -275,11 +282,11 @@ typedef struct rnnkit_stream_options {
   size_t struct_size;
   int64_t sequences;              ///< 0 stands for 1.
   const rnnkit_runtime* runtime;  ///< Its pool must outlive the stream and its copies.
-  int32_t fast_activations;
+  int64_t fast_activations;
 } rnnkit_stream_options;
 
-/// Keeps copies of the config and the parameters, and starts from states of zero. `options` may be
-/// null.
+/// Keeps copies of the config and the parameters, and starts from states of zero. The direction
+/// must be "forward". `options` may be null.
 rnnkit_status rnnkit_stream_open(const rnnkit_config* config, rnnkit_input params,
                                  const rnnkit_stream_options* options, rnnkit_stream** stream,
                                  rnnkit_error* error);

@@ -39,10 +39,13 @@
 
 // RNNKIT_API is for the calls that api.hpp declares, which one file may instantiate for the others.
 // It is named only from the widest vectors, so those files may differ in any other flag.
-// The compiled library serves any flags, but only the headers of its own release.
-#if defined(RNNKIT_COMPILED)
-#define RNNKIT_API \
-  RNNKIT_JOIN(compiled, _, RNNKIT_VERSION_MAJOR, _, RNNKIT_VERSION_MINOR, _, RNNKIT_VERSION_PATCH)
+// The compiled library needs the headers of its own release, and containers of the same layout.
+#define RNNKIT_WITH_VERSION(name) \
+  RNNKIT_JOIN(name, _, RNNKIT_VERSION_MAJOR, _, RNNKIT_VERSION_MINOR, _, RNNKIT_VERSION_PATCH)
+#if defined(RNNKIT_COMPILED) && defined(_GLIBCXX_DEBUG)
+#define RNNKIT_API RNNKIT_WITH_VERSION(compiled_with_glibcxx_debug)
+#elif defined(RNNKIT_COMPILED)
+#define RNNKIT_API RNNKIT_WITH_VERSION(compiled)
 #elif defined(RNNKIT_ABI)
 #define RNNKIT_API RNNKIT_ABI
 #elif defined(__AVX512F__)
