@@ -51,7 +51,7 @@ def call_step(module: nn.Module, x: Any, state: Any, is_training: bool) -> Step:
     return step
 
 
-def module_contests(options: dict[str, str], is_training: bool) -> Iterator[Contest]:
+def module_contests(options: dict[str, Any], is_training: bool) -> Iterator[Contest]:
     for cell, (steps, sequences, hidden) in itertools.product(CELLS, CALL_SHAPES):
         theirs = getattr(nn, cell)(hidden, hidden)
         ours = getattr(rnnkit.torch, cell)(hidden, hidden, **options)
@@ -64,7 +64,7 @@ def module_contests(options: dict[str, str], is_training: bool) -> Iterator[Cont
         )
 
 
-def report_packed(options: dict[str, str], rounds: int) -> None:
+def report_packed(options: dict[str, Any], rounds: int) -> None:
     """Every sequence is full, so packing saves no work. The target is at most 1.15."""
     steps, sequences, hidden = PACKED_SHAPE
     x, lengths = torch.randn(PACKED_SHAPE), torch.full((sequences,), steps)
@@ -78,7 +78,7 @@ def report_packed(options: dict[str, str], rounds: int) -> None:
         print(f"{cell:18}" + "".join(f"{least / padded:10.2f}" for least in packed))
 
 
-def training_step(kind: Any, shape: tuple[int, ...], options: dict[str, str]) -> Step:
+def training_step(kind: Any, shape: tuple[int, ...], options: dict[str, Any]) -> Step:
     """The same seed gives both contenders the same weights and data."""
     steps, sequences, hidden, layers = shape
     torch.manual_seed(0)
@@ -98,7 +98,7 @@ def training_step(kind: Any, shape: tuple[int, ...], options: dict[str, str]) ->
     return step
 
 
-def training_contests(options: dict[str, str]) -> Iterator[Contest]:
+def training_contests(options: dict[str, Any]) -> Iterator[Contest]:
     for cell, shape in itertools.product(CELLS, TRAINING_SHAPES):
         theirs = training_step(getattr(nn, cell), shape, {})
         ours = training_step(getattr(rnnkit.torch, cell), shape, options)
@@ -119,7 +119,7 @@ class Loop(nn.Module):
         return torch.stack(outputs), state
 
 
-def cell_contests(options: dict[str, str], compiled: int) -> Iterator[Contest]:
+def cell_contests(options: dict[str, Any], compiled: int) -> Iterator[Contest]:
     """With `compiled`, that many of the cells, evenly spaced, have a third contender."""
     members = inspect.getmembers(importlib.import_module("torchrecurrent"))
     kinds = [(name, kind) for name, kind in members if name.endswith("Cell")]
@@ -127,7 +127,7 @@ def cell_contests(options: dict[str, str], compiled: int) -> Iterator[Contest]:
     x = torch.randn(CELL_SHAPE) * 0.3
     for index, (name, kind) in enumerate(kinds):
         loop = Loop(kind(CELL_SHAPE[2], CELL_SHAPE[2]))
-        modules = [loop, rnnkit.torch.Recurrent(copy.deepcopy(loop.cell), **options)]
+        modules: list[Any] = [loop, rnnkit.torch.Recurrent(copy.deepcopy(loop.cell), **options)]
         if index in to_compile:
             torch.compiler.reset()
             modules.append(torch.compile(copy.deepcopy(loop)))
