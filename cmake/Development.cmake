@@ -24,6 +24,7 @@ target_compile_options(rnnkit_warnings INTERFACE
   -Wall -Wextra -Wpedantic -Wconversion -Wshadow $<$<BOOL:${RNNKIT_WERROR}>:-Werror>)
 
 target_link_libraries(rnnkit_compiled PRIVATE "$<BUILD_INTERFACE:rnnkit_warnings>")
+set_target_properties(rnnkit_compiled PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 
 # rnnkit_add_program_test(NAME [FAILS] COMMAND TARGET ARGUMENT... PRINTS REGEX)
 # Checks both what a program prints and its exit status: 1 with FAILS, and otherwise 0.

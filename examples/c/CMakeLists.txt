@@ -1,5 +1,5 @@
 add_executable(stream stream.c)
-set_target_properties(stream PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+set_target_properties(stream PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF UNITY_BUILD OFF)
 target_link_libraries(stream PRIVATE rnnkit::compiled rnnkit_warnings)
 
 if(RNNKIT_BUILD_TESTS)

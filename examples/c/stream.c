@@ -22,10 +22,13 @@ static void require(rnnkit_status status) {
 /// Returns 0 at the end of the input.
 static int read_row(float* row, size_t width) {
   for (size_t index = 0; index < width; ++index) {
-    const int count = scanf("%f", &row[index]);
-    if (count == EOF && index == 0) return 0;
-    if (count != 1)
-      fail(count == EOF ? "the input ends inside a row" : "the input is not a number");
+    char word[256], *end = NULL;
+    if (scanf("%255s", word) != 1) {
+      if (index == 0) return 0;
+      fail("the input ends inside a row");
+    }
+    row[index] = strtof(word, &end);
+    if (*end != '\0') fail("the input is not a number");
   }
   return 1;
 }
