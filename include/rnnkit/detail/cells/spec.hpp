@@ -115,6 +115,8 @@ struct SideInputSpec {
 /// A cell's description. The first layer has one, and those above it another with the same states
 /// and side inputs.
 struct CellSpec {
+  RNNKIT_INLINE CellSpec() = default;
+
   // A built-in cell's lists fit here, so describing it allocates nothing.
   SmallList<ParamSpec, 6> params;
   SmallList<Stage, 1> inputs;

@@ -106,7 +106,8 @@ class Header {
   /// Calls visit(group, name, value) for each field, of which five lines hold at most 39.
   template <class T, class Visit>
   static RNNKIT_INLINE void for_each(BufferId which, const Plan<T>& plan, const Visit& visit) {
-    const auto field = [&](const char* group, const char* name, const auto& value) {
+    const auto field = [&]([[maybe_unused]] const char* group, [[maybe_unused]] const char* name,
+                           const auto& value) {
       using Value = std::remove_const_t<std::remove_reference_t<decltype(value)>>;
       if constexpr (std::is_array_v<Value>) {
         visit(group, name, plan.has_options ? hash_activations(plan.model.config) : 0);

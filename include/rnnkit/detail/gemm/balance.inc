@@ -39,7 +39,8 @@ class ColumnSquares {
   /// The median of the trimmed sums that are not zero, to six bits, by bisection of those bits.
   RNNKIT_INLINE T median() const {
     constexpr std::uint32_t kLastBit = 1U << (kMantissaBits<T> - 6);
-    const T half = count_from(std::numeric_limits<T>::min()) / 2;
+    constexpr T kLeastNormal = std::numeric_limits<T>::min();
+    const T half = count_from(kLeastNormal) / 2;
     std::uint32_t bits = 0;
     for (std::uint32_t bit = 1U << 30; bit >= kLastBit; bit /= 2) {
       const std::uint32_t more = bits | bit;
