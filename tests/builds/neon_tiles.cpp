@@ -11,7 +11,7 @@ using Tallest = Tile<Arithmetic, kMaxTileRows<Arithmetic>, 1>;
 
 extern const decltype(&Tallest<FloatArithmetic<float>>::run) kTallest[] = {
     Tallest<FloatArithmetic<float>>::run, Tallest<Int16Arithmetic<float, false>>::run,
-    Tallest<Int8InQuads<float, kCpuDotProduct>>::run};
+    Tallest<Int8InQuads<float, kCpuDotProduct>>::run, Tallest<Int8InMatrices>::run};
 
 }  // namespace neon
 }  // namespace RNNKIT_ABI
