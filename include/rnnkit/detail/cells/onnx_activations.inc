@@ -1,19 +1,5 @@
 // ONNX's activations, chosen at run time. Each keeps NaN, and keeps its argument for backward.
 
-/// addend + log(1 + u) for u in [0, 1], by the series of 2 atanh(u / (2 + u)).
-template <class T>
-RNNKIT_INLINE Vec<T> add_log_one_plus(Vec<T> addend, Vec<T> u) {
-  // Each term is at most a ninth of the one before.
-  constexpr int kTerms = std::is_same_v<T, float> ? 8 : 17;
-  const Vec<T> z = u / (u + splat(T{2}));
-  Vec<T> series = splat(T{0});
-  RNNKIT_UNROLL
-  for (int term = kTerms - 1; term >= 0; --term) {
-    series = fma(series, z * z, splat(T{2} / static_cast<T>(2 * term + 1)));
-  }
-  return fma(z, series, addend);
-}
-
 /// Clamps x. The derivative is 1 on the bounds, as in PyTorch's clamp.
 template <class T>
 RNNKIT_INLINE Activated<T> clip(Vec<T> x, const Clip<T>& bounds) {
@@ -62,10 +48,7 @@ RNNKIT_INLINE Activated<T> unclipped(const ActivationOptions<T>& options, Vec<T>
       const Vec<T> denominator = one + abs(finite);
       return {finite / denominator, one / (denominator * denominator), x};
     }
-    default: {  // Softplus, as max(x, 0) + log(1 + e^-|x|), which cannot overflow.
-      const Vec<T> e = InverseExponential<T>::of(abs(x)).value();
-      return {add_log_one_plus<T>(max(x, zero), e), select_le(x, zero, e, one) / (one + e), x};
-    }
+    default: return Softplus<T>{}(x);
   }
 }
 

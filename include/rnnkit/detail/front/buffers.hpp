@@ -18,8 +18,8 @@ inline constexpr BufferId kBufferId = std::is_same_v<Kind, WorkspaceKind> ? kWor
                                                                           : kPrepacked;
 
 /// A buffer's size, with a line to align a workspace or the header of any other.
-template <class T>
-Index buffer_bytes(const MemoryLayout<T>& layout, BufferId which) {
+template <class AnyLayout>
+Index buffer_bytes(const AnyLayout& layout, BufferId which) {
   return layout.bytes(which) + (which == kWorkspace ? kLineBytes : Header::kBytes);
 }
 
@@ -49,8 +49,8 @@ std::size_t size_of_buffer(BufferId which, unsigned set, const Config& config, c
 }
 
 /// Checks a buffer, and if it is const its header. Sets `contents` for readers and writers alike.
-template <class T, class Kind, class Void>
-RNNKIT_INLINE Status open_buffer(const Plan<T>& plan, const Buffer<Kind, Void>& buffer,
+template <class T, class AnyPlan, class Kind, class Void>
+RNNKIT_INLINE Status open_buffer(const AnyPlan& plan, const Buffer<Kind, Void>& buffer,
                                  T*& contents) {
   constexpr BufferId kWhich = kBufferId<Kind>;
   const char* const name = kBufferNames[kWhich];

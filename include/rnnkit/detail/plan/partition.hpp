@@ -18,6 +18,9 @@ inline namespace RNNKIT_ABI {
 /// A team's shared state lives on the caller's stack, two lines for each slice.
 inline constexpr Index kMaxSlices = 64;
 
+/// Multiply-adds that take about as long as starting and joining spinning threads.
+inline constexpr Index kDefaultGrain = Index{3} << 17;
+
 /// There is a slice for each combination of a direction, some sequences and some units.
 struct Partition {
   Index directions = 1;  ///< How many run at once. A lone one has the caches to itself.
@@ -84,8 +87,6 @@ class Partitioner {
   }
 
  private:
-  /// Multiply-adds that take about as long as starting and joining spinning threads.
-  static constexpr Index kDefaultGrain = Index{3} << 17;
   /// So many waits for one other slice of a step cost as much as a grain. More slices take longer.
   static constexpr double kStepsPerGrain = 6;
   /// The waits that count for each step, if slices wait only once for a chunk.

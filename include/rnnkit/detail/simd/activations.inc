@@ -1,4 +1,4 @@
-// Sigmoid, tanh and ReLU.
+// Exponentials, and the activations that kernels are compiled for.
 
 /// e^x = 2^n e^r with |r| <= ln 2 / 2, and e^r = (even + odd) / (even - odd): its Pade approximant.
 /// Sigmoid and tanh divide anyway, so the quotient is free, and it needs half the terms of a
@@ -70,6 +70,49 @@ struct InverseExponential {
   Vec<T> scale;
   Pade<T> e_r;
 };
+
+/// The coefficient of f^power in 2^f, for |f| <= 1/2. In float they are those of least relative
+/// error, 1e-7, that give 1 at 0. In double they are Taylor's.
+template <class T>
+constexpr T power_of_two_term(int power) {
+  constexpr float kFloat[] = {1, 0.693147F, 0.24022242F, 0.055507336F, 0.009671513F, 0.0013264727F};
+  if (std::is_same_v<T, float>) return kFloat[power];
+  double term = 1;
+  for (int i = 1; i <= power; ++i) term *= kLn2 / i;
+  return static_cast<T>(term);
+}
+
+template <class T, int Power = 0>
+RNNKIT_INLINE Vec<T> two_to_a_fraction([[maybe_unused]] Vec<T> f) {
+  constexpr T kTerm = power_of_two_term<T>(Power);
+  if constexpr (Power == (std::is_same_v<T, float> ? 5 : 13)) {
+    return splat(kTerm);
+  } else {
+    return fma(two_to_a_fraction<T, Power + 1>(f), f, splat(kTerm));
+  }
+}
+
+/// 2^x with no division. It is exactly 1 at 0, reaches 0 and infinity, and keeps NaN.
+template <class T>
+RNNKIT_INLINE Vec<T> two_to_the(Vec<T> x) {
+  x = min(max(x, splat(T{-kExponentBias<T>})), splat(T{kExponentBias<T> + 1}));
+  const Vec<T> n = nearest(x);
+  return two_to_a_fraction<T>(x - n) * power_of_two<T>(n);
+}
+
+/// addend + log(1 + u) for u in [0, 1], by the series of 2 atanh(u / (2 + u)).
+template <class T>
+RNNKIT_INLINE Vec<T> add_log_one_plus(Vec<T> addend, Vec<T> u) {
+  // Each term is at most a ninth of the one before.
+  constexpr int kTerms = std::is_same_v<T, float> ? 8 : 17;
+  const Vec<T> z = u / (u + splat(T{2}));
+  Vec<T> series = splat(T{0});
+  RNNKIT_UNROLL
+  for (int term = kTerms - 1; term >= 0; --term) {
+    series = fma(series, z * z, splat(T{2} / static_cast<T>(2 * term + 1)));
+  }
+  return fma(z, series, addend);
+}
 
 /// An activation at one point. Going forward it is `f(x)`; going backward, `f.from_saved(saved)`.
 template <class T>
@@ -166,5 +209,23 @@ struct Relu {
   RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const { return from_saved(max(x, splat(T{0}))); }
   RNNKIT_INLINE Activated<T> from_saved(Vec<T> y) const {
     return {y, select_le(y, splat(T{0}), splat(T{0}), splat(T{1})), y};
+  }
+};
+
+/// max(x, 0) + log(1 + e^-|x|), which cannot overflow.
+template <class T>
+struct Softplus {
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
+    const Vec<T> zero = splat(T{0}), one = splat(T{1});
+    const Vec<T> e = InverseExponential<T>::of(abs(x)).value();
+    return {add_log_one_plus<T>(max(x, zero), e), select_le(x, zero, e, one) / (one + e), x};
+  }
+};
+
+template <class T>
+struct Silu {
+  RNNKIT_INLINE Activated<T> operator()(Vec<T> x) const {
+    const Activated<T> sigmoid = Sigmoid<T>{}(x);
+    return {x * sigmoid.value, fma(x, sigmoid.derivative, sigmoid.value), x};
   }
 };
