@@ -144,6 +144,7 @@ add_subdirectory(kernel_sets)
 add_subdirectory(layers)
 add_subdirectory(packaging)
 add_subdirectory(peers)
+add_subdirectory(scans)
 
 # Sets `result` to whether this machine is an x86 with `feature`.
 function(rnnkit_check_cpu feature result)

@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.21)
 
 # From the bottom up, as in docs/design.md.
-set(layers util simd gemm cells plan exec front custom io layers public)
+set(layers util simd gemm cells plan exec front scan custom io layers public)
 
 # Sets `result` to the height of a path under rnnkit/. The public types lie beside util/.
 function(height_of path result)

@@ -1,0 +1,198 @@
+// The matrix state, forward. Lanes are columns. A panel of them stays in L1 through all of a
+// block's steps, and each step passes over it once: it updates the panel, reads y, and reads the
+// next step's b'S.
+
+using MatrixLayer = ScanLayer<MatrixState>;
+
+/// A vector along the state's rows, and one along a panel's columns.
+template <class T, int Vectors>
+struct Pair {
+  const T* rows;
+  Vec<T> columns[Vectors];
+
+  RNNKIT_INLINE void load_columns(const T* from) {
+    RNNKIT_UNROLL
+    for (int v = 0; v < Vectors; ++v) columns[v] = load(from + v * kLanes<T>);
+  }
+  RNNKIT_INLINE void store_columns(T* to) const {
+    RNNKIT_UNROLL
+    for (int v = 0; v < Vectors; ++v) store(to + v * kLanes<T>, columns[v]);
+  }
+  RNNKIT_INLINE void scale_columns(T factor) {
+    RNNKIT_UNROLL
+    for (Vec<T>& value : columns) value = value * splat(factor);
+  }
+};
+
+/// One pass over a panel:
+///
+///   to = Diag(decay) from + the sum over `writes` of rows columns'
+///   for each of `reads`: columns = to' rows
+///
+/// Even and odd rows have their own sums, which hides the latency of a multiply-add.
+template <class T, int Vectors, Decay Kind, int Writes, int Reads>
+struct Sweep {
+  using Pairs = Pair<T, Vectors>*;
+
+  static RNNKIT_INLINE void run(Matrix<const T> from, Matrix<T> to, Index rows, const T* decay,
+                                const Pair<T, Vectors>* writes, Pairs reads) {
+    Vec<T> even[2][Vectors], odd[2][Vectors];
+    RNNKIT_UNROLL
+    for (int i = 0; i < 2 * Vectors; ++i) even[i % 2][i / 2] = odd[i % 2][i / 2] = splat(T{0});
+    const Vec<T> same_decay = splat(Kind == Decay::kPerHead ? *decay : T{1});
+    Index r = 0;
+    for (; r + 1 < rows; r += 2) {
+      row(from, to, r, decay, same_decay, writes, reads, even);
+      row(from, to, r + 1, decay, same_decay, writes, reads, odd);
+    }
+    if (r < rows) row(from, to, r, decay, same_decay, writes, reads, even);
+    RNNKIT_UNROLL
+    for (int i = 0; i < Reads; ++i) {
+      RNNKIT_UNROLL
+      for (int v = 0; v < Vectors; ++v) reads[i].columns[v] = even[i][v] + odd[i][v];
+    }
+  }
+
+  static RNNKIT_INLINE void row(Matrix<const T> from, Matrix<T> to, Index r, const T* decay,
+                                Vec<T> same_decay, const Pair<T, Vectors>* writes, Pairs reads,
+                                Vec<T> (&sums)[2][Vectors]) {
+    Vec<T> s[Vectors];
+    RNNKIT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      s[v] = load(from.row(r) + v * kLanes<T>);
+      if (Kind != Decay::kNone)
+        s[v] = s[v] * (Kind == Decay::kPerKey ? splat(decay[r]) : same_decay);
+      RNNKIT_UNROLL
+      for (int i = 0; i < Writes; ++i)
+        s[v] = fma(splat(writes[i].rows[r]), writes[i].columns[v], s[v]);
+      RNNKIT_UNROLL
+      for (int i = 0; i < Reads; ++i) sums[i][v] = fma(splat(reads[i].rows[r]), s[v], sums[i][v]);
+    }
+    RNNKIT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      if (Kind != Decay::kNone || Writes > 0) store(to.row(r) + v * kLanes<T>, s[v]);
+    }
+  }
+};
+
+/// Brings each row to unit norm, and keeps the factors.
+template <class T>
+void normalise(Matrix<T> rows, Extent extent, T eps, T* factors) {
+  for (Index t = 0; t < extent.rows; ++t)
+    factors[t] = dot<T>(rows.row(t), rows.row(t), extent.columns) + eps;
+  for (Index t = 0; t < extent.rows; t += kLanes<T>)
+    store(factors + t, splat(T{1}) / sqrt(load<T>(factors + t)));
+  for (Index t = 0; t < extent.rows; ++t) {
+    const Vec<T> factor = splat(factors[t]);
+    for (Index r = 0; r < extent.columns; r += kLanes<T>)
+      store(rows.row(t) + r, load<T>(rows.row(t) + r) * factor);
+  }
+}
+
+/// A register of one step's decays, from row r on.
+template <class T>
+RNNKIT_INLINE Vec<T> decays_at(bool is_per_key, const T* step, Index r) {
+  return is_per_key ? load(step + r) : splat(*step);
+}
+
+/// Turns the inputs into those of the recurrence: q and k of unit norm, decays in place of their
+/// logarithms, and the delta rule's b.
+template <class T>
+void prepare(const ScanSpec& spec, const ScanBlock<T>& block,
+             const MatrixLayer::Scratch<T>& scratch) {
+  const Matrix<T> k = block.inputs[MatrixLayer::kK], decay = block.inputs[MatrixLayer::kLogDecay];
+  const Extent keys = {block.steps, whole_lines<T>(block.rows)};
+  if (spec.eps > 0) {
+    normalise(block.inputs[MatrixLayer::kQ], keys, static_cast<T>(spec.eps),
+              scratch.q_factors.data);
+    normalise(k, keys, static_cast<T>(spec.eps), scratch.k_factors.data);
+  }
+  const bool is_per_key = spec.decay == Decay::kPerKey;
+  const Extent decays = is_per_key ? keys : Extent{1, block.steps};
+  for (Index row = 0; row < decays.rows; ++row) {
+    for (T* at = decay.row(row); at < decay.row(row) + decays.columns; at += kLanes<T>)
+      store(at, two_to_the<T>(load<T>(at) * splat(static_cast<T>(1 / kLn2))));
+  }
+  for (Index t = 0; t < keys.rows && spec.correction == Correction::kDelta; ++t) {
+    for (Index r = 0; r < keys.columns; r += kLanes<T>)
+      store(scratch.b.row(t) + r,
+            decays_at<T>(is_per_key, decay.row(t), r) * load<T>(k.row(t) + r));
+  }
+}
+
+template <class T, int Vectors, Decay Kind, Correction With>
+struct ForwardPanel {
+  static void run(const ScanSpec& spec, const ScanBlock<T>& block,
+                  const MatrixLayer::Scratch<T>& scratch, Index first) {
+    constexpr bool kCorrects = With != Correction::kNone;
+    constexpr int kWrites = With == Correction::kRankOne ? 2 : 1;
+    const Matrix<T> state = block.state.from(0, first);
+    Matrix<const T> old = block.old_state.from(0, first);
+    Pair<T, Vectors> writes[2] = {}, reads[2] = {};
+    auto& [written, correction] = writes;
+    auto& [y, recalled] = reads;  // S'q, and b'S.
+    if constexpr (kCorrects) {
+      recalled.rows = scratch.b.data;
+      Sweep<T, Vectors, Decay::kNone, 0, 1>::run(old, state, block.rows, nullptr, writes,
+                                                 reads + 1);
+    }
+    for (Index t = 0; t < block.steps; ++t, old = state) {
+      if (kCorrects && block.saved.data) recalled.store_columns(block.saved.row(t) + first);
+      written.rows = block.inputs[MatrixLayer::kK].row(t);
+      written.load_columns(block.inputs[MatrixLayer::kV].row(t) + first);
+      RNNKIT_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        if (With == Correction::kDelta)
+          written.columns[v] = written.columns[v] - recalled.columns[v];
+        correction.columns[v] = recalled.columns[v];
+      }
+      written.scale_columns(*block.inputs[MatrixLayer::kBeta].row(t));
+      correction.rows = block.inputs[MatrixLayer::kA].row(t);
+      y.rows = block.inputs[MatrixLayer::kQ].row(t);
+      const T* const decay = block.inputs[MatrixLayer::kLogDecay].row(t);
+      if (kCorrects && t + 1 < block.steps) {
+        recalled.rows = scratch.b.row(t + 1);
+        Sweep<T, Vectors, Kind, kWrites, 2>::run(old, state, block.rows, decay, writes, reads);
+      } else {
+        Sweep<T, Vectors, Kind, kWrites, 1>::run(old, state, block.rows, decay, writes, reads);
+      }
+      y.scale_columns(static_cast<T>(spec.scale));
+      y.store_columns(block.y.row(t) + first);
+    }
+  }
+};
+
+/// Runs a kernel on each panel of a block. With two registers, a panel of 128 rows takes at most
+/// half of a 32 KiB L1.
+template <template <class, int, Decay, Correction> class Panel, Decay Kind, Correction With,
+          class T>
+void run_panels(const ScanSpec& spec, const ScanBlock<T>& block,
+                const MatrixLayer::Scratch<T>& scratch) {
+  Index first = 0;
+  for (; first + 2 * kLanes<T> <= block.columns; first += 2 * kLanes<T>)
+    Panel<T, 2, Kind, With>::run(spec, block, scratch, first);
+  if constexpr (kLanes<T> == kLine<T>) {
+    if (first < block.columns) Panel<T, 1, Kind, With>::run(spec, block, scratch, first);
+  }
+}
+
+/// Chooses the kernel for the layer's options. No decay is a decay of 1 for each head.
+template <template <class, int, Decay, Correction> class Panel, class T>
+void for_each_panel(const ScanSpec& spec, const ScanBlock<T>& block,
+                    const MatrixLayer::Scratch<T>& scratch) {
+  using Run = void (*)(const ScanSpec&, const ScanBlock<T>&, const MatrixLayer::Scratch<T>&);
+  static constexpr Run kRuns[2][3] = {{run_panels<Panel, Decay::kPerHead, Correction::kNone>,
+                                       run_panels<Panel, Decay::kPerHead, Correction::kDelta>,
+                                       run_panels<Panel, Decay::kPerHead, Correction::kRankOne>},
+                                      {run_panels<Panel, Decay::kPerKey, Correction::kNone>,
+                                       run_panels<Panel, Decay::kPerKey, Correction::kDelta>,
+                                       run_panels<Panel, Decay::kPerKey, Correction::kRankOne>}};
+  kRuns[spec.decay == Decay::kPerKey][static_cast<int>(spec.correction)](spec, block, scratch);
+}
+
+template <class T>
+void forward(const ScanSpec& spec, const ScanBlock<T>& block,
+             const MatrixLayer::Scratch<T>& scratch) {
+  prepare(spec, block, scratch);
+  for_each_panel<ForwardPanel>(spec, block, scratch);
+}

@@ -1,0 +1,90 @@
+// Copying and adding matrices with any strides, and summing along their rows.
+
+template <bool Adds, class T>
+RNNKIT_INLINE void put(T* to, Vec<T> value) {
+  store(to, Adds ? load<T>(to) + value : value);
+}
+
+/// Takes registers where the destination's rows are contiguous, and the source's are contiguous,
+/// constant or transposed. The rest goes value by value.
+template <class T, bool Adds>
+void move(const StridedMatrix<const T>& source, const StridedMatrix<T>& destination,
+          Extent extent) {
+  StridedMatrix<const T> from = source;
+  StridedMatrix<T> to = destination;
+  if (extent.columns == 1 || (to.column_stride != 1 && extent.rows > 1)) {
+    from = {from.data, from.column_stride, from.row_stride};
+    to = {to.data, to.column_stride, to.row_stride};
+    extent = {extent.columns, extent.rows};
+  }
+  Extent done = {0, to.column_stride == 1 ? extent.columns / kLanes<T> * kLanes<T> : 0};
+  if (from.column_stride == 1 || from.column_stride == 0) {
+    for (; done.rows < extent.rows; ++done.rows) {
+      const T* const values = from.data + done.rows * from.row_stride;
+      T* const row = to.data + done.rows * to.row_stride;
+      for (Index column = 0; column < done.columns; column += kLanes<T>)
+        put<Adds>(row + column, from.column_stride == 1 ? load(values + column) : splat(*values));
+    }
+  } else if (from.row_stride == 1) {
+    done.rows = extent.rows / kLanes<T> * kLanes<T>;
+    for (Index column = 0; column < done.columns; column += kLanes<T>) {
+      for (Index row = 0; row < done.rows; row += kLanes<T>) {
+        Vec<T> rows[kLanes<T>];
+        load_transposed(Matrix<const T>{from.data + row, from.column_stride}.from(column), rows);
+        RNNKIT_UNROLL
+        for (int i = 0; i < kLanes<T>; ++i)
+          put<Adds>(to.data + (row + i) * to.row_stride + column, rows[i]);
+      }
+    }
+  }
+  for (Index row = done.columns < extent.columns ? 0 : done.rows; row < extent.rows; ++row) {
+    for (Index column = row < done.rows ? done.columns : 0; column < extent.columns; ++column) {
+      const T value = from.data[row * from.row_stride + column * from.column_stride];
+      T& place = to.data[row * to.row_stride + column * to.column_stride];
+      place = Adds ? place + value : value;
+    }
+  }
+}
+
+/// Adds the upper half of a line to the lower, until one value is left.
+template <class T>
+RNNKIT_INLINE T sum_of_line(Vec<T> (&line)[kLineVectors<T>]) {
+  RNNKIT_UNROLL
+  for (int half = kLineVectors<T> / 2; half > 0; half /= 2) {
+    RNNKIT_UNROLL
+    for (int v = 0; v < half; ++v) line[v] = line[v] + line[v + half];
+  }
+  if constexpr (std::is_same_v<T, float>) {
+    return sum_of_lanes(line[0]);
+  } else {
+    T lanes[kLanes<T>];
+    store(lanes, line[0]);
+    for (int half = kLanes<T> / 2; half > 0; half /= 2) {
+      for (int lane = 0; lane < half; ++lane) lanes[lane] += lanes[lane + half];
+    }
+    return lanes[0];
+  }
+}
+
+/// The sum of the values that fill some lines, times any factors. No register's width changes it.
+template <class T>
+RNNKIT_INLINE T dot(const T* values, const T* factors, Index count) {
+  Vec<T> sums[kLineVectors<T>];
+  RNNKIT_UNROLL
+  for (Vec<T>& sum : sums) sum = splat(T{0});
+  for (Index line = 0; line < count; line += kLine<T>) {
+    RNNKIT_UNROLL
+    for (int v = 0; v < kLineVectors<T>; ++v) {
+      const Index at = line + v * kLanes<T>;
+      sums[v] = factors ? fma(load(values + at), load(factors + at), sums[v])
+                        : sums[v] + load(values + at);
+    }
+  }
+  return sum_of_line<T>(sums);
+}
+
+/// sum += a b
+template <class T>
+RNNKIT_INLINE void add_product(T* sum, Vec<T> a, Vec<T> b) {
+  store(sum, fma(a, b, load<T>(sum)));
+}

@@ -1,0 +1,198 @@
+// Moving a block's part of the caller's tensors to and from dense matrices. The drivers leave
+// layouts, strides, lengths, resets and masks to this file.
+#pragma once
+
+#include <algorithm>
+
+#include "rnnkit/detail/scan/kernels.hpp"
+#include "rnnkit/detail/scan/plan.hpp"
+
+namespace rnnkit::detail {
+inline namespace RNNKIT_ABI {
+
+/// One of the caller's tensors, as a matrix for each sequence and head. The matrix's rows are the
+/// steps, if the tensor has any. It may be absent.
+template <class T>
+struct ScanView {
+  T* data = nullptr;
+  ScanAxes axes;
+  Index batch_stride = 0;  ///< 0 for packed rows, which count as the steps of one sequence.
+  Index head_stride = 0;
+  Index row_stride = 0;
+  Index column_stride = 0;
+  bool adds = false;
+};
+
+/// Some times of a sequence, of which only the first may have a reset.
+struct Episode {
+  Range times;
+  bool is_reset;
+  Index steps;  ///< How many of the times are not masked.
+};
+
+template <class T>
+class ScanRows {
+ public:
+  /// Fills the tables at the start of the workspace.
+  ScanRows(const ScanPlan<T>& plan, const ScanKernels<T>& kernels, void* workspace)
+      : plan_(plan),
+        batch_(plan.batch),
+        kernels_(kernels),
+        first_reserved_(static_cast<Index*>(workspace)),
+        first_rows_(first_reserved_ + batch_.batch_size + 1) {
+    first_reserved_[0] = 0;
+    for (Index n = 0; n < batch_.batch_size; ++n)
+      first_reserved_[n + 1] =
+          first_reserved_[n] + plan.layout.reserve_rows(segments(n), length_of(batch_, n));
+    if (batch_.layout != Layout::kPacked) return;
+    for (Index t = 0, row = 0, live = batch_.batch_size; t < batch_.seq_length; ++t, row += live) {
+      while (live > 0 && length_of(batch_, live - 1) <= t) --live;
+      first_rows_[t] = row;
+    }
+  }
+
+  Index segments(Index sequence) const {
+    return ceil_div(length_of(batch_, sequence), plan_.layout.interval);
+  }
+
+  Range times_of(Index sequence, Index segment) const {
+    const Index interval = plan_.layout.interval;
+    return Range{0, length_of(batch_, sequence)}.block(segment * interval, interval);
+  }
+
+  /// A block's state at the start of a segment, and below it the segment's saved steps.
+  Matrix<T> checkpoint(T* reserve, const ScanBlockId& id, Index segment) const {
+    const ScanLayout<T>& layout = plan_.layout;
+    const Range own = {first_reserved_[id.sequence], first_reserved_[id.sequence + 1]};
+    const Index column = id.head * whole_lines<T>(plan_.spec.columns) + id.columns.begin;
+    return Matrix<T>{reserve, whole_lines<T>(id.columns.size())}.from(
+        layout.reserve_rows(segment, segment * layout.interval),
+        own.begin * layout.all_columns + column * own.size());
+  }
+
+  Episode first_episode(Index sequence, Range times) const {
+    Index end = batch_.resets ? times.begin + 1 : times.end;
+    while (end < times.end && !is_reset(sequence, end)) ++end;
+    return episode(sequence, {times.begin, end});
+  }
+
+  Episode last_episode(Index sequence, Range times) const {
+    Index begin = batch_.resets ? times.end - 1 : times.begin;
+    while (begin > times.begin && !is_reset(sequence, begin)) --begin;
+    return episode(sequence, {begin, times.end});
+  }
+
+  template <class U>
+  StridedMatrix<U> matrix(const ScanView<U>& view, const ScanBlockId& id) const {
+    const ScanSpec& spec = plan_.spec;
+    const Index head = view.axes.has('G') ? id.head / (spec.heads / spec.groups) : id.head;
+    const Index column = view.axes.is_shared() ? 0 : id.columns.begin;
+    return {view.data + (id.sequence * view.batch_stride + head * view.head_stride +
+                         column * view.column_stride),
+            view.row_stride, view.column_stride};
+  }
+
+  void fill(const StridedMatrix<T>& to, Extent extent, T value = 0) const {
+    kernels_.copy({&value, 0, 0}, to, extent);
+  }
+
+  /// Copies a block's part of a tensor, or if that is absent the value that it stands for. A tensor
+  /// without steps takes no episode.
+  void gather(const ScanView<const T>& from, const ScanBlockId& id, const Episode& episode,
+              Matrix<T> to, T absent = 0) const {
+    const Extent part = plan_.spec.part_of(from.axes, episode.steps, id.columns.size());
+    if (const Index padding = whole_lines<T>(part.columns) - part.columns;
+        padding > 0 && to.stride > 1)
+      fill(to.from(0, part.columns), {part.rows, padding});
+    if (!from.data) return fill(to, part, absent);
+    const StridedMatrix<const T> all = matrix(from, id);
+    if (!from.axes.has('T')) return kernels_.copy(all, to, part);
+    for_each_run(id.sequence, episode.times, all, [&](const auto& some, Range steps) {
+      kernels_.copy(some, to.from(steps.begin), {steps.size(), part.columns});
+    });
+  }
+
+  /// Writes or adds a block's part of a tensor, unless the tensor is absent.
+  void scatter(Matrix<const T> from, const ScanBlockId& id, Range times, const ScanView<T>& to,
+               bool adds) const {
+    if (!to.data) return;
+    const Extent part = plan_.spec.part_of(to.axes, 0, id.columns.size());
+    const auto move = adds ? kernels_.add : kernels_.copy;
+    if (!to.axes.has('T')) return move(from, matrix(to, id), part);
+    for_each_run(id.sequence, times, matrix(to, id), [&](const auto& some, Range steps) {
+      move(from.from(steps.begin), some, {steps.size(), part.columns});
+    });
+  }
+
+  /// Zeroes the padding in a block's part of a tensor with steps, unless it is absent or added to.
+  void zero_padding(const ScanView<T>& to, const ScanBlockId& id) const {
+    if (!to.data || to.adds || batch_.layout == Layout::kPacked) return;
+    const Index length = length_of(batch_, id.sequence);
+    const auto zero = [&](Range times) {
+      StridedMatrix<T> some = matrix(to, id);
+      some.data += times.begin * some.row_stride;
+      fill(some, plan_.spec.part_of(to.axes, times.size(), id.columns.size()));
+    };
+    for (Index t = 0; t < length && batch_.mask; ++t) {
+      if (is_masked(id.sequence, t)) zero({t, t + 1});
+    }
+    if (length < batch_.seq_length) zero({length, batch_.seq_length});
+  }
+
+  /// How many of some times are not masked.
+  Index steps_in(Index sequence, Range times) const {
+    Index steps = times.size();
+    for (Index t = times.begin; t < times.end && batch_.mask; ++t) steps -= is_masked(sequence, t);
+    return steps;
+  }
+
+ private:
+  /// A step's row in a ScanView's matrix.
+  Index row_of(Index sequence, Index time) const {
+    return batch_.layout == Layout::kPacked ? first_rows_[time] + sequence : time;
+  }
+
+  bool is_masked(Index sequence, Index time) const {
+    return batch_.mask && batch_.mask[padded_row(batch_, time, sequence)] == 0;
+  }
+
+  bool is_reset(Index sequence, Index time) const {
+    const bool is_packed = batch_.layout == Layout::kPacked;
+    return batch_.resets && !is_masked(sequence, time) &&
+           batch_.resets[is_packed ? row_of(sequence, time) : padded_row(batch_, time, sequence)];
+  }
+
+  Episode episode(Index sequence, Range times) const {
+    return {times, is_reset(sequence, times.begin), steps_in(sequence, times)};
+  }
+
+  /// Calls visit(matrix, steps) for each run of evenly spaced rows that are not masked. Steps are
+  /// counted from the first such row.
+  template <class U, class Visit>
+  void for_each_run(Index sequence, Range times, const StridedMatrix<U>& all,
+                    const Visit& visit) const {
+    const bool is_even = !batch_.mask && !is_ragged(batch_);
+    for (Index t = times.begin, step = 0, end = 0; t < times.end; t = end) {
+      end = is_even ? times.end : t + 1;
+      if (is_masked(sequence, t)) continue;
+      const Index first = row_of(sequence, t);
+      const Index gap = t + 1 < times.end ? row_of(sequence, t + 1) - first : 0;
+      while (end < times.end && !is_masked(sequence, end) &&
+             row_of(sequence, end) == first + (end - t) * gap)
+        ++end;
+      visit(StridedMatrix<U>(all.data + first * all.row_stride, gap * all.row_stride,
+                             all.column_stride),
+            Range{step, step + end - t});
+      step += end - t;
+    }
+  }
+
+  const ScanPlan<T>& plan_;
+  const Batch& batch_;
+  const ScanKernels<T>& kernels_;
+  Index* first_reserved_;  ///< The reserve_rows() before each sequence, and then of all.
+  Index* first_rows_;      ///< Of each step, if the rows are packed.
+};
+
+}  // namespace RNNKIT_ABI
+}  // namespace rnnkit::detail
