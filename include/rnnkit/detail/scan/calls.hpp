@@ -61,7 +61,7 @@ Status run_scan(const Layer& layer, const Batch& batch, Pass pass,
   const auto run = [](Team& team, const void* shared) {
     static_cast<const Driver*>(shared)->run(team);
   };
-  Team::run(runtime.executor, partition_of(plan, pass, runtime), run, &driver);
+  Team::run(runtime.executor, partition_of(plan, pass, driver.jobs(), runtime), run, &driver);
   if (to_fill) Header::write(to_fill->data, kReserve, plan);
   return {};
 }

@@ -21,7 +21,9 @@ RNNKIT_INLINE Vec<T> convolve(const ScanBlock<T>& block, Matrix<const T> window,
 template <class T>
 void forward(const ScanSpec& spec, const ScanBlock<T>& block, const Conv::Scratch<T>& scratch) {
   fill_window(block, scratch.window);
+  block.prefetcher->spread_over(block.steps);
   for (Index t = 0; t < block.steps; ++t) {
+    block.prefetcher->next();
     for (Index c = 0; c < block.columns; c += kLanes<T>) {
       const Vec<T> sum = convolve<T>(block, scratch.window, t, c);
       store(block.y.row(t) + c, spec.activates ? Silu<T>{}(sum).value : sum);
@@ -36,8 +38,10 @@ void backward(const ScanSpec& spec, const ScanBlock<T>& block, const Conv::Scrat
   const Matrix<const T> weight = block.inputs[Conv::kWeight];
   const Extent steps = {block.steps, block.columns}, state = {block.rows, block.columns};
   fill_window(block, window);
-  for (Index t = 0; t < block.steps && spec.activates; ++t) {
-    for (Index c = 0; c < block.columns; c += kLanes<T>) {
+  block.prefetcher->spread_over(block.steps);
+  for (Index t = 0; t < block.steps; ++t) {
+    block.prefetcher->next();
+    for (Index c = 0; c < block.columns && spec.activates; c += kLanes<T>) {
       const Vec<T> slope = Silu<T>{}(convolve<T>(block, window, t, c)).derivative;
       store(dy.row(t) + c, load<T>(dy.row(t) + c) * slope);
     }

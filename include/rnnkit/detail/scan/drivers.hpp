@@ -58,14 +58,30 @@ struct ScanDriver {
   }
 
   /// Gathers either the parameters, or the inputs that have steps.
-  void gather_inputs(const ScanBlock<T>& block, const ScanBlockId& id,
-                     const Episode* episode) const {
+  void gather_inputs(const ScanBlock<T>& block, const ScanBlockId& id, const Episode& episode,
+                     bool params) const {
     for (int index = 0; index < spec.count; ++index) {
       const ScanTensor& input = spec.inputs[index];
-      if (input.axes.is_param() == (episode != nullptr)) continue;
-      rows.gather(args.inputs[index], id, episode ? *episode : Episode{}, block.inputs[index],
+      if (input.axes.is_param() != params) continue;
+      rows.gather(args.inputs[index], id, episode, block.inputs[index],
                   input.need == Need::kOrOne ? 1 : 0);
     }
+  }
+
+  /// Has the prefetcher take the tensors of a block's segment.
+  void foresee(const ScanBlockId& id, Index segment, Prefetcher& prefetcher) const {
+    const Range times = rows.times_of(id.sequence, segment);
+    for (int index = 0; index < spec.count; ++index) {
+      rows.foresee(args.inputs[index], id, times, prefetcher);
+      rows.foresee(args.grads[index], id, times, prefetcher);
+    }
+    if (args.reserve && !times.empty()) {
+      const Matrix<T> checkpoint = rows.checkpoint(args.reserve, id, segment);
+      const Index bytes = checkpoint.stride * Index{sizeof(T)};
+      prefetcher.add({checkpoint.data, bytes, layout.reserve_rows(1, times.size()), bytes});
+    }
+    rows.foresee(args.y, id, times, prefetcher);
+    rows.foresee(args.dy, id, times, prefetcher);
   }
 
   /// The rows of a checkpoint that hold an episode's saved steps.
@@ -87,10 +103,14 @@ class ScanForward : ScanDriver<T> {
  public:
   using ScanDriver<T>::ScanDriver;
 
+  Index jobs() const { return plan.batch.batch_size * layout.blocks; }
+
   void run(Team& team) const {
     for (const Slice slice : team.phase()) {
-      const Range all = slice.of(plan.batch.batch_size * layout.blocks);
+      const Range all = slice.of(jobs());
       ScanBlock<T> block = this->scratch(slice.index);
+      Prefetcher prefetcher;
+      block.prefetcher = &prefetcher;
       const Matrix<T> own_state = block.state;
       for (Index index = all.begin; index < all.end; ++index)
         run_block(block, own_state, layout.block(index / layout.blocks, index % layout.blocks));
@@ -122,12 +142,18 @@ class ScanForward : ScanDriver<T> {
       rows.gather(args.first_state, id, {}, own_state);
       block.old_state = own_state;
     }
-    this->gather_inputs(block, id, nullptr);
+    this->gather_inputs(block, id, {}, /*params=*/true);
 
     for (Index segment = 0, count = rows.segments(id.sequence); segment < count; ++segment) {
       const Range times = rows.times_of(id.sequence, segment);
       const Matrix<T> checkpoint = rows.checkpoint(args.reserve, id, segment);
       if (checkpoint.data) kernels.copy(block.old_state, checkpoint, state);
+      block.prefetcher->clear();
+      if (segment + 1 < count) {
+        this->foresee(id, segment + 1, *block.prefetcher);
+      } else if (!is_short && id.index + 1 < layout.blocks) {
+        this->foresee(layout.block(id.sequence, id.index + 1), 0, *block.prefetcher);
+      }
       for (Range left = times; !left.empty();) {
         const Episode episode = rows.first_episode(id.sequence, left);
         left.begin = episode.times.end;
@@ -135,7 +161,7 @@ class ScanForward : ScanDriver<T> {
         if (episode.is_reset) rows.fill(block.state, state), block.old_state = block.state;
         block.steps = episode.steps;
         block.saved = this->saved_steps(checkpoint, times, episode);
-        this->gather_inputs(block, id, &episode);
+        this->gather_inputs(block, id, episode, /*params=*/false);
         kernels.run(spec, block);
         block.old_state = block.state;
         rows.scatter(block.y, id, episode.times, args.y, false);
@@ -159,13 +185,15 @@ class ScanBackward : ScanDriver<T> {
     }
   }
 
+  /// The groups of all sequences.
+  Index jobs() const { return plan.batch.batch_size * layout.blocks / group_blocks_; }
+
   void run(Team& team) const {
     constexpr Index kAnyPhases = Index{1} << 62;
     const Index sequence_groups = layout.blocks / group_blocks_;
-    const Index groups = plan.batch.batch_size * sequence_groups;
-    const Index teams = count_teams(team.slices(), groups);
+    const Index teams = count_teams(team.slices(), jobs());
     for (const Slice part : team.split(teams, kAnyPhases)) {
-      const Range own = part.of(groups);
+      const Range own = part.of(jobs());
       for (Index group = own.begin; group < own.end; ++group) {
         const Index first = group % sequence_groups * group_blocks_;
         run_group(team, part.index * team.slices(), group / sequence_groups,
@@ -225,8 +253,16 @@ class ScanBackward : ScanDriver<T> {
           const Range wave = blocks.block(first, team.slices());
           for (const Slice slice : team.phase()) {
             if (slice.index >= wave.size()) continue;
-            run_block(this->scratch(first_slice + slice.index),
-                      layout.block(sequence, first + slice.index), segment, episode);
+            ScanBlock<T> block = this->scratch(first_slice + slice.index);
+            Prefetcher prefetcher;
+            block.prefetcher = &prefetcher;
+            if (const Index next = wave.end + slice.index; next < blocks.end) {
+              this->foresee(layout.block(sequence, next), segment, prefetcher);
+            } else if (segment > 0) {
+              this->foresee(layout.block(sequence, blocks.begin + slice.index), segment - 1,
+                            prefetcher);
+            }
+            run_block(block, layout.block(sequence, first + slice.index), segment, episode);
           }
           for (const Slice slice : team.phase())
             add_shared(this->scratch(first_slice), sequence, wave, episode.times, slice);
@@ -252,7 +288,7 @@ class ScanBackward : ScanDriver<T> {
     }
   }
 
-  void run_block(ScanBlock<T> block, const ScanBlockId& id, Index segment,
+  void run_block(ScanBlock<T>& block, const ScanBlockId& id, Index segment,
                  const Episode& episode) const {
     const Matrix<T> checkpoint = rows.checkpoint(args.reserve, id, segment);
     const Matrix<T> carry = layout.carry(args.workspace, id);
@@ -263,8 +299,8 @@ class ScanBackward : ScanDriver<T> {
     block.old_state = episode.is_reset ? block.state : checkpoint;
     block.state = carry;
     block.saved = this->saved_steps(checkpoint, rows.times_of(id.sequence, segment), episode);
-    this->gather_inputs(block, id, nullptr);
-    this->gather_inputs(block, id, &episode);
+    this->gather_inputs(block, id, {}, /*params=*/true);
+    this->gather_inputs(block, id, episode, /*params=*/false);
     rows.gather(args.dy, id, episode, block.y);
 
     kernels.run(spec, block);

@@ -18,6 +18,13 @@ struct StridedMatrix {
   template <class U>
   StridedMatrix(Matrix<U> dense) : StridedMatrix(dense.data, dense.stride, 1) {}
 
+  /// Every so many rows, from `first` on.
+  StridedMatrix rows_from(Index first, Index every = 1) const {
+    return {data + first * row_stride, every * row_stride, column_stride};
+  }
+
+  StridedMatrix transposed() const { return {data, column_stride, row_stride}; }
+
   T* data;
   Index row_stride;
   Index column_stride;

@@ -52,7 +52,7 @@ struct ScanLayer<SelectiveScan> {
             layer.groups,
             layer.states,
             layer.channels / layer.groups,
-            /*block_columns=*/64,
+            /*block_columns=*/128,
             /*cost=*/12 * layer.states + 40,
             kCount,
             kInputs,
@@ -86,7 +86,7 @@ struct ScanLayer<MatrixState> {
   enum { kQ, kK, kV, kLogDecay, kBeta, kA, kB, kCount };
 
   /// Backward recomputes so many columns, for so many steps, into L1.
-  static constexpr Index kTileColumns = 8, kTileSteps = 32;
+  static constexpr Index kTileColumns = 8, kTileSteps = 48;
 
   template <class Tensors>
   static auto list(const Tensors& all) {

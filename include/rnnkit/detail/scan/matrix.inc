@@ -4,6 +4,10 @@
 
 using MatrixLayer = ScanLayer<MatrixState>;
 
+/// With so many registers, a panel of 128 rows takes at most half of a 32 KiB L1. A single step
+/// has no use for that, and takes wider panels, whose longer runs come faster from memory.
+inline constexpr int kPanelVectors = 2;
+
 /// A vector along the state's rows, and one along a panel's columns.
 template <class T, int Vectors>
 struct Pair {
@@ -137,6 +141,7 @@ struct ForwardPanel {
                                                  reads + 1);
     }
     for (Index t = 0; t < block.steps; ++t, old = state) {
+      block.prefetcher->next();
       if (kCorrects && block.saved.data) recalled.store_columns(block.saved.row(t) + first);
       written.rows = block.inputs[MatrixLayer::kK].row(t);
       written.load_columns(block.inputs[MatrixLayer::kV].row(t) + first);
@@ -150,7 +155,7 @@ struct ForwardPanel {
       correction.rows = block.inputs[MatrixLayer::kA].row(t);
       y.rows = block.inputs[MatrixLayer::kQ].row(t);
       const T* const decay = block.inputs[MatrixLayer::kLogDecay].row(t);
-      if (kCorrects && t + 1 < block.steps) {
+      if (kCorrects && Vectors <= kPanelVectors && t + 1 < block.steps) {
         recalled.rows = scratch.b.row(t + 1);
         Sweep<T, Vectors, Kind, kWrites, 2>::run(old, state, block.rows, decay, writes, reads);
       } else {
@@ -162,37 +167,39 @@ struct ForwardPanel {
   }
 };
 
-/// Runs a kernel on each panel of a block. With two registers, a panel of 128 rows takes at most
-/// half of a 32 KiB L1.
-template <template <class, int, Decay, Correction> class Panel, Decay Kind, Correction With,
-          class T>
+/// Runs a kernel on each panel from column `first` on: as many of this width as fit, and then
+/// narrower ones.
+template <template <class, int, Decay, Correction> class Panel, int Vectors, Decay Kind,
+          Correction With, class T>
 void run_panels(const ScanSpec& spec, const ScanBlock<T>& block,
-                const MatrixLayer::Scratch<T>& scratch) {
-  Index first = 0;
-  for (; first + 2 * kLanes<T> <= block.columns; first += 2 * kLanes<T>)
-    Panel<T, 2, Kind, With>::run(spec, block, scratch, first);
-  if constexpr (kLanes<T> == kLine<T>) {
-    if (first < block.columns) Panel<T, 1, Kind, With>::run(spec, block, scratch, first);
-  }
+                const MatrixLayer::Scratch<T>& scratch, Index first) {
+  constexpr Index kWidth = Index{Vectors} * kLanes<T>;
+  for (; first + kWidth <= block.columns && (Vectors <= kPanelVectors || block.steps == 1);
+       first += kWidth)
+    Panel<T, Vectors, Kind, With>::run(spec, block, scratch, first);
+  if constexpr (Vectors > kPanelVectors || kWidth > kLine<T>)
+    run_panels<Panel, Vectors / 2, Kind, With>(spec, block, scratch, first);
 }
 
 /// Chooses the kernel for the layer's options. No decay is a decay of 1 for each head.
-template <template <class, int, Decay, Correction> class Panel, class T>
+template <template <class, int, Decay, Correction> class Panel, int Widest, class T>
 void for_each_panel(const ScanSpec& spec, const ScanBlock<T>& block,
                     const MatrixLayer::Scratch<T>& scratch) {
-  using Run = void (*)(const ScanSpec&, const ScanBlock<T>&, const MatrixLayer::Scratch<T>&);
-  static constexpr Run kRuns[2][3] = {{run_panels<Panel, Decay::kPerHead, Correction::kNone>,
-                                       run_panels<Panel, Decay::kPerHead, Correction::kDelta>,
-                                       run_panels<Panel, Decay::kPerHead, Correction::kRankOne>},
-                                      {run_panels<Panel, Decay::kPerKey, Correction::kNone>,
-                                       run_panels<Panel, Decay::kPerKey, Correction::kDelta>,
-                                       run_panels<Panel, Decay::kPerKey, Correction::kRankOne>}};
-  kRuns[spec.decay == Decay::kPerKey][static_cast<int>(spec.correction)](spec, block, scratch);
+  using Run = void (*)(const ScanSpec&, const ScanBlock<T>&, const MatrixLayer::Scratch<T>&, Index);
+  static constexpr Run kRuns[] = {run_panels<Panel, Widest, Decay::kPerHead, Correction::kNone>,
+                                  run_panels<Panel, Widest, Decay::kPerHead, Correction::kDelta>,
+                                  run_panels<Panel, Widest, Decay::kPerHead, Correction::kRankOne>,
+                                  run_panels<Panel, Widest, Decay::kPerKey, Correction::kNone>,
+                                  run_panels<Panel, Widest, Decay::kPerKey, Correction::kDelta>,
+                                  run_panels<Panel, Widest, Decay::kPerKey, Correction::kRankOne>};
+  block.prefetcher->spread_over(block.steps * ceil_div(block.columns, kPanelVectors * kLanes<T>));
+  kRuns[(spec.decay == Decay::kPerKey ? 3 : 0) + static_cast<int>(spec.correction)](spec, block,
+                                                                                    scratch, 0);
 }
 
 template <class T>
 void forward(const ScanSpec& spec, const ScanBlock<T>& block,
              const MatrixLayer::Scratch<T>& scratch) {
   prepare(spec, block, scratch);
-  for_each_panel<ForwardPanel>(spec, block, scratch);
+  for_each_panel<ForwardPanel, kAccumulators >= 24 ? 8 : 4>(spec, block, scratch);
 }

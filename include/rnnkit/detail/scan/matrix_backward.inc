@@ -22,6 +22,7 @@ struct BackwardPanel {
     Pair<T, Vectors> writes[2] = {}, reads[2] = {};
     auto& [dr, dy] = writes;
     for (Index t = block.steps - 1; t >= 0; --t) {
+      block.prefetcher->next();
       dy.rows = block.inputs[MatrixLayer::kQ].row(t);
       dy.load_columns(block.y.row(t) + first);
       reads[0].rows = block.inputs[MatrixLayer::kK].row(t);
@@ -216,7 +217,7 @@ void backward(const ScanSpec& spec, const ScanBlock<T>& block,
   }
 
   copy<T>(block.state, scratch.dstate, {block.rows, block.columns});
-  for_each_panel<BackwardPanel>(spec, block, scratch);
+  for_each_panel<BackwardPanel, kPanelVectors>(spec, block, scratch);
   for (Index t = 0; t < block.steps; ++t) {
     *block.grads[MatrixLayer::kBeta].row(t) = dot<T>(dv.row(t), v.row(t), block.columns);
     for (Index c = 0; c < block.columns; c += kLanes<T>)

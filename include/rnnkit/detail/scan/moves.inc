@@ -5,16 +5,34 @@ RNNKIT_INLINE void put(T* to, Vec<T> value) {
   store(to, Adds ? load<T>(to) + value : value);
 }
 
+/// Goes value by value, with the longer side in the inner loop.
+template <class T, bool Adds>
+RNNKIT_INLINE void move_values(StridedMatrix<const T> from, StridedMatrix<T> to, Range rows,
+                               Range columns) {
+  if (rows.size() > columns.size())
+    from = from.transposed(), to = to.transposed(), std::swap(rows, columns);
+  for (Index row = rows.begin; row < rows.end; ++row) {
+    const T* const values = from.rows_from(row).data;
+    T* const places = to.rows_from(row).data;
+    RNNKIT_UNROLL_TWICE
+    for (Index column = columns.begin; column < columns.end; ++column) {
+      T& place = places[column * to.column_stride];
+      const T value = values[column * from.column_stride];
+      place = Adds ? place + value : value;
+    }
+  }
+}
+
 /// Takes registers where the destination's rows are contiguous, and the source's are contiguous,
 /// constant or transposed. The rest goes value by value.
 template <class T, bool Adds>
 void move(const StridedMatrix<const T>& source, const StridedMatrix<T>& destination,
           Extent extent) {
-  StridedMatrix<const T> from = source;
-  StridedMatrix<T> to = destination;
+  StridedMatrix<const T> from = source.rows_from(0);
+  StridedMatrix<T> to = destination.rows_from(0);
   if (extent.columns == 1 || (to.column_stride != 1 && extent.rows > 1)) {
-    from = {from.data, from.column_stride, from.row_stride};
-    to = {to.data, to.column_stride, to.row_stride};
+    from = from.transposed();
+    to = to.transposed();
     extent = {extent.columns, extent.rows};
   }
   Extent done = {0, to.column_stride == 1 ? extent.columns / kLanes<T> * kLanes<T> : 0};
@@ -37,13 +55,8 @@ void move(const StridedMatrix<const T>& source, const StridedMatrix<T>& destinat
       }
     }
   }
-  for (Index row = done.columns < extent.columns ? 0 : done.rows; row < extent.rows; ++row) {
-    for (Index column = row < done.rows ? done.columns : 0; column < extent.columns; ++column) {
-      const T value = from.data[row * from.row_stride + column * from.column_stride];
-      T& place = to.data[row * to.row_stride + column * to.column_stride];
-      place = Adds ? place + value : value;
-    }
-  }
+  move_values<T, Adds>(from, to, {0, done.rows}, {done.columns, extent.columns});
+  move_values<T, Adds>(from, to, {done.rows, extent.rows}, {0, extent.columns});
 }
 
 /// Adds the upper half of a line to the lower, until one value is left.

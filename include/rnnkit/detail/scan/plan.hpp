@@ -15,6 +15,7 @@ struct ScanBlockId {
   Index sequence;
   Index index;  ///< Within the sequence.
   Index head;
+  Index group;
   Range columns;
 };
 
@@ -84,7 +85,8 @@ class ScanLayout {
   Index most_slices() const { return all_scratch_ / scratch_size_; }
 
   ScanBlockId block(Index sequence, Index index) const {
-    return {sequence, index, index / head_blocks,
+    const Index head = index / head_blocks;
+    return {sequence, index, head, head * spec_.groups / spec_.heads,
             Range{0, spec_.columns}.block(index % head_blocks * width, width)};
   }
 
@@ -174,9 +176,10 @@ RNNKIT_INLINE void for_each_header_field(BufferId /*which*/, const ScanPlan<T>& 
   for_each_row_field(plan.batch, visit);
 }
 
-/// As many tasks as the work is worth. They have slices to spare, so that one may help another.
+/// As many tasks as the work is worth. If there are enough jobs that wait for no other, the tasks
+/// have slices to spare, so that one may help another.
 template <class T>
-Partition partition_of(const ScanPlan<T>& plan, Pass pass, const Runtime& runtime) {
+Partition partition_of(const ScanPlan<T>& plan, Pass pass, Index jobs, const Runtime& runtime) {
   constexpr Index kSlicesPerTask = 4;
   Partition parts;
   if (!runtime.executor) return parts;
@@ -190,7 +193,9 @@ Partition partition_of(const ScanPlan<T>& plan, Pass pass, const Runtime& runtim
       runtime.max_threads > 0 ? std::min<Index>(slices, runtime.max_threads) : slices;
   if (most == 1) return parts;
   parts.tasks = std::clamp<Index>(runtime.executor->concurrency(), 1, most);
-  if (parts.tasks > 1) parts.slices_per_task = std::min(kSlicesPerTask, slices / parts.tasks);
+  if (parts.tasks > 1)
+    parts.slices_per_task =
+        std::clamp<Index>(std::min(slices, jobs) / parts.tasks, 1, kSlicesPerTask);
   return parts;
 }
 

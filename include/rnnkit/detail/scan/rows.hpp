@@ -84,31 +84,29 @@ class ScanRows {
 
   template <class U>
   StridedMatrix<U> matrix(const ScanView<U>& view, const ScanBlockId& id) const {
-    const ScanSpec& spec = plan_.spec;
-    const Index head = view.axes.has('G') ? id.head / (spec.heads / spec.groups) : id.head;
+    const Index head = view.axes.has('G') ? id.group : id.head;
     const Index column = view.axes.is_shared() ? 0 : id.columns.begin;
     return {view.data + (id.sequence * view.batch_stride + head * view.head_stride +
                          column * view.column_stride),
             view.row_stride, view.column_stride};
   }
 
-  void fill(const StridedMatrix<T>& to, Extent extent, T value = 0) const {
-    kernels_.copy({&value, 0, 0}, to, extent);
+  RNNKIT_INLINE void fill(const StridedMatrix<T>& to, Extent extent, T value = 0) const {
+    copy({&value, 0, 0}, to, extent);
   }
 
   /// Copies a block's part of a tensor, or if that is absent the value that it stands for. A tensor
-  /// without steps takes no episode.
-  void gather(const ScanView<const T>& from, const ScanBlockId& id, const Episode& episode,
-              Matrix<T> to, T absent = 0) const {
+  /// without steps takes any episode.
+  RNNKIT_INLINE void gather(const ScanView<const T>& from, const ScanBlockId& id,
+                            const Episode& episode, Matrix<T> to, T absent = 0) const {
     const Extent part = plan_.spec.part_of(from.axes, episode.steps, id.columns.size());
-    if (const Index padding = whole_lines<T>(part.columns) - part.columns;
-        padding > 0 && to.stride > 1)
-      fill(to.from(0, part.columns), {part.rows, padding});
+    const Index padding = to.stride > 1 ? whole_lines<T>(part.columns) - part.columns : 0;
+    if (padding > 0) fill(to.from(0, part.columns), {part.rows, padding});
     if (!from.data) return fill(to, part, absent);
     const StridedMatrix<const T> all = matrix(from, id);
     if (!from.axes.has('T')) return kernels_.copy(all, to, part);
     for_each_run(id.sequence, episode.times, all, [&](const auto& some, Range steps) {
-      kernels_.copy(some, to.from(steps.begin), {steps.size(), part.columns});
+      copy(some, to.from(steps.begin), {steps.size(), part.columns});
     });
   }
 
@@ -124,14 +122,30 @@ class ScanRows {
     });
   }
 
+  /// Adds a block's part of a tensor with steps, as if its rows were evenly spaced.
+  template <class U>
+  void foresee(const ScanView<U>& view, const ScanBlockId& id, Range times,
+               Prefetcher& prefetcher) const {
+    if (!view.data || !view.axes.has('T') || times.size() < 2) return;
+    constexpr Index kBytes = sizeof(T);
+    const Index first = row_of(id.sequence, times.begin);
+    const auto [data, down, across] =
+        matrix(view, id).rows_from(first, row_of(id.sequence, times.begin + 1) - first);
+    const Extent part = plan_.spec.part_of(view.axes, times.size(), id.columns.size());
+    if (down == 1) {
+      prefetcher.add({data, across * kBytes, part.columns, part.rows * kBytes});
+    } else if (across == 1 || part.columns == 1) {
+      prefetcher.add({data, down * kBytes, part.rows, part.columns * kBytes});
+    }
+  }
+
   /// Zeroes the padding in a block's part of a tensor with steps, unless it is absent or added to.
   void zero_padding(const ScanView<T>& to, const ScanBlockId& id) const {
     if (!to.data || to.adds || batch_.layout == Layout::kPacked) return;
     const Index length = length_of(batch_, id.sequence);
     const auto zero = [&](Range times) {
-      StridedMatrix<T> some = matrix(to, id);
-      some.data += times.begin * some.row_stride;
-      fill(some, plan_.spec.part_of(to.axes, times.size(), id.columns.size()));
+      fill(matrix(to, id).rows_from(times.begin),
+           plan_.spec.part_of(to.axes, times.size(), id.columns.size()));
     };
     for (Index t = 0; t < length && batch_.mask; ++t) {
       if (is_masked(id.sequence, t)) zero({t, t + 1});
@@ -147,6 +161,13 @@ class ScanRows {
   }
 
  private:
+  /// A call of one step copies many single values.
+  RNNKIT_INLINE void copy(const StridedMatrix<const T>& from, const StridedMatrix<T>& to,
+                          Extent extent) const {
+    if (extent.rows != 1 || extent.columns != 1) return kernels_.copy(from, to, extent);
+    *to.data = *from.data;
+  }
+
   /// A step's row in a ScanView's matrix.
   Index row_of(Index sequence, Index time) const {
     return batch_.layout == Layout::kPacked ? first_rows_[time] + sequence : time;
@@ -169,20 +190,19 @@ class ScanRows {
   /// Calls visit(matrix, steps) for each run of evenly spaced rows that are not masked. Steps are
   /// counted from the first such row.
   template <class U, class Visit>
-  void for_each_run(Index sequence, Range times, const StridedMatrix<U>& all,
-                    const Visit& visit) const {
-    const bool is_even = !batch_.mask && !is_ragged(batch_);
+  RNNKIT_INLINE void for_each_run(Index sequence, Range times, const StridedMatrix<U>& all,
+                                  const Visit& visit) const {
+    if (!batch_.mask && batch_.layout != Layout::kPacked)
+      return visit(all.rows_from(times.begin), Range{0, times.size()});
     for (Index t = times.begin, step = 0, end = 0; t < times.end; t = end) {
-      end = is_even ? times.end : t + 1;
+      end = t + 1;
       if (is_masked(sequence, t)) continue;
       const Index first = row_of(sequence, t);
       const Index gap = t + 1 < times.end ? row_of(sequence, t + 1) - first : 0;
       while (end < times.end && !is_masked(sequence, end) &&
              row_of(sequence, end) == first + (end - t) * gap)
         ++end;
-      visit(StridedMatrix<U>(all.data + first * all.row_stride, gap * all.row_stride,
-                             all.column_stride),
-            Range{step, step + end - t});
+      visit(all.rows_from(first, gap), Range{step, step + end - t});
       step += end - t;
     }
   }

@@ -27,6 +27,7 @@ void scan_channels(const ScanBlock<T>& block, const Selective::Scratch<T>& scrat
   const Matrix<T> state = block.state.from(0, first);
   Matrix<const T> old = block.old_state.from(0, first);
   for (Index t = 0; t < block.steps; ++t, old = state) {
+    block.prefetcher->next();
     const T* const b = block.inputs[Selective::kB].row(t);
     const T* const c = block.inputs[Selective::kC].row(t);
     Vec<T> step[Vectors], written[Vectors], read[Vectors];
@@ -55,6 +56,7 @@ template <class T>
 void forward(const ScanSpec& spec, const ScanBlock<T>& block,
              const Selective::Scratch<T>& scratch) {
   find_steps(spec, block, scratch);
+  block.prefetcher->spread_over(block.steps * ceil_div(block.columns, 2 * kLanes<T>));
   Index first = 0;
   for (; first + 2 * kLanes<T> <= block.columns; first += 2 * kLanes<T>)
     scan_channels<T, 2>(block, scratch, first);
@@ -115,7 +117,7 @@ void backward(const ScanSpec& spec, const ScanBlock<T>& block,
   const Matrix<T> dx = block.grads[Selective::kX], ddt = block.grads[Selective::kDt];
   const Matrix<T> z = block.inputs[Selective::kZ], dz = block.grads[Selective::kZ];
   const bool is_gated = (block.given >> Selective::kZ & 1U) != 0;
-  const Extent extent = {block.steps, block.columns}, lines = {block.steps, kLine<T>};
+  const Extent extent = {block.steps, block.columns}, lines = {1, block.steps * kLine<T>};
 
   // dy passes through the gate, and dz waits for the factor c'h + d x.
   find_steps(spec, block, scratch);
@@ -129,10 +131,12 @@ void backward(const ScanSpec& spec, const ScanBlock<T>& block,
   }
 
   for (const Matrix<T>& sums : {scratch.read, dx, ddt}) copy<T>({}, sums, extent);
+  block.prefetcher->spread_over(block.rows * block.steps);
   for (Index n = 0; n < block.rows; ++n) {
     for (const Matrix<T>& sums : {scratch.db, scratch.dc}) copy<T>({}, sums, lines);
     for (Index c = 0; c < block.columns; c += kLanes<T>) state_backward(block, scratch, n, c);
     for (Index t = 0; t < block.steps; ++t) {
+      block.prefetcher->next();
       block.grads[Selective::kB].row(t)[n] = dot<T>(scratch.db.row(t), nullptr, kLine<T>);
       block.grads[Selective::kC].row(t)[n] = dot<T>(scratch.dc.row(t), nullptr, kLine<T>);
     }

@@ -69,6 +69,45 @@ struct Arena {
   Index used = 0;
 };
 
+/// Brings the next block's inputs and outputs into the cache, a little at a time, while a kernel
+/// works on this one's. They are short runs that lie far apart, which the hardware cannot foresee.
+class Prefetcher {
+ public:
+  struct Rows {
+    const void* first;
+    Index stride;  ///< In bytes.
+    Index count;
+    Index bytes;  ///< Of each.
+  };
+
+  void clear() { count_ = current_ = row_ = lines_ = 0; }
+
+  void add(const Rows& rows) {
+    all_[count_++] = rows;
+    lines_ += rows.count * (rows.bytes / kLineBytes + 1);
+  }
+
+  /// A kernel says how often it will call next().
+  void spread_over(Index calls) { quota_ = lines_ == 0 ? 0 : ceil_div(lines_, calls), credit_ = 0; }
+
+  RNNKIT_INLINE void next() {
+    for (credit_ += quota_; credit_ > 0 && current_ < count_;) {
+      const Rows& rows = all_[current_];
+      const Index first = row_ * rows.stride, last = first + rows.bytes - 1;
+      for (Index byte = first; byte < last; byte += kLineBytes) prefetch<kToL2>(rows.first, byte);
+      prefetch<kToL2>(rows.first, last);
+      credit_ -= rows.bytes / kLineBytes + 1;
+      if (++row_ >= rows.count) row_ = 0, ++current_;
+    }
+  }
+
+ private:
+  Rows all_[2 * kMaxScanInputs + 3];
+  Index count_ = 0, lines_ = 0;
+  Index current_ = 0, row_ = 0;
+  Index quota_ = 0, credit_ = 0;
+};
+
 /// What a kernel works on: some steps with no reset among them, for some columns of one head. Every
 /// matrix is the driver's, with rows that are padded with zeros to whole lines, and one value for
 /// each step is a dense column. A kernel may overwrite the inputs that have steps.
@@ -88,6 +127,7 @@ struct ScanBlock {
   Matrix<T> grads[kMaxScanInputs];  ///< A kernel writes at least those that are wanted.
   unsigned wanted;
   T* scratch;  ///< For the kernel's own use.
+  Prefetcher* prefetcher;
 };
 
 struct ScanSpec {

@@ -58,11 +58,15 @@ inline Index gap_to_line(const void* address) {
   return static_cast<Index>((0 - reinterpret_cast<std::uintptr_t>(address)) % kLineBytes);
 }
 
+inline constexpr int kToL1 = 3, kToL2 = 2;
+
 /// A hint, so the address may lie outside any array. That rules out pointer arithmetic.
+template <int Level = kToL1>
 RNNKIT_INLINE void prefetch([[maybe_unused]] const void* base, [[maybe_unused]] Index bytes) {
 #if RNNKIT_GNU_EXTENSIONS
   const auto address = reinterpret_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(bytes);
-  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, Level);
 #endif
 }
 
