@@ -14,6 +14,7 @@
 #include <rnnkit/layers.hpp>
 #include <rnnkit/rnnkit.hpp>
 #include <rnnkit/safetensors.hpp>
+#include <rnnkit/scans.hpp>
 #include <rnnkit/stream.hpp>
 #ifdef _OPENMP
 #include <rnnkit/openmp.hpp>

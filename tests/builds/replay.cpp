@@ -10,6 +10,7 @@
 #include <rnnkit/stream.hpp>
 
 #include "builds/recording.hpp"
+#include "scans/recorded_hashes.hpp"
 #include "support/example.hpp"
 #include "support/executors.hpp"
 #include "support/invoke.hpp"
@@ -324,6 +325,9 @@ void check_build() {
     if (kIsFloat) check_int16(shared);
     check_saturation(isa);
     check_special_values(isa);
+    require(scans::gives_recorded_results<Real>(shared,
+                                                kStrictArithmetic && has_fused_multiply_add(isa)),
+            "the scans are off their recorded results", name(isa));
     if (kStrictArithmetic && has_fused_multiply_add(isa)) {
       const char* const difference = first_difference_from_recorded_hashes<Real>(shared);
       require(!difference, "the bits are not those of other targets", difference);

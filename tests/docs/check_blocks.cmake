@@ -21,7 +21,7 @@ endfunction()
 # A block with an #include is a whole file, and one that defines a cell is a whole function. Any
 # other is the body of a function. The last two may use the names in context.hpp.
 function(check_cpp name block)
-  if(block MATCHES "<rnnkit/api.hpp>.*int main")
+  if(block MATCHES "<rnnkit/(api|scans).hpp>.*int main")
     compile(${name} "${block}" -DRNNKIT_COMPILED ${library} -O1 -o ${name})
     run(./${name})
   elseif(block MATCHES "#include")

@@ -14,6 +14,7 @@
 #include <rnnkit/layers.hpp>
 #include <rnnkit/openmp.hpp>
 #include <rnnkit/safetensors.hpp>
+#include <rnnkit/scans.hpp>
 #include <rnnkit/stream.hpp>
 
 extern const rnnkit::Config config;

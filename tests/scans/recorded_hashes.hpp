@@ -1,5 +1,5 @@
 // Every target with a fused multiply-add gives the scans the same bits. These are hashes of them,
-// recorded on AVX2, for data that comes from integers alone.
+// recorded on AVX2, for data that comes from integers alone. Other targets are held to their sum.
 #pragma once
 
 #include <cinttypes>
@@ -53,18 +53,26 @@ class HashedTensors {
     return is_ok_ ? hash : 0;
   }
 
+  double sum_of_squares() const {
+    double sum = 0;
+    for (const std::vector<T>& values : all_) {
+      for (const double value : values) sum += value * value;
+    }
+    return sum;
+  }
+
  private:
   std::deque<std::vector<T>> all_;
   std::uint32_t state_ = 1;
   bool is_ok_ = true;
 };
 
-/// It prints a hash that differs.
+/// It prints what differs.
 template <class T>
-bool has_recorded_hashes(const Runtime& runtime) {
+bool gives_recorded_results(const Runtime& runtime, bool to_the_bit) {
   HashedTensors<T> t;
   t.train(
-      SelectiveScan{150, 5, 2, true},
+      SelectiveScan{150, 5, 1, true},
       {t.draw(), t.draw(), t.draw(-1), t.draw(), t.draw(), t.draw(), t.draw(), t.draw(), t.draw()},
       {t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), t.grad()},
       runtime);
@@ -76,9 +84,10 @@ bool has_recorded_hashes(const Runtime& runtime) {
   t.train(MatrixState{2, 35, 9, Decay::kPerKey, Correction::kRankOne},
           {t.draw(), t.draw(), t.draw(), t.draw(-0.125), {}, t.draw(), t.draw()},
           {t.grad(), t.grad(), t.grad(), t.grad(), {}, t.grad(), t.grad()}, runtime);
-  const std::uint64_t hash = t.hash();
-  if (hash == (sizeof(T) == 4 ? 0x1434FC45D260FD9B : 0xFF6825012AD4A5E1)) return true;
-  std::fprintf(stderr, "the scans' hash is 0x%016" PRIX64 "\n", hash);
+  constexpr std::uint64_t kHash = sizeof(T) == 4 ? 0x6A37F39B8A85D32A : 0x14B9EAAC9881D4C8;
+  const double sum = t.sum_of_squares(), error = sum - 70070.877;
+  if (error * error < 1e-4 && (!to_the_bit || t.hash() == kHash)) return true;
+  std::fprintf(stderr, "the scans give %.4f and 0x%016" PRIX64 "\n", sum, t.hash());
   return false;
 }
 

@@ -115,8 +115,8 @@ TEST(ScanBits, DoNotDependOnTheThreadsOfOneSequence) {
 TEST(ScanBits, DoNotDependOnTheInstructionSet) {
   for (const Isa isa : {Isa::kAvx2, Isa::kAvx512, Isa::kNeon}) {
     if (!supported(isa)) continue;
-    EXPECT_TRUE(has_recorded_hashes<float>({nullptr, 0, isa}));
-    EXPECT_TRUE(has_recorded_hashes<double>({nullptr, 0, isa}));
+    EXPECT_TRUE(gives_recorded_results<float>({nullptr, 0, isa}, true));
+    EXPECT_TRUE(gives_recorded_results<double>({nullptr, 0, isa}, true));
     if (isa == best_isa()) continue;
     for_random_problems([&](const Problem& problem, std::uint64_t /*seed*/) {
       EXPECT_TRUE(same_bits(run<float>(problem, {0, {nullptr, 0, isa}}), run<float>(problem)));
