@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstring>
 #include <exception>
+#include <numeric>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -116,6 +117,11 @@ Enum enum_named(const char* field, const char* name) {
   refuse(kInvalid, field, " is '", name, "', not one of:", all);
 }
 
+inline bool is_zero(const void* begin, const void* end) {
+  return std::all_of(static_cast<const char*>(begin), static_cast<const char*>(end),
+                     [](char byte) { return byte == 0; });
+}
+
 /// A copy of a struct that may grow. While every struct has its first size, a shorter one is a
 /// mistake. A longer one is from a later header, and may not ask for what this release lacks.
 template <class Struct>
@@ -124,8 +130,7 @@ Struct read(const char* name, const Struct* given) {
   constexpr std::size_t kMostBytes = 4096;
   if (size < sizeof(Struct) || size > kMostBytes)
     refuse(kInvalid, name, ".struct_size is ", size, ", but its sizeof is ", sizeof(Struct));
-  const auto* const bytes = reinterpret_cast<const unsigned char*>(given);
-  if (std::any_of(bytes + sizeof(Struct), bytes + size, [](int byte) { return byte != 0; }))
+  if (!is_zero(given + 1, reinterpret_cast<const char*>(given) + size))
     refuse(Code::kUnsupported, name, " sets a member that this release of the library lacks");
   return *given;
 }
@@ -167,13 +172,51 @@ auto* rows_of(const char* name, const Memory& memory, Index rows, Index width) {
   return values.data;
 }
 
+/// A Sequence, a State or a Strided that knows its size, unless it is absent.
+template <template <class> class View, class T, class Memory>
+auto view_of(const char* name, const Memory& memory) {
+  const auto values = span_of<T>(name, memory);
+  View<std::remove_pointer_t<decltype(values.data)>> view(values.data);
+  if (values.data) view.size = values.count;
+  return view;
+}
+
+template <class Memory>
+bool is_given(const Memory& memory) {
+  return memory.data || memory.bytes > 0;
+}
+inline bool is_given(const rnnkit_grad& grad) { return grad.request != RNNKIT_NULL; }
+
 template <class T>
 Params<T> params_of(const rnnkit_input& params) {
   const Span<const T> values = span_of<T>("params", params);
   return {values.data, values.count};
 }
 
-// ---- Threads -----------------------------------------------------------------------------------
+// ---- Batches and threads -----------------------------------------------------------------------
+
+/// All but the side inputs. check(batch) gives its Status, since only a valid batch has rows to
+/// count.
+template <class Check>
+Batch batch_of(const rnnkit_batch& given, const Check& check) {
+  Batch batch = {given.seq_length, given.batch_size, static_cast<Layout>(given.layout)};
+  batch.lengths = rows_of<int32_t>("lengths", given.lengths, batch.batch_size, 1);
+  batch.dropout.rate = given.dropout_rate;
+  if (given.dropout_seed) batch.dropout.seed = *given.dropout_seed;
+  batch.dropout.first_sequence = given.dropout_first_sequence;
+  batch.dropout.first_step = given.dropout_first_step;
+  batch.checkpoint_interval = given.checkpoint_interval;
+  batch.max_rows = given.max_rows;
+  if (!is_given(given.resets) && !is_given(given.mask)) return batch;
+  require(check(batch));
+  const Index rows =
+      batch.layout == Layout::kPacked && batch.lengths
+          ? std::accumulate(batch.lengths, batch.lengths + batch.batch_size, Index{0})
+          : batch.seq_length * batch.batch_size;
+  batch.resets = rows_of<uint8_t>("resets", given.resets, rows, 1);
+  batch.mask = rows_of<uint8_t>("mask", given.mask, rows, 1);
+  return batch;
+}
 
 /// The host's callback as an Executor.
 class HostPool final : public Executor {

@@ -1,20 +1,10 @@
 // The sizes, and the calls on whole batches.
 #include <array>
-#include <numeric>
 
 #include "arguments.hpp"
 
 namespace rnnkit::c {
 namespace {
-
-/// A Sequence or a State that knows its size, unless it is absent.
-template <template <class> class View, class T, class Memory>
-auto view_of(const char* name, const Memory& memory) {
-  const auto values = span_of<T>(name, memory);
-  View<std::remove_pointer_t<decltype(values.data)>> view(values.data);
-  if (values.data) view.size = values.count;
-  return view;
-}
 
 template <class T>
 State<const T> state_of(const char* name, const rnnkit_input& input) {
@@ -29,12 +19,6 @@ Grad<State<T>> state_of(const char* name, const rnnkit_grad& grad) {
   if (grad.request == RNNKIT_NULL) return {};
   return {view_of<State, T>(name, grad), static_cast<GradReq>(grad.request)};
 }
-
-template <class Memory>
-bool is_given(const Memory& memory) {
-  return memory.data || memory.bytes > 0;
-}
-bool is_given(const rnnkit_grad& grad) { return grad.request != RNNKIT_NULL; }
 
 /// Converts the first `count` of an array, and refuses any later one that is given.
 template <class Memory, size_t Size, class Convert>
@@ -57,19 +41,7 @@ class Call {
   Call(const rnnkit_config& handle, const rnnkit_batch* c_batch, Pass pass)
       : config(handle.config), handle_(handle) {
     const rnnkit_batch given = read("batch", c_batch);
-    batch = {given.seq_length, given.batch_size, static_cast<Layout>(given.layout)};
-    batch.lengths = rows_of<int32_t>("lengths", given.lengths, batch.batch_size, 1);
-    batch.dropout.rate = given.dropout_rate;
-    if (given.dropout_seed) batch.dropout.seed = *given.dropout_seed;
-    batch.dropout.first_sequence = given.dropout_first_sequence;
-    batch.dropout.first_step = given.dropout_first_step;
-    batch.checkpoint_interval = given.checkpoint_interval;
-    batch.max_rows = given.max_rows;
-    if (is_given(given.resets) || is_given(given.mask)) {
-      const Index rows = stored_rows(pass);
-      batch.resets = rows_of<uint8_t>("resets", given.resets, rows, 1);
-      batch.mask = rows_of<uint8_t>("mask", given.mask, rows, 1);
-    }
+    batch = batch_of(given, [&](const Batch& some) { return check<T>(config, some, pass); });
     sides_ = list_of("side_inputs", given.side_inputs, side_count(), [](auto name, auto input) {
       const Span<const T> values = span_of<T>(name, input);
       return SideInput(values.data, values.count);
@@ -122,14 +94,6 @@ class Call {
 
  private:
   size_t side_count() const { return handle_.side_inputs.size(); }
-
-  /// The rows of x, which only a valid batch has.
-  Index stored_rows(Pass pass) const {
-    checked(workspace_bytes<T>(config, batch, pass), pass);
-    if (batch.layout != Layout::kPacked || !batch.lengths)
-      return batch.seq_length * batch.batch_size;
-    return std::accumulate(batch.lengths, batch.lengths + batch.batch_size, Index{0});
-  }
 
   /// A destination that is not asked for may be anything.
   static Grad<Span<T>> grad_of(const char* name, const rnnkit_grad& grad) {

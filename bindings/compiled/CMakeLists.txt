@@ -6,7 +6,7 @@ string(REPLACE /RTC1 "" CMAKE_CXX_FLAGS_DEBUG "${CMAKE_CXX_FLAGS_DEBUG}")
 
 cmake_path(SET root NORMALIZE "${CMAKE_CURRENT_SOURCE_DIR}/../../")
 add_library(rnnkit_compiled float.cpp double.cpp cells.cpp files.cpp scans.cpp
-  ../c/calls.cpp ../c/config.cpp ../c/model.cpp ../c/stream.cpp)
+  ../c/calls.cpp ../c/config.cpp ../c/model.cpp ../c/scans.cpp ../c/stream.cpp)
 add_library(rnnkit::compiled ALIAS rnnkit_compiled)
 set_target_properties(rnnkit_compiled PROPERTIES OUTPUT_NAME rnnkit EXPORT_NAME compiled
   CXX_STANDARD 17 POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)

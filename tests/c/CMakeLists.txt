@@ -1,4 +1,4 @@
-rnnkit_add_suites(rnnkit_c_suites bits_test.cpp models_test.cpp refusals_test.cpp)
+rnnkit_add_suites(rnnkit_c_suites bits_test.cpp models_test.cpp refusals_test.cpp scans_test.cpp)
 add_executable(rnnkit_c_tests)
 target_link_libraries(rnnkit_c_tests PRIVATE rnnkit_c_suites)
 if(TARGET rnnkit_allocations)

@@ -246,6 +246,9 @@ ENDS_WITH(rnnkit_batch, side_inputs);
 ENDS_WITH(rnnkit_runtime, isa);
 ENDS_WITH(rnnkit_forward_args, workspace);
 ENDS_WITH(rnnkit_backward_args, workspace);
+ENDS_WITH(rnnkit_scan, conv);
+ENDS_WITH(rnnkit_scan_forward_args, workspace);
+ENDS_WITH(rnnkit_scan_backward_args, workspace);
 ENDS_WITH(rnnkit_stream_options, fast_activations);
 
 TEST_F(Refusals, OfAStructOfAnotherSize) {

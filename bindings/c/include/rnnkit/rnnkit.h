@@ -44,10 +44,10 @@ int32_t rnnkit_version(void);
 const char* rnnkit_best_isa(void);
 
 // ---- Memory ------------------------------------------------------------------------------------
-// All memory must be aligned as the config's scalar is. Tensors are dense, in that scalar. They may
-// be longer than they need be, but for the parameters, a batch's side inputs and the gradients of
-// those. One that is null and has no bytes is absent: a state or a dy is then zero, a side input
-// has the value that its cell gives it, and an output is skipped.
+// All memory must be aligned as the config's scalar is. Tensors are in that scalar, and dense
+// unless they have strides. They may be longer than they need be, but for the parameters, a batch's
+// side inputs and the gradients of those. One that is null and has no bytes is absent: a state or a
+// dy is then zero, a side input has the value that its cell gives it, and an output is skipped.
 
 typedef struct rnnkit_input {
   const void* data;
@@ -271,6 +271,115 @@ rnnkit_status rnnkit_backward(const rnnkit_config* config, const rnnkit_batch* b
                               rnnkit_input params, const rnnkit_backward_args* args,
                               rnnkit_input reserve, const rnnkit_runtime* runtime,
                               rnnkit_error* error);
+
+// ---- Scans -------------------------------------------------------------------------------------
+// The calls of <rnnkit/scans.hpp>, which docs/scans.md explains. They allocate nothing.
+
+enum { RNNKIT_SELECTIVE_SCAN = 1, RNNKIT_MATRIX_STATE, RNNKIT_CAUSAL_CONV };
+
+/// The members mean what those of the C++ structs do. Those of another kind must be zero.
+typedef struct rnnkit_scan {
+  size_t struct_size;
+  int32_t scalar;
+  int32_t kind;
+  struct {
+    int64_t channels, states;
+    int64_t groups;  ///< 0 stands for 1.
+    int64_t softplus;
+  } selective;
+  struct {
+    int64_t heads, key_size, value_size;
+    const char* decay;       ///< "none", "per_head" or "per_key"
+    const char* correction;  ///< "none", "delta" or "rank_one"
+    int64_t key_heads;
+    double scale;  ///< 0 stands for 1.
+    int64_t unit_norm;
+    double eps;  ///< 0 stands for 1e-6.
+  } matrix;
+  struct {
+    int64_t channels, width, silu;
+  } conv;
+} rnnkit_scan;
+
+/// Where each kind's inputs and their gradients are in the arrays below.
+enum {
+  RNNKIT_SELECTIVE_X,
+  RNNKIT_SELECTIVE_DT,
+  RNNKIT_SELECTIVE_A,
+  RNNKIT_SELECTIVE_B,
+  RNNKIT_SELECTIVE_C,
+  RNNKIT_SELECTIVE_D,
+  RNNKIT_SELECTIVE_Z,
+  RNNKIT_SELECTIVE_DT_BIAS
+};
+enum {
+  RNNKIT_MATRIX_Q,
+  RNNKIT_MATRIX_K,
+  RNNKIT_MATRIX_V,
+  RNNKIT_MATRIX_LOG_DECAY,
+  RNNKIT_MATRIX_BETA,
+  RNNKIT_MATRIX_A,
+  RNNKIT_MATRIX_B
+};
+enum { RNNKIT_CONV_X, RNNKIT_CONV_WEIGHT, RNNKIT_CONV_BIAS };
+enum { RNNKIT_MAX_SCAN_INPUTS = 8 };
+
+/// One for each axis, in values, and none negative. With a rank of 0, the tensor is dense.
+typedef struct rnnkit_strides {
+  int64_t rank;
+  int64_t values[4];
+} rnnkit_strides;
+
+typedef struct rnnkit_strided_input {
+  rnnkit_input memory;
+  rnnkit_strides strides;
+} rnnkit_strided_input;
+
+typedef struct rnnkit_strided_output {
+  rnnkit_output memory;
+  rnnkit_strides strides;
+} rnnkit_strided_output;
+
+typedef struct rnnkit_strided_grad {
+  rnnkit_grad memory;
+  rnnkit_strides strides;
+} rnnkit_strided_grad;
+
+rnnkit_status rnnkit_scan_workspace_bytes(const rnnkit_scan* scan, const rnnkit_batch* batch,
+                                          int32_t pass, size_t* bytes, rnnkit_error* error);
+rnnkit_status rnnkit_scan_reserve_bytes(const rnnkit_scan* scan, const rnnkit_batch* batch,
+                                        size_t* bytes, rnnkit_error* error);
+
+typedef struct rnnkit_scan_forward_args {
+  size_t struct_size;
+  rnnkit_strided_input inputs[RNNKIT_MAX_SCAN_INPUTS];
+  rnnkit_strided_input initial_state;
+  rnnkit_strided_output y;
+  rnnkit_strided_output final_state;  ///< It may be the initial one.
+  rnnkit_output workspace;
+} rnnkit_scan_forward_args;
+
+rnnkit_status rnnkit_scan_forward_inference(const rnnkit_scan* scan, const rnnkit_batch* batch,
+                                            const rnnkit_scan_forward_args* args,
+                                            const rnnkit_runtime* runtime, rnnkit_error* error);
+rnnkit_status rnnkit_scan_forward_training(const rnnkit_scan* scan, const rnnkit_batch* batch,
+                                           const rnnkit_scan_forward_args* args,
+                                           rnnkit_output reserve, const rnnkit_runtime* runtime,
+                                           rnnkit_error* error);
+
+typedef struct rnnkit_scan_backward_args {
+  size_t struct_size;
+  rnnkit_strided_input inputs[RNNKIT_MAX_SCAN_INPUTS];  ///< Those that filled the reserve.
+  rnnkit_strided_input dy;
+  rnnkit_strided_input final_state_grad;
+  rnnkit_strided_grad grads[RNNKIT_MAX_SCAN_INPUTS];
+  rnnkit_strided_grad initial_state_grad;
+  rnnkit_output workspace;
+} rnnkit_scan_backward_args;
+
+rnnkit_status rnnkit_scan_backward(const rnnkit_scan* scan, const rnnkit_batch* batch,
+                                   const rnnkit_scan_backward_args* args, rnnkit_input reserve,
+                                   const rnnkit_runtime* runtime, rnnkit_error* error);
 
 // ---- Streams -----------------------------------------------------------------------------------
 // After it is opened, only copying and a refusal allocate. One thread may use a stream at a time.
