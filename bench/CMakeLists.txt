@@ -18,7 +18,8 @@ set_source_files_properties(peak.cpp PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contra
 
 # A shared library with hidden symbols, so that the linker cannot swap its -march=native copies of
 # Eigen's functions for the plain ones in the rest of the program, or the reverse.
-add_library(bench_baseline SHARED baseline/eigen_workload.cpp baseline/fixed_lstm.cpp)
+add_library(bench_baseline SHARED baseline/eigen_workload.cpp baseline/fixed_lstm.cpp
+  baseline/negate.cpp)
 set_target_properties(bench_baseline PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON UNITY_BUILD OFF)
 target_include_directories(bench_baseline PUBLIC .)
@@ -30,7 +31,7 @@ target_compile_options(bench_baseline PRIVATE
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
 
 add_executable(rnnkit_bench
-  alternate.cpp custom_cells.cpp main.cpp ratios.cpp streams.cpp sweeps.cpp)
+  alternate.cpp custom_cells.cpp main.cpp ratios.cpp scans.cpp streams.cpp sweeps.cpp)
 target_compile_definitions(rnnkit_bench PRIVATE
   RNNKIT_DEFAULT_SHAPES="${CMAKE_CURRENT_SOURCE_DIR}/shapes.csv")
 target_link_libraries(rnnkit_bench PRIVATE
@@ -74,6 +75,9 @@ if(RNNKIT_BUILD_TESTS)
   rnnkit_add_program_test(bench.ratios_agree
     COMMAND rnnkit_bench "--benchmark_filter=^stream/(one-step/H:8|fixed-eigen/H:20)"
     PRINTS "one-step.*ratio=.*fixed-eigen.*ratio=")
+  rnnkit_add_program_test(bench.times_scans
+    COMMAND rnnkit_bench "--benchmark_filter=^scan/small-(mamba/training|delta/one-step/)"
+    PRINTS "training.*ratio=.*us/token=.*one-step.*ratio=")
   rnnkit_add_program_test(bench.agrees_with_baseline
     COMMAND rnnkit_bench --shapes "${CMAKE_CURRENT_SOURCE_DIR}/test_shapes.csv"
             --benchmark_min_time=0.001

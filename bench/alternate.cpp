@@ -18,7 +18,7 @@ double median(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-void alternate(benchmark::State& state, const Alternation& alternation) {
+void time_alternation(benchmark::State& state, const Alternation& alternation) {
   const Shape& shape = alternation.subject.shape;
   const Contender subject(shape, alternation.subject.make);
   const Contender reference(alternation.reference.shape, alternation.reference.make);
@@ -27,20 +27,25 @@ void alternate(benchmark::State& state, const Alternation& alternation) {
     state.counters["error"] = largest_output_error(reference.results, subject.results);
   }
 
-  std::vector<double> times;
-  std::vector<double> ratios;
-  for ([[maybe_unused]] auto round : state) {
-    const double time = seconds_per_run(*subject.workload, kTurnSeconds);
-    times.push_back(time);
-    ratios.push_back(time / seconds_per_run(*reference.workload, kTurnSeconds));
-    state.SetIterationTime(time);
-  }
-  state.counters["ratio"] = median(ratios);
-  state.counters["GFLOP/s"] = flop_count(shape) / median(times) / kGiga;
+  state.counters["GFLOP/s"] =
+      flop_count(shape) / alternate(state, *subject.workload, *reference.workload) / kGiga;
   for (const auto& [name, value] : alternation.counters) state.counters[name] = value;
 }
 
 }  // namespace
+
+double alternate(benchmark::State& state, Workload& subject, Workload& reference) {
+  std::vector<double> times;
+  std::vector<double> ratios;
+  for ([[maybe_unused]] auto round : state) {
+    const double time = seconds_per_run(subject, kTurnSeconds);
+    times.push_back(time);
+    ratios.push_back(time / seconds_per_run(reference, kTurnSeconds));
+    state.SetIterationTime(time);
+  }
+  state.counters["ratio"] = median(ratios);
+  return median(times);
+}
 
 Side::Side(Shape side_shape, MakeWorkload make_workload)
     : shape(std::move(side_shape)), make(std::move(make_workload)) {}
@@ -51,7 +56,7 @@ Side::Side(Shape side_shape, const Usage& usage)
       }) {}
 
 void register_alternation(const Alternation& alternation) {
-  benchmark::RegisterBenchmark(alternation.name.c_str(), alternate, alternation)
+  benchmark::RegisterBenchmark(alternation.name.c_str(), time_alternation, alternation)
       ->Iterations(alternation.rounds)
       ->UseManualTime()
       ->Unit(benchmark::kMicrosecond);

@@ -2,6 +2,8 @@
 // short turns, and the median of the rounds' ratios is what counts.
 #pragma once
 
+#include <benchmark/benchmark.h>
+
 #include <map>
 #include <optional>
 #include <string>
@@ -10,6 +12,10 @@
 #include "rnnkit_workload.hpp"
 
 namespace bench {
+
+/// Runs a benchmark's rounds, on manual time. Sets `ratio`, and returns the subject's median
+/// seconds.
+double alternate(benchmark::State& state, Workload& subject, Workload& reference);
 
 struct Side {
   Side(Shape side_shape, MakeWorkload make_workload);

@@ -15,6 +15,7 @@
 #include "measure.hpp"
 #include "ratios.hpp"
 #include "rnnkit_workload.hpp"
+#include "scans.hpp"
 #include "shapes.hpp"
 #include "streams.hpp"
 #include "sweeps.hpp"
@@ -91,6 +92,7 @@ int run(int argc, char** argv) {
       "  ratio/           one way of calling against another\n"
       "  custom/          custom cells against the built-in ones\n"
       "  stream/          a Stream on small models\n"
+      "  scan/            the selective scan, the matrix state and the convolution\n"
       "  precision/       float16, bfloat16, int8 and int16 against float\n"
       "  checkpoint/      training with checkpoints against without; checkpoint/long-lstm\n"
       "                   takes minutes and 7 GB\n"
@@ -117,6 +119,7 @@ int run(int argc, char** argv) {
   register_precisions(shapes, thread_counts);
   register_checkpoints(shapes, thread_counts);
   register_streams();
+  register_scans();
   register_custom_cells(thread_counts);
   register_sweeps(thread_counts);
   register_scales();
