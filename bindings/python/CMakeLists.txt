@@ -29,7 +29,8 @@ if(RNNKIT_WERROR)
 endif()
 
 nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS src/call.cpp src/cell.cpp
-  src/config.cpp src/files.cpp src/model.cpp src/module.cpp src/stream.cpp src/threads.cpp)
+  src/config.cpp src/files.cpp src/model.cpp src/module.cpp src/scans.cpp src/stream.cpp
+  src/threads.cpp)
 target_include_directories(_native SYSTEM PRIVATE "${RNNKIT_EIGEN_DIR}")
 target_link_libraries(_native PRIVATE rnnkit::compiled rnnkit_warnings Threads::Threads)
 set_target_properties(_native PROPERTIES UNITY_BUILD ON)

@@ -10,7 +10,7 @@ Bad input raises ValueError or TypeError, and a file that cannot be read or writ
 import importlib
 from types import ModuleType
 
-from . import _native
+from . import _native, scans
 from ._calls import Gradients, Prepacked, Reserve, backward, forward, forward_training, prepack
 from ._config import Config
 from ._files import load_model, save_model
@@ -33,6 +33,7 @@ __all__ = [
     "named_params",
     "prepack",
     "save_model",
+    "scans",
 ]
 
 Config.__module__ = __name__  # For pickles, which then do not depend on a private name.
@@ -40,6 +41,6 @@ Config.__module__ = __name__  # For pickles, which then do not depend on a priva
 
 def __getattr__(name: str) -> ModuleType:
     """The modules that need another package are imported on first use."""
-    if name in ("onnxruntime", "torch"):
+    if name in ("onnxruntime", "torch", "transformers"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -22,7 +22,7 @@ def scalar_type(name: str, dtype: DTypeLike) -> np.dtype[Any]:
     return native
 
 
-def _converted(name: str, given: ArrayLike, dtype: DTypeLike, shape: tuple[int, ...]) -> Array:
+def converted(name: str, given: ArrayLike, dtype: DTypeLike, shape: tuple[int, ...]) -> Array:
     array = np.asarray(given)
     if array.shape != shape:
         raise ValueError(f"{name} has the shape {array.shape}, but needs {shape}")
@@ -32,14 +32,14 @@ def _converted(name: str, given: ArrayLike, dtype: DTypeLike, shape: tuple[int, 
 
 
 def dense(name: str, given: ArrayLike, dtype: DTypeLike, shape: tuple[int, ...]) -> Array:
-    return np.ascontiguousarray(_converted(name, given, dtype, shape))
+    return np.ascontiguousarray(converted(name, given, dtype, shape))
 
 
 def strided(
     name: str, given: ArrayLike, dtype: DTypeLike, shape: tuple[int, ...]
 ) -> tuple[Array, int, int]:
     """An array of three axes, with contiguous features, and its other two strides."""
-    array = _converted(name, given, dtype, shape)
+    array = converted(name, given, dtype, shape)
     if array.strides[2] != array.itemsize:
         array = np.ascontiguousarray(array)
     return array, array.strides[0] // array.itemsize, array.strides[1] // array.itemsize
@@ -82,3 +82,19 @@ def side_inputs(
         dense(name, (given or {})[name], dtype, (sequences, width) if is_whole else (*rows, width))
         for name, width, is_whole in config._side_inputs
     ]
+
+
+def row_arrays(
+    lengths: Any, resets: Any, mask: Any, rows: tuple[int, ...], sequences: int
+) -> tuple[Any, Any, Any]:
+    """As the library takes them. `rows` is the shape of x without its features."""
+    if lengths is not None:
+        wide = dense("lengths", lengths, np.int64, (sequences,))
+        lengths = wide.astype(np.int32)
+        if (lengths != wide).any():
+            raise ValueError(f"lengths has {wide[lengths != wide][0]}, outside [0, T]")
+    resets, mask = (
+        None if flags is None else dense(name, np.asarray(flags) != 0, bool, rows)
+        for name, flags in (("resets", resets), ("mask", mask))
+    )
+    return lengths, resets, mask

@@ -64,15 +64,7 @@ class _Batch:
         return [np.empty(shape, self.dtype) for shape in shapes]
 
     def set_rows(self, lengths: Any, resets: Any, mask: Any, side_inputs: SideInputs) -> None:
-        if lengths is not None:
-            wide = _arrays.dense("lengths", lengths, np.int64, (self.sequences,))
-            lengths = wide.astype(np.int32)
-            if (lengths != wide).any():
-                raise ValueError(f"lengths has {wide[lengths != wide][0]}, outside [0, T]")
-        resets, mask = (
-            None if flags is None else _arrays.dense(name, np.asarray(flags) != 0, bool, self.rows)
-            for name, flags in (("resets", resets), ("mask", mask))
-        )
+        lengths, resets, mask = _arrays.row_arrays(lengths, resets, mask, self.rows, self.sequences)
         self.call.set_rows(lengths, resets, mask, self.rows[0] * self.rows[1])
         self.side_inputs = _arrays.side_inputs(
             self.config, side_inputs, self.dtype, self.rows, self.sequences

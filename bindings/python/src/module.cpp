@@ -9,6 +9,7 @@ NB_MODULE(_native, module) {
   native::bind_cell(module);
   native::bind_model(module);
   native::bind_calls(module);
+  native::bind_scans(module);
   native::bind_stream(module);
   native::bind_files(module);
 }

@@ -63,6 +63,7 @@ void bind_calls(nb::module_& module);
 void bind_cell(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_scans(nb::module_& module);
 void bind_stream(nb::module_& module);
 void bind_threads(nb::module_& module);
 

@@ -31,7 +31,7 @@ def _torch_threads() -> _native.Threads:
     return _native.torch_threads(*(ctypes.cast(f, ctypes.c_void_p).value or 0 for f in functions))
 
 
-_THREADS = _torch_threads()
+THREADS = _torch_threads()
 
 
 def is_plain(tensor: Tensor) -> bool:
@@ -87,7 +87,7 @@ class PackedWeights:
         self._last: tuple[Any, _native.Prepacked] | None = None
 
     def get(self, config: Config, addresses: list[Any], is_double: bool) -> _native.Prepacked:
-        key = config, is_double, config._model.hash(addresses, is_double, _THREADS)
+        key = config, is_double, config._model.hash(addresses, is_double, THREADS)
         last = self._last
         if last is None or last[0] != key:
             last = self._last = key, _native.prepack(config._model, addresses, is_double)
@@ -172,7 +172,7 @@ def forward(
         [state.data_ptr() for state in outputs[1:]],
         None if reserve is None else reserve.data_ptr(),
         reserve_bytes,
-        _THREADS,
+        THREADS,
     )
     return outputs, reserve
 
@@ -207,7 +207,7 @@ def backward(
         [(addresses[i], inputs[i].numel()) for i in range(first_side, len(inputs))],
         reserve.data_ptr(),
         reserve.numel(),
-        _THREADS,
+        THREADS,
     )
     return grads
 
