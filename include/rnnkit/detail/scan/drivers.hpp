@@ -57,15 +57,10 @@ struct ScanDriver {
     return block;
   }
 
-  /// Gathers either the parameters, or the inputs that have steps.
-  void gather_inputs(const ScanBlock<T>& block, const ScanBlockId& id, const Episode& episode,
-                     bool params) const {
-    for (int index = 0; index < spec.count; ++index) {
-      const ScanTensor& input = spec.inputs[index];
-      if (input.axes.is_param() != params) continue;
-      rows.gather(args.inputs[index], id, episode, block.inputs[index],
-                  input.need == Need::kOrOne ? 1 : 0);
-    }
+  void gather(ScanBlock<T>& block, int index, const ScanBlockId& id, const Episode& episode) const {
+    const T absent = spec.inputs[index].need == Need::kOrOne ? 1 : 0;
+    rows.gather(args.inputs[index], id, episode, block.copies[index], absent);
+    block.inputs[index] = block.copies[index];
   }
 
   /// Has the prefetcher take the tensors of a block's segment.
@@ -111,9 +106,10 @@ class ScanForward : ScanDriver<T> {
       ScanBlock<T> block = this->scratch(slice.index);
       Prefetcher prefetcher;
       block.prefetcher = &prefetcher;
-      const Matrix<T> own_state = block.state;
+      const Matrix<T> own_state = block.state, own_y = block.y;
       for (Index index = all.begin; index < all.end; ++index)
-        run_block(block, own_state, layout.block(index / layout.blocks, index % layout.blocks));
+        run_block(block, own_state, own_y,
+                  layout.block(index / layout.blocks, index % layout.blocks));
     }
   }
 
@@ -124,25 +120,29 @@ class ScanForward : ScanDriver<T> {
   /// For up to this many steps, copying the state would cost more than its dense rows gain.
   static constexpr Index kStepsInPlace = 4;
 
-  /// A block of one of the caller's states, if a kernel can use it where it is.
-  template <class U>
-  Matrix<U> in_place(const ScanView<U>& state, const ScanBlockId& id) const {
-    if (!state.data || state.column_stride != 1 || id.columns.size() % kLine<T> != 0) return {};
-    return {rows.matrix(state, id).data, state.row_stride};
+  /// Finds or gathers either the parameters, or the inputs that have steps.
+  void find_inputs(ScanBlock<T>& block, const ScanBlockId& id, const Episode& episode,
+                   bool params) const {
+    for (int index = 0; index < spec.count; ++index) {
+      if (spec.inputs[index].axes.is_param() != params) continue;
+      block.inputs[index] = rows.in_place(args.inputs[index], id, episode.times);
+      if (!block.inputs[index].data) this->gather(block, index, id, episode);
+    }
   }
 
-  void run_block(ScanBlock<T>& block, Matrix<T> own_state, const ScanBlockId& id) const {
+  void run_block(ScanBlock<T>& block, Matrix<T> own_state, Matrix<T> own_y,
+                 const ScanBlockId& id) const {
     block.columns = whole_lines<T>(id.columns.size());
     const Extent state = {spec.rows, block.columns};
     const bool is_short = length_of(plan.batch, id.sequence) <= kStepsInPlace;
-    const Matrix<T> last = is_short ? in_place(args.last_state, id) : Matrix<T>{};
+    const Matrix<T> last = is_short ? rows.in_place(args.last_state, id) : Matrix<T>{};
     block.state = last.data ? last : own_state;
-    block.old_state = in_place(args.first_state, id);
+    block.old_state = rows.in_place(args.first_state, id);
     if (!block.old_state.data) {
       rows.gather(args.first_state, id, {}, own_state);
       block.old_state = own_state;
     }
-    this->gather_inputs(block, id, {}, /*params=*/true);
+    find_inputs(block, id, {}, /*params=*/true);
 
     for (Index segment = 0, count = rows.segments(id.sequence); segment < count; ++segment) {
       const Range times = rows.times_of(id.sequence, segment);
@@ -161,10 +161,12 @@ class ScanForward : ScanDriver<T> {
         if (episode.is_reset) rows.fill(block.state, state), block.old_state = block.state;
         block.steps = episode.steps;
         block.saved = this->saved_steps(checkpoint, times, episode);
-        this->gather_inputs(block, id, episode, /*params=*/false);
+        find_inputs(block, id, episode, /*params=*/false);
+        const Matrix<T> y = rows.in_place(args.y, id, episode.times);
+        block.y = y.data ? y : own_y;
         kernels.run(spec, block);
         block.old_state = block.state;
-        rows.scatter(block.y, id, episode.times, args.y, false);
+        if (!y.data) rows.scatter(block.y, id, episode.times, args.y, false);
       }
     }
     rows.zero_padding(args.y, id);
@@ -299,8 +301,7 @@ class ScanBackward : ScanDriver<T> {
     block.old_state = episode.is_reset ? block.state : checkpoint;
     block.state = carry;
     block.saved = this->saved_steps(checkpoint, rows.times_of(id.sequence, segment), episode);
-    this->gather_inputs(block, id, {}, /*params=*/true);
-    this->gather_inputs(block, id, episode, /*params=*/false);
+    for (int index = 0; index < spec.count; ++index) this->gather(block, index, id, episode);
     rows.gather(args.dy, id, episode, block.y);
 
     kernels.run(spec, block);

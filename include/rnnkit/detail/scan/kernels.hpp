@@ -37,7 +37,7 @@ struct ScanKernels {
 
   Move copy;
   Move add;  ///< Only backward.
-  void (*run)(const ScanSpec& spec, const ScanBlock<T>& block);
+  void (*run)(const ScanSpec& spec, ScanBlock<T>& block);
 };
 
 #define RNNKIT_KERNELS "rnnkit/detail/scan/kernels.inc"

@@ -12,7 +12,7 @@ namespace scan {
 // clang-format on
 
 template <class T, class Layer, bool IsBackward>
-void run(const ScanSpec& spec, const ScanBlock<T>& block) {
+void run(const ScanSpec& spec, ScanBlock<T>& block) {
   Arena<T> arena = {block.scratch};
   const typename ScanLayer<Layer>::template Scratch<T> scratch(arena, spec, block, IsBackward);
   if constexpr (IsBackward) {

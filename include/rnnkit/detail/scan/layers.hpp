@@ -66,9 +66,8 @@ struct ScanLayer<SelectiveScan> {
     Scratch(Arena<T>& arena, const ScanSpec& /*spec*/, const ScanBlock<T>& block,
             bool is_backward) {
       const Index steps = is_backward ? block.steps : 0;
-      step = arena.take(block.steps, block.y.stride);
-      written = arena.take(block.steps, block.y.stride);
-      read = arena.take(steps, block.y.stride);
+      for (Matrix<T>* values : {&step, &written, &read})
+        *values = arena.take(block.steps, block.copies[kX].stride);
       for (Matrix<T>* lines : {&decays, &decayed, &db, &dc}) *lines = arena.take(steps, kLine<T>);
     }
 
@@ -157,7 +156,7 @@ struct ScanLayer<MatrixState> {
       const Index steps = block.steps;
       q_factors = arena.take(steps, 1);
       k_factors = arena.take(steps, 1);
-      b = is_delta ? arena.take_padded(steps, block.rows) : block.inputs[kB];
+      b = is_delta ? arena.take_padded(steps, block.rows) : Matrix<T>{};
       if (!is_backward) return;
       db = is_delta ? arena.take_padded(steps, block.rows) : block.grads[kB];
       ddecay = spec.decay == Decay::kPerKey ? block.grads[kLogDecay]
@@ -170,7 +169,8 @@ struct ScanLayer<MatrixState> {
     }
 
     Matrix<T> q_factors, k_factors;  ///< What brings each row to unit norm.
-    Matrix<T> b, db = {};            ///< The caller's, or those of the delta rule.
+    Matrix<T> b;                     ///< The delta rule's.
+    Matrix<T> db = {};               ///< Of that, or of the caller's.
     Matrix<T> ddecay = {};           ///< For each key, before any sum over them.
     Matrix<T> written = {};          ///< What k multiplies.
     Matrix<T> dsaved = {};           ///< The gradient of b'S.

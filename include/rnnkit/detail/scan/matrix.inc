@@ -81,16 +81,17 @@ struct Sweep {
 
 /// Brings each row to unit norm, and keeps the factors.
 template <class T>
-void normalise(Matrix<T> rows, Extent extent, T eps, T* factors) {
+Matrix<T> normalise(Matrix<const T> from, Matrix<T> to, Extent extent, T eps, T* factors) {
   for (Index t = 0; t < extent.rows; ++t)
-    factors[t] = dot<T>(rows.row(t), rows.row(t), extent.columns) + eps;
+    factors[t] = dot(from.row(t), from.row(t), extent.columns) + eps;
   for (Index t = 0; t < extent.rows; t += kLanes<T>)
     store(factors + t, splat(T{1}) / sqrt(load<T>(factors + t)));
   for (Index t = 0; t < extent.rows; ++t) {
     const Vec<T> factor = splat(factors[t]);
     for (Index r = 0; r < extent.columns; r += kLanes<T>)
-      store(rows.row(t) + r, load<T>(rows.row(t) + r) * factor);
+      store(to.row(t) + r, load(from.row(t) + r) * factor);
   }
+  return to;
 }
 
 /// A register of one step's decays, from row r on.
@@ -102,32 +103,36 @@ RNNKIT_INLINE Vec<T> decays_at(bool is_per_key, const T* step, Index r) {
 /// Turns the inputs into those of the recurrence: q and k of unit norm, decays in place of their
 /// logarithms, and the delta rule's b.
 template <class T>
-void prepare(const ScanSpec& spec, const ScanBlock<T>& block,
-             const MatrixLayer::Scratch<T>& scratch) {
-  const Matrix<T> k = block.inputs[MatrixLayer::kK], decay = block.inputs[MatrixLayer::kLogDecay];
+void prepare(const ScanSpec& spec, ScanBlock<T>& block, const MatrixLayer::Scratch<T>& scratch) {
+  Matrix<const T>&q = block.inputs[MatrixLayer::kQ], &k = block.inputs[MatrixLayer::kK];
   const Extent keys = {block.steps, whole_lines<T>(block.rows)};
-  if (spec.eps > 0) {
-    normalise(block.inputs[MatrixLayer::kQ], keys, static_cast<T>(spec.eps),
-              scratch.q_factors.data);
-    normalise(k, keys, static_cast<T>(spec.eps), scratch.k_factors.data);
+  if (const auto eps = static_cast<T>(spec.eps); eps > 0) {
+    q = normalise(q, block.copies[MatrixLayer::kQ], keys, eps, scratch.q_factors.data);
+    k = normalise(k, block.copies[MatrixLayer::kK], keys, eps, scratch.k_factors.data);
   }
+
   const bool is_per_key = spec.decay == Decay::kPerKey;
   const Extent decays = is_per_key ? keys : Extent{1, block.steps};
+  const Matrix<T> decay = block.copies[MatrixLayer::kLogDecay];
   for (Index row = 0; row < decays.rows; ++row) {
-    for (T* at = decay.row(row); at < decay.row(row) + decays.columns; at += kLanes<T>)
-      store(at, two_to_the<T>(load<T>(at) * splat(static_cast<T>(1 / kLn2))));
+    const T* const logs = block.inputs[MatrixLayer::kLogDecay].row(row);
+    for (Index at = 0; at < decays.columns; at += kLanes<T>)
+      store(decay.row(row) + at, two_to_the<T>(load(logs + at) * splat(static_cast<T>(1 / kLn2))));
   }
-  for (Index t = 0; t < keys.rows && spec.correction == Correction::kDelta; ++t) {
+  block.inputs[MatrixLayer::kLogDecay] = decay;
+
+  if (spec.correction != Correction::kDelta) return;
+  for (Index t = 0; t < keys.rows; ++t) {
     for (Index r = 0; r < keys.columns; r += kLanes<T>)
-      store(scratch.b.row(t) + r,
-            decays_at<T>(is_per_key, decay.row(t), r) * load<T>(k.row(t) + r));
+      store(scratch.b.row(t) + r, decays_at<T>(is_per_key, decay.row(t), r) * load(k.row(t) + r));
   }
+  block.inputs[MatrixLayer::kB] = scratch.b;
 }
 
 template <class T, int Vectors, Decay Kind, Correction With>
 struct ForwardPanel {
   static void run(const ScanSpec& spec, const ScanBlock<T>& block,
-                  const MatrixLayer::Scratch<T>& scratch, Index first) {
+                  const MatrixLayer::Scratch<T>& /*scratch*/, Index first) {
     constexpr bool kCorrects = With != Correction::kNone;
     constexpr int kWrites = With == Correction::kRankOne ? 2 : 1;
     const Matrix<T> state = block.state.from(0, first);
@@ -136,7 +141,7 @@ struct ForwardPanel {
     auto& [written, correction] = writes;
     auto& [y, recalled] = reads;  // S'q, and b'S.
     if constexpr (kCorrects) {
-      recalled.rows = scratch.b.data;
+      recalled.rows = block.inputs[MatrixLayer::kB].data;
       Sweep<T, Vectors, Decay::kNone, 0, 1>::run(old, state, block.rows, nullptr, writes,
                                                  reads + 1);
     }
@@ -156,7 +161,7 @@ struct ForwardPanel {
       y.rows = block.inputs[MatrixLayer::kQ].row(t);
       const T* const decay = block.inputs[MatrixLayer::kLogDecay].row(t);
       if (kCorrects && Vectors <= kPanelVectors && t + 1 < block.steps) {
-        recalled.rows = scratch.b.row(t + 1);
+        recalled.rows = block.inputs[MatrixLayer::kB].row(t + 1);
         Sweep<T, Vectors, Kind, kWrites, 2>::run(old, state, block.rows, decay, writes, reads);
       } else {
         Sweep<T, Vectors, Kind, kWrites, 1>::run(old, state, block.rows, decay, writes, reads);
@@ -198,8 +203,7 @@ void for_each_panel(const ScanSpec& spec, const ScanBlock<T>& block,
 }
 
 template <class T>
-void forward(const ScanSpec& spec, const ScanBlock<T>& block,
-             const MatrixLayer::Scratch<T>& scratch) {
+void forward(const ScanSpec& spec, ScanBlock<T>& block, const MatrixLayer::Scratch<T>& scratch) {
   prepare(spec, block, scratch);
   for_each_panel<ForwardPanel, kAccumulators >= 24 ? 8 : 4>(spec, block, scratch);
 }

@@ -18,7 +18,7 @@ struct BackwardPanel {
     constexpr int kCorrections = With == Correction::kNone ? 0 : 1;
     constexpr int kReads = With == Correction::kRankOne ? 2 : 1;
     const Matrix<T> grad = block.state.from(0, first);
-    const Matrix<T> decay = block.inputs[MatrixLayer::kLogDecay];
+    const Matrix<const T> decay = block.inputs[MatrixLayer::kLogDecay];
     Pair<T, Vectors> writes[2] = {}, reads[2] = {};
     auto& [dr, dy] = writes;
     for (Index t = block.steps - 1; t >= 0; --t) {
@@ -38,7 +38,7 @@ struct BackwardPanel {
       reads[0].store_columns(block.grads[MatrixLayer::kV].row(t) + first);
       if constexpr (With != Correction::kNone) {
         dr = reads[kReads - 1];
-        dr.rows = scratch.b.row(t);
+        dr.rows = block.inputs[MatrixLayer::kB].row(t);
         if (With == Correction::kDelta) dr.scale_columns(-*block.inputs[MatrixLayer::kBeta].row(t));
         dr.store_columns(scratch.dsaved.row(t) + first);
       }
@@ -121,7 +121,7 @@ class RowGrads {
     for (Index t = steps.end - 1; t >= steps.begin; --t) {
       const Vec<T> decay = decays_at<T>(is_per_key_, input(MatrixLayer::kLogDecay, t), row_);
       const Vec<T> q = load(input(MatrixLayer::kQ, t) + row_);
-      const Vec<T> b = kCorrects ? load<T>(scratch_.b.row(t) + row_) : q;
+      const Vec<T> b = kCorrects ? load<T>(input(MatrixLayer::kB, t) + row_) : q;
       const T *const written = scratch_.written.row(t) + c, *const dy = block_.y.row(t) + c;
       const T* const history = scratch_.history.data + (t - steps.begin) * kTile * kLanes<T>;
       T* const sums[] = {block_.grads[MatrixLayer::kK].row(t) + row_, scratch_.ddecay.row(t) + row_,
@@ -176,7 +176,7 @@ void normalise_backward(Matrix<const T> unit, Matrix<T> grad, Extent extent, con
 template <class T>
 void prepare_backward(const ScanSpec& spec, const ScanBlock<T>& block,
                       const MatrixLayer::Scratch<T>& scratch) {
-  const Matrix<T> q = block.inputs[MatrixLayer::kQ], k = block.inputs[MatrixLayer::kK];
+  const Matrix<const T> q = block.inputs[MatrixLayer::kQ], k = block.inputs[MatrixLayer::kK];
   const Matrix<T> dq = block.grads[MatrixLayer::kQ], dk = block.grads[MatrixLayer::kK];
   const Extent keys = {block.steps, whole_lines<T>(block.rows)};
   const bool is_per_key = spec.decay == Decay::kPerKey;
@@ -202,9 +202,8 @@ void prepare_backward(const ScanSpec& spec, const ScanBlock<T>& block,
 }
 
 template <class T>
-void backward(const ScanSpec& spec, const ScanBlock<T>& block,
-              const MatrixLayer::Scratch<T>& scratch) {
-  const Matrix<T> v = block.inputs[MatrixLayer::kV], dv = block.grads[MatrixLayer::kV];
+void backward(const ScanSpec& spec, ScanBlock<T>& block, const MatrixLayer::Scratch<T>& scratch) {
+  const Matrix<T> v = block.copies[MatrixLayer::kV], dv = block.grads[MatrixLayer::kV];
   const T* const beta = block.inputs[MatrixLayer::kBeta].data;
   prepare(spec, block, scratch);
   for (Index t = 0; t < block.steps; ++t) {

@@ -134,7 +134,7 @@ class ScanLayout {
       const ScanAxes& axes = spec_.inputs[index].axes;
       const Extent part = spec_.part_of(axes, steps_, width);
       const Index stride = axes.is_shared() && !axes.has('K') ? 1 : odd_lines<T>(part.columns);
-      block.inputs[index] = arena.take(part.rows, stride);
+      block.inputs[index] = block.copies[index] = arena.take(part.rows, stride);
       block.grads[index] = arena.take(is_backward_ ? part.rows : 0, stride);
     }
     block.y = arena.take_padded(steps_, width);

@@ -95,6 +95,16 @@ class ScanRows {
     copy({&value, 0, 0}, to, extent);
   }
 
+  /// A block's part of a tensor, if a kernel can use it where it is: in evenly spaced rows of whole
+  /// lines. Otherwise it is absent.
+  template <class U>
+  RNNKIT_INLINE Matrix<U> in_place(const ScanView<U>& view, const ScanBlockId& id,
+                                   Range times = {}) const {
+    if (!view.data || view.column_stride != 1 || (view.axes.has('T') && !is_even())) return {};
+    if (plan_.spec.part_of(view.axes, 0, id.columns.size()).columns % kLine<T> != 0) return {};
+    return {matrix(view, id).rows_from(times.begin).data, view.row_stride};
+  }
+
   /// Copies a block's part of a tensor, or if that is absent the value that it stands for. A tensor
   /// without steps takes any episode.
   RNNKIT_INLINE void gather(const ScanView<const T>& from, const ScanBlockId& id,
@@ -168,6 +178,8 @@ class ScanRows {
     *to.data = *from.data;
   }
 
+  bool is_even() const { return !batch_.mask && batch_.layout != Layout::kPacked; }
+
   /// A step's row in a ScanView's matrix.
   Index row_of(Index sequence, Index time) const {
     return batch_.layout == Layout::kPacked ? first_rows_[time] + sequence : time;
@@ -192,8 +204,7 @@ class ScanRows {
   template <class U, class Visit>
   RNNKIT_INLINE void for_each_run(Index sequence, Range times, const StridedMatrix<U>& all,
                                   const Visit& visit) const {
-    if (!batch_.mask && batch_.layout != Layout::kPacked)
-      return visit(all.rows_from(times.begin), Range{0, times.size()});
+    if (is_even()) return visit(all.rows_from(times.begin), Range{0, times.size()});
     for (Index t = times.begin, step = 0, end = 0; t < times.end; t = end) {
       end = t + 1;
       if (is_masked(sequence, t)) continue;

@@ -3,16 +3,16 @@
 
 using Selective = ScanLayer<SelectiveScan>;
 
-/// Finds each step's size and what it writes, and leaves the slope of softplus in dt.
+/// Finds each step's size, and what it writes.
 template <class T>
 void find_steps(const ScanSpec& spec, const ScanBlock<T>& block,
                 const Selective::Scratch<T>& scratch) {
-  const Matrix<T> x = block.inputs[Selective::kX], dt = block.inputs[Selective::kDt];
+  const Matrix<const T> x = block.inputs[Selective::kX], dt = block.inputs[Selective::kDt];
   const T* const bias = block.inputs[Selective::kDtBias].data;
   for (Index t = 0; t < block.steps; ++t) {
     for (Index c = 0; c < block.columns; c += kLanes<T>) {
       const Vec<T> biased = load<T>(dt.row(t) + c) + load(bias + c);
-      store(dt.row(t) + c, biased);
+
       const Vec<T> step = spec.activates ? Softplus<T>{}(biased).value : biased;
       store(scratch.step.row(t) + c, step * splat(static_cast<T>(1 / kLn2)));
       store(scratch.written.row(t) + c, step * load<T>(x.row(t) + c));
@@ -20,7 +20,7 @@ void find_steps(const ScanSpec& spec, const ScanBlock<T>& block,
   }
 }
 
-/// Takes some registers of channels through every step, and leaves c'h in y.
+/// Takes some registers of channels through every step.
 template <class T, int Vectors>
 void scan_channels(const ScanBlock<T>& block, const Selective::Scratch<T>& scratch, Index first) {
   const Matrix<const T> a = block.inputs[Selective::kA].from(0, first);
@@ -48,7 +48,7 @@ void scan_channels(const ScanBlock<T>& block, const Selective::Scratch<T>& scrat
       }
     }
     RNNKIT_UNROLL
-    for (int v = 0; v < Vectors; ++v) store(block.y.row(t) + first + v * kLanes<T>, read[v]);
+    for (int v = 0; v < Vectors; ++v) store(scratch.read.row(t) + first + v * kLanes<T>, read[v]);
   }
 }
 
@@ -64,12 +64,12 @@ void forward(const ScanSpec& spec, const ScanBlock<T>& block,
     if (first < block.columns) scan_channels<T, 1>(block, scratch, first);
   }
 
-  const Matrix<T> x = block.inputs[Selective::kX], z = block.inputs[Selective::kZ];
+  const Matrix<const T> x = block.inputs[Selective::kX], z = block.inputs[Selective::kZ];
   const T* const d = block.inputs[Selective::kD].data;
   const bool is_gated = (block.given >> Selective::kZ & 1U) != 0;
   for (Index t = 0; t < block.steps; ++t) {
     for (Index c = 0; c < block.columns; c += kLanes<T>) {
-      const Vec<T> y = fma(load(d + c), load<T>(x.row(t) + c), load<T>(block.y.row(t) + c));
+      const Vec<T> y = fma(load(d + c), load<T>(x.row(t) + c), load<T>(scratch.read.row(t) + c));
       store(block.y.row(t) + c, is_gated ? y * Silu<T>{}(load<T>(z.row(t) + c)).value : y);
     }
   }
@@ -113,9 +113,9 @@ void state_backward(const ScanBlock<T> block, const Selective::Scratch<T> scratc
 template <class T>
 void backward(const ScanSpec& spec, const ScanBlock<T>& block,
               const Selective::Scratch<T>& scratch) {
-  const Matrix<T> x = block.inputs[Selective::kX], dt = block.inputs[Selective::kDt];
+  const Matrix<const T> x = block.inputs[Selective::kX], dt = block.inputs[Selective::kDt];
   const Matrix<T> dx = block.grads[Selective::kX], ddt = block.grads[Selective::kDt];
-  const Matrix<T> z = block.inputs[Selective::kZ], dz = block.grads[Selective::kZ];
+  const Matrix<T> z = block.copies[Selective::kZ], dz = block.grads[Selective::kZ];
   const bool is_gated = (block.given >> Selective::kZ & 1U) != 0;
   const Extent extent = {block.steps, block.columns}, lines = {1, block.steps * kLine<T>};
 
@@ -143,10 +143,11 @@ void backward(const ScanSpec& spec, const ScanBlock<T>& block,
   }
 
   for (Index c = 0; c < block.columns; c += kLanes<T>) {
-    const Vec<T> d = load<T>(block.inputs[Selective::kD].data + c);
+    const Vec<T> d = load(block.inputs[Selective::kD].data + c);
+    const Vec<T> bias = load(block.inputs[Selective::kDtBias].data + c);
     for (Index t = 0; t < block.steps; ++t) {
       const Vec<T> x_t = load<T>(x.row(t) + c), dwritten = load<T>(dx.row(t) + c);
-      const Vec<T> biased = load<T>(dt.row(t) + c);
+      const Vec<T> biased = load(dt.row(t) + c) + bias;
       const Activated<T> step =
           spec.activates ? Softplus<T>{}(biased) : Activated<T>{biased, splat(T{1}), biased};
       store(dx.row(t) + c, fma(dwritten, step.value, d * load<T>(block.y.row(t) + c)));

@@ -108,17 +108,19 @@ class Prefetcher {
   Index quota_ = 0, credit_ = 0;
 };
 
-/// What a kernel works on: some steps with no reset among them, for some columns of one head. Every
-/// matrix is the driver's, with rows that are padded with zeros to whole lines, and one value for
-/// each step is a dense column. A kernel may overwrite the inputs that have steps.
+/// What a kernel works on: some steps with no reset among them, for some columns of one head. Rows
+/// fill whole lines, if need be with zeros, but one value for each step is a dense column.
 template <class T>
 struct ScanBlock {
   Index steps;
   Index rows;
   Index columns;  ///< With the padding.
-  Matrix<T> inputs[kMaxScanInputs];
+  /// Each is its copy; or going forward, it may be in the caller's tensor.
+  Matrix<const T> inputs[kMaxScanInputs];
+  /// A kernel may overwrite those that have steps, and point `inputs` at them.
+  Matrix<T> copies[kMaxScanInputs];
   unsigned given;   ///< A bit for each input that the caller has given.
-  Matrix<T> y;      ///< Backward, its gradient.
+  Matrix<T> y;      ///< Forward, it may be x or v. Backward, it is a copy of its gradient.
   Matrix<T> saved;  ///< In training, a row of the reserve for each step, if the layer saves any.
   Matrix<const T> old_state;
   /// Forward, where the new state goes, which may be `old_state`. Backward, the gradient of the new

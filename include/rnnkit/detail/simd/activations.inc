@@ -92,12 +92,17 @@ RNNKIT_INLINE Vec<T> two_to_a_fraction([[maybe_unused]] Vec<T> f) {
   }
 }
 
-/// 2^x with no division. It is exactly 1 at 0, reaches 0 and infinity, and keeps NaN.
+/// 2^x with no division. It is exactly 1 at 0, falls to 0, saturates near the greatest number, and
+/// keeps NaN.
 template <class T>
 RNNKIT_INLINE Vec<T> two_to_the(Vec<T> x) {
-  x = min(max(x, splat(T{-kExponentBias<T>})), splat(T{kExponentBias<T> + 1}));
-  const Vec<T> n = nearest(x);
-  return two_to_a_fraction<T>(x - n) * power_of_two<T>(n);
+  x = min(x, splat(T{kExponentBias<T>}));
+  if constexpr (kHasLdexp) {
+    return ldexp<T>(two_to_a_fraction<T>(x - nearest(x)), nearest(x));
+  } else {
+    x = max(x, splat(T{-kExponentBias<T>}));
+    return two_to_a_fraction<T>(x - nearest(x)) * power_of_two<T>(nearest(x));
+  }
 }
 
 /// addend + log(1 + u) for u in [0, 1], by the series of 2 atanh(u / (2 + u)).

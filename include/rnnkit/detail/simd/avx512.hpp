@@ -47,6 +47,16 @@ RNNKIT_INLINE Doubles nearest(Doubles value) {
   return _mm512_maskz_roundscale_pd(0xFF, value, avx2::kToNearest);
 }
 
+inline constexpr bool kHasLdexp = true;
+template <class T>
+RNNKIT_INLINE Vec<T> ldexp(Vec<T> value, Vec<T> n) {
+  if constexpr (std::is_same_v<T, float>) {
+    return _mm512_maskz_scalef_ps(0xFFFF, value, n);
+  } else {
+    return _mm512_maskz_scalef_pd(0xFF, value, n);
+  }
+}
+
 RNNKIT_INLINE Floats sqrt(Floats value) { return _mm512_maskz_sqrt_ps(0xFFFF, value); }
 RNNKIT_INLINE Doubles sqrt(Doubles value) { return _mm512_maskz_sqrt_pd(0xFF, value); }
 

@@ -42,6 +42,12 @@ using Int8Variants = Variants<>;
 /// add_quads_vnni() without VNNI. It then needs no LhsQuad.
 inline constexpr bool kHasExactQuads = false;
 
+/// A target sets this in its own namespace if it has ldexp(value, n): value 2^n, for any whole n,
+/// and 0 for any value if n is minus infinity.
+inline constexpr bool kHasLdexp = false;
+template <class T>
+void ldexp();
+
 /// Four values, each of which is its byte times its pair's multiplier.
 struct LhsQuad {
   std::int8_t bytes[kQuad];
