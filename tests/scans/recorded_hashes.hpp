@@ -84,7 +84,7 @@ bool gives_recorded_results(const Runtime& runtime, bool to_the_bit) {
   t.train(MatrixState{2, 35, 9, Decay::kPerKey, Correction::kRankOne},
           {t.draw(), t.draw(), t.draw(), t.draw(-0.125), {}, t.draw(), t.draw()},
           {t.grad(), t.grad(), t.grad(), t.grad(), {}, t.grad(), t.grad()}, runtime);
-  constexpr std::uint64_t kHash = sizeof(T) == 4 ? 0x6A37F39B8A85D32A : 0x14B9EAAC9881D4C8;
+  constexpr std::uint64_t kHash = sizeof(T) == 4 ? 0x66AC33819726DB5C : 0x04C9363EF9EEE87F;
   const double sum = t.sum_of_squares(), error = sum - 70070.877;
   if (error * error < 1e-4 && (!to_the_bit || t.hash() == kHash)) return true;
   std::fprintf(stderr, "the scans give %.4f and 0x%016" PRIX64 "\n", sum, t.hash());

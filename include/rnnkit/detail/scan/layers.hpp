@@ -52,7 +52,7 @@ struct ScanLayer<SelectiveScan> {
             layer.groups,
             layer.states,
             layer.channels / layer.groups,
-            /*block_columns=*/128,
+            /*block_columns=*/layer.channels < 512 ? 64 : 128,
             /*cost=*/12 * layer.states + 40,
             kCount,
             kInputs,
@@ -129,7 +129,6 @@ struct ScanLayer<MatrixState> {
         {inputs_of(Decay::kPerKey, false), inputs_of(Decay::kPerKey, true)}};
     const auto& inputs =
         kInputs[static_cast<int>(layer.decay)][layer.correction == Correction::kRankOne];
-    // Each block prepares q and k again, so heads are cut finely only if threads would lack work.
     const Index block_columns = layer.heads < 4 ? 64 : 128;
     return {"MatrixState",
             layer.heads,

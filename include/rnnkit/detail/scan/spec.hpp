@@ -138,9 +138,11 @@ struct ScanSpec {
   Index groups;
   Index rows;
   Index columns;
-  Index block_columns;  ///< The most that a kernel should take at once.
-  Index cost;           ///< Of a step of one column, in multiply-adds.
-  int count;            ///< Of the inputs.
+  /// The most that a kernel takes at once. Each block repeats the work on what its head shares, so
+  /// blocks are narrow only where threads would lack work.
+  Index block_columns;
+  Index cost;  ///< Of a step of one column, in multiply-adds.
+  int count;   ///< Of the inputs.
   const ScanTensor* inputs;
   int values;  ///< The input that has y's shape.
   ScanAxes state_axes;
