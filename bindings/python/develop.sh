@@ -2,6 +2,8 @@
 # The script behind ./run python. Takes the build directory, then an action:
 #   test [ARGUMENT...]    test the package with the newest PyTorch; arguments go to pytest
 #   oldest [ARGUMENT...]  likewise with the oldest, which comes from conda-forge
+#   transformers [ARGUMENT...]  test the scans with the newest transformers, not the pinned one
+#   scans [ARGUMENT...]   run bench/python/scan_speed.py
 #   speed ARGUMENT...     run bench/python/torch_speed.py
 #   models [ARGUMENT...]  run bench/python/onnx_models.py
 # PACKAGE is what pip installs: by default this checkout, and in CI a git URL.
@@ -34,8 +36,17 @@ if [[ $action == models ]]; then
   exec "$python" "$root/bench/python/onnx_models.py" "$@"
 fi
 # In a new environment, this shows that the package needs nothing but NumPy.
-[[ $action != test || $# -gt 0 ]] || run_tests "$tests/test_numpy.py"
+[[ $action != test || $# -gt 0 ]] || run_tests "$tests"/test_{,scans_}numpy.py
 pip_install --no-compile torch onnx onnxruntime onnxscript safetensors
-pip_install --no-deps torchrecurrent==0.2.5
-[[ $action == speed ]] || run_tests "$tests" "$@"
-[[ $action != speed ]] || "$python" "$root/bench/python/torch_speed.py" "$@"
+pip_install --no-deps torchrecurrent==0.2.5 fla-core==0.6.2 mlstm-kernels==2.0.6
+if [[ $action == transformers ]]; then
+  pip_install --upgrade transformers einops
+else
+  pip_install --no-compile transformers==5.27.1 einops
+fi
+case $action in
+  speed) "$python" "$root/bench/python/torch_speed.py" "$@" ;;
+  scans) "$python" "$root/bench/python/scan_speed.py" "$@" ;;
+  transformers) run_tests "$tests/test_transformers.py" "$tests/test_scans_peers.py" "$@" ;;
+  *) run_tests "$tests" "$@" ;;
+esac
