@@ -1,5 +1,6 @@
 """The extension module. It is private, and does not check the type or shape of an array."""
 
+from collections.abc import Sequence
 from os import PathLike
 from typing import Any, TypeAlias
 

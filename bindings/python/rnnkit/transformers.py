@@ -97,7 +97,7 @@ _replaced: dict[tuple[ModuleType, str], Any] = {}
 
 def _marked(value: Any) -> tuple[str, Function] | None:
     """The kernel's name, and transformers' own PyTorch function."""
-    if isinstance(value, torch.nn.Module):  # The kernels package wraps each in one.
+    if isinstance(value, torch.nn.Module):  # The package `kernels` wraps each in one.
         value = inspect.getclosurevars(inspect.unwrap(type(value).forward)).nonlocals.get("func")
     if not inspect.isfunction(value) or not hasattr(value, "__wrapped__"):
         return None
@@ -163,7 +163,7 @@ def _problem(kernel: _Kernel, own: Function, replacement: Function) -> str | Non
     for name in inspect.signature(own).parameters:
         if name not in kernel.probes[0] and name not in ("chunk_size", "kwargs"):
             return f"it has an unknown argument, {name}"
-    problem = "it takes other arguments"
+    problem: str | None = "it takes other arguments"
     for probe in kernel.probes:
         try:
             theirs = _results(own, probe)

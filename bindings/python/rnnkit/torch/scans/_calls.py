@@ -68,6 +68,9 @@ class Job:
                 for group in groups
             ]
 
+    def _reserve_bytes(self) -> int:
+        return sum(self._call(some).native.reserve_bytes() for (some,) in self._parts(self.inputs))
+
     def _new(self, tensor: Tensor) -> Tensor:
         """Rows that are in no sequence are zero."""
         is_whole = self.bounds is None or (self.bounds[0], self.bounds[-1]) == (
@@ -87,16 +90,11 @@ class Job:
             shape = (len(self.bounds) - 1, *self._call([*inputs[:-1], None]).state_shape[1:])
         y = self._new(empty_y(self.kernel, inputs))
         state = inputs[-1] if in_place else y.new_empty(shape)
-        parts = [
-            (self._call(part[0]).native, *part)
-            for part in self._parts(inputs, (self.resets, y, state))
-        ]
-        reserve, address = None, 0
-        if saves_reserve:
-            reserve = y.new_empty(sum(part[0].reserve_bytes() for part in parts), dtype=torch.uint8)
-            address = reserve.data_ptr()
-        for call, some, (resets, some_y, last) in parts:
-            call.forward(_rows(resets), _views(some), *_views((some_y, last)), address, THREADS)
+        reserve = y.new_empty(self._reserve_bytes(), dtype=torch.uint8) if saves_reserve else None
+        address = 0 if reserve is None else reserve.data_ptr()
+        for some, (resets, some_y, last) in self._parts(inputs, (self.resets, y, state)):
+            call = self._call(some).native
+            call.forward(_rows(resets), _views(some), _view(some_y), _view(last), address, THREADS)
             address += call.reserve_bytes() if saves_reserve else 0
         return y, state, reserve
 
@@ -108,20 +106,24 @@ class Job:
         needed: Sequence[bool],
     ) -> list[Tensor | None]:
         """Without the reserve, it runs forward again."""
-        sizes = [self._call(part[0]).native.reserve_bytes() for part in self._parts(self.inputs)]
-        if reserve is None or len(reserve) != sum(sizes):
+        if reserve is None or len(reserve) != self._reserve_bytes():
             reserve = self.forward(saves_reserve=True)[2]
         assert reserve is not None
         grads = [self._new(empty_like(t)) if need else None for t, need in zip(self.inputs, needed)]
         outputs = self.resets, readable(dy), readable(dstate)
         address = reserve.data_ptr()
-        for size, (some, (resets, *douts), dins) in zip(
-            sizes, self._parts(self.inputs, outputs, grads)
-        ):
-            self._call(some).native.backward(
-                _rows(resets), _views(some), *_views(douts), _views(dins), address, THREADS
+        for some, (resets, some_dy, dlast), dins in self._parts(self.inputs, outputs, grads):
+            call = self._call(some).native
+            call.backward(
+                _rows(resets),
+                _views(some),
+                _view(some_dy),
+                _view(dlast),
+                _views(dins),
+                address,
+                THREADS,
             )
-            address += size
+            address += call.reserve_bytes()
         return grads
 
 
@@ -140,8 +142,12 @@ def empty_y(kernel: str, inputs: Sequence[Any]) -> Tensor:
     return empty_like(inputs[_scan_shapes.VALUES[kernel]])
 
 
+def _view(tensor: Tensor | None) -> Any:
+    return None if tensor is None else (tensor.data_ptr(), tensor.stride())
+
+
 def _views(tensors: Sequence[Tensor | None]) -> list[Any]:
-    return [None if tensor is None else (tensor.data_ptr(), tensor.stride()) for tensor in tensors]
+    return [*map(_view, tensors)]
 
 
 def _rows(resets: Tensor | None) -> tuple[Any, ...]:

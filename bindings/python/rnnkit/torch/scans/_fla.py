@@ -65,7 +65,11 @@ def _delta_rule(
     g: Any,
     gk: Tensor | None,
     beta: Any,
-    *rest: Any,
+    scale: float | None,
+    initial_state: Tensor | None,
+    output_final_state: bool,
+    unit_norm: bool,
+    /,
     use_gate_in_kernel: bool = False,
     A_log: Tensor | None = None,
     dt_bias: Tensor | None = None,
@@ -74,7 +78,6 @@ def _delta_rule(
     allow_neg_eigval: bool = False,
     **others: Any,
 ) -> Result:
-    """`rest` is scale, initial_state, output_final_state and use_qk_l2norm_in_kernel."""
     if use_gate_in_kernel:
         if g is None or (A_log is None and g.dim() == 3):
             raise ValueError("use_gate_in_kernel needs g and A_log")
@@ -94,7 +97,8 @@ def _delta_rule(
         beta = 2 * beta if allow_neg_eigval else beta
     elif allow_neg_eigval:
         raise ValueError("allow_neg_eigval needs use_beta_sigmoid_in_kernel=True")
-    return _scan((q, k, v, g, beta, None, None), *rest[:3], True, rest[3], **others)
+    inputs = q, k, v, g, beta, None, None
+    return _scan(inputs, scale, initial_state, output_final_state, True, unit_norm, **others)
 
 
 def chunk_gated_delta_rule(
