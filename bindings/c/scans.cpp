@@ -36,7 +36,7 @@ typename Layer::template Tensors<View> tensors_of(const char* name, const Tensor
   return {strided_of<T>(name, all[Indices])..., state};
 }
 
-/// A layer's Tensors, whose last member is the state.
+/// A layer's Tensors, whose last member is the state. A struct of chars has a byte for each member.
 template <class Layer, class T, class Tensor, class View>
 auto tensors_of(const char* name, const Tensor* all, const View& state) {
   constexpr size_t kCount = sizeof(typename Layer::template Tensors<char>) - 1;

@@ -7,8 +7,7 @@
 //
 //   const MatrixState layer{16, 128, 128, Decay::kPerHead, Correction::kDelta};
 //   std::vector<std::byte> workspace(scan_workspace_bytes<float>(layer, batch, Pass::kInference));
-//   Status status = scan_forward_inference<float>(layer, batch, {q, k, v, g, beta}, {y},
-//   workspace);
+//   Status status = scan_forward_inference<float>(layer, batch, {q, k, v, g}, {y}, workspace);
 //
 // The calls keep the contract in api.hpp. They take a batch's layout, lengths, resets, mask and
 // max_rows; its other members have no effect here. What a call writes may overlap no other

@@ -27,11 +27,12 @@ class CScans : public CInterface {
   /// Trains with the first `count` inputs, of which the first has `strides`. make(input, grad)
   /// gives the C++ structs.
   template <class T, class Layer, class Make>
-  void expect_same_bits(const Layer& layer, int count, rnnkit_strides strides, const Make& make) {
+  void expect_same_bits(const Layer& layer, unsigned count, rnnkit_strides strides,
+                        const Make& make) {
     scan.scalar = kScalar<T>;
-    constexpr int kState = 8, kY = 9, kFinal = 10;
+    constexpr unsigned kState = 8, kY = 9, kFinal = 10;
     std::array<std::vector<T>, 11> given, ours, theirs;
-    for (int index = 0; index < 11; ++index)
+    for (unsigned index = 0; index < 11; ++index)
       ours[index] = theirs[index] = given[index] = noise<T>(kValues, index);
 
     std::size_t sizes[3] = {};
@@ -43,7 +44,7 @@ class CScans : public CInterface {
     std::vector<char> reserve(sizes[0]), workspace(sizes[1]), more(sizes[2]);
     auto forward = sized<rnnkit_scan_forward_args>();
     auto backward = sized<rnnkit_scan_backward_args>();
-    for (int index = 0; index < count; ++index) {
+    for (unsigned index = 0; index < count; ++index) {
       backward.inputs[index] =
           forward.inputs[index] = {in(given[index]), index == 0 ? strides : rnnkit_strides{}};
       backward.grads[index].memory = {RNNKIT_ADD_TO, ours[index].data(), kValues * sizeof(T)};
@@ -73,8 +74,8 @@ class CScans : public CInterface {
 
     const Batch batch = {7, 2, Layout::kTimeMajor, lengths.data(), resets.data()};
     const auto [inputs, grads] =
-        make([&](int index) { return given[index].data(); },
-             [&](int index) { return Grad<Strided<T>>(theirs[index], kAddTo); });
+        make([&](int index) { return given.data()[index].data(); },
+             [&](int index) { return Grad<Strided<T>>(theirs.data()[index], kAddTo); });
     ASSERT_TRUE(scan_forward_training<T>(layer, batch, inputs, {theirs[kY], theirs[kFinal]},
                                          reserve, workspace)
                     .ok());

@@ -31,20 +31,20 @@ void expect_accurate(const Problem& problem, const Options& options = {}) {
 
 Problem drawn(const Layer& layer, Index steps, Index sequences = 2) {
   Problem problem = {layer, steps, sequences};
-  Dice dice(steps);
+  Dice dice(7);
   draw_values(problem, dice);
   return problem;
 }
 
 /// Sets each value of an input to one of some.
-void scatter(Problem& problem, const char* name, const std::vector<double>& choices) {
+void scatter(Problem& problem, const char* name, const List<double>& choices) {
   Dice dice(1);
   for (double& value : problem.inputs.at(name).values)
     value = static_cast<float>(dice.pick(choices));
 }
 
-std::vector<MatrixState> every_matrix_state(Index heads, Index keys, Index values) {
-  std::vector<MatrixState> layers;
+List<MatrixState> every_matrix_state(Index heads, Index keys, Index values) {
+  List<MatrixState> layers;
   for (const Decay decay : {Decay::kPerHead, Decay::kPerKey}) {
     for (const Correction correction :
          {Correction::kNone, Correction::kDelta, Correction::kRankOne})
@@ -103,8 +103,8 @@ TEST(Scans, WideStatesCrossSeveralCheckpoints) {
 TEST(Scans, DecaysMayBeZeroOrOne) {
   constexpr double kZero = -std::numeric_limits<double>::infinity();
   for (const MatrixState& layer : every_matrix_state(2, 9, 5)) {
-    for (const std::vector<double>& logs :
-         {std::vector{kZero}, {0.0}, {kZero, 0, 0, -1e4, -1e-7}, {-7.0, -12}}) {
+    for (const List<double>& logs :
+         {List<double>{kZero}, {0.0}, {kZero, 0, 0, -1e4, -1e-7}, {-7.0, -12}}) {
       Problem problem = drawn(layer, 70);
       scatter(problem, "log_decay", logs);
       expect_accurate(problem);
@@ -124,7 +124,7 @@ TEST(Scans, ADecayOfOneKeepsTheStateExactly) {
 
 TEST(Scans, StepSizesMayBeTinyOrHuge) {
   for (const bool softplus : {false, true}) {
-    for (std::vector<double> steps : {std::vector{1e-6}, {1e3}, {1e-6, 1e-3, 1, 30, 1e3}}) {
+    for (List<double> steps : {List<double>{1e-6}, {1e3}, {1e-6, 1e-3, 1, 30, 1e3}}) {
       for (double& step : steps) step = softplus && step < 40 ? std::log(std::expm1(step)) : step;
       Problem problem = drawn(SelectiveScan{20, 5, 2, softplus}, 90);
       problem.inputs.erase("dt_bias");

@@ -10,7 +10,7 @@
 namespace rnnkit::test::scans {
 namespace {
 
-Index product(const std::vector<Index>& shape, std::size_t first) {
+Index product(const List<Index>& shape, std::size_t first) {
   return std::accumulate(shape.begin() + static_cast<std::ptrdiff_t>(first), shape.end(), Index{1},
                          std::multiplies<>());
 }
@@ -40,9 +40,9 @@ Layer random_layer(Dice& dice, std::uint64_t kind) {
   return layer;
 }
 
-std::vector<std::uint8_t> random_flags(Dice& dice, Index count, bool usual) {
+List<std::uint8_t> random_flags(Dice& dice, Index count, bool usual) {
   const Index odds = dice.pick(std::array<Index, 3>{2, 9, 50});
-  std::vector<std::uint8_t> flags(count);
+  List<std::uint8_t> flags(count);
   for (std::uint8_t& flag : flags) flag = dice.one_in(odds) != usual ? 7 : 0;
   return flags;
 }
@@ -77,7 +77,7 @@ Tensors zeros_for(const Problem& problem) {
     if (layer.correction == Correction::kRankOne) all["a"] = all["b"] = per_key;
     all["state"] = {{n, layer.heads, layer.key_size, layer.value_size}};
   }
-  for (auto& [name, tensor] : all) tensor.values.resize(product(tensor.shape, 0));
+  for (auto& [name, tensor] : all) tensor.values = List<double>(product(tensor.shape, 0));
   return all;
 }
 

@@ -13,13 +13,30 @@
 
 namespace rnnkit::test::scans {
 
+/// A vector that takes signed sizes and indices too.
+template <class T>
+struct List : std::vector<T> {
+  using std::vector<T>::vector;
+  explicit List(Index count, const T& value = T())
+      : std::vector<T>(static_cast<std::size_t>(count), value) {}
+
+  template <class Integer>
+  T& operator[](Integer index) {
+    return this->data()[index];
+  }
+  template <class Integer>
+  const T& operator[](Integer index) const {
+    return this->data()[index];
+  }
+};
+
 using Layer = std::variant<SelectiveScan, MatrixState, CausalConv>;
 
 /// Row-major. If it has steps, its shape starts with T and N.
 struct Tensor {
-  std::vector<Index> shape;
+  List<Index> shape;
   bool has_steps = false;
-  std::vector<double> values = {};
+  List<double> values = {};
 
   /// The values for each index of the first two axes.
   Index row_size() const;
@@ -33,10 +50,10 @@ struct Problem {
   Index steps = 0;
   Index sequences = 0;
   Layout layout = Layout::kTimeMajor;
-  std::vector<std::int32_t> lengths = {};
-  std::vector<std::uint8_t> resets = {}, mask = {};  ///< [T, N], or empty.
-  Tensors inputs = {};                               ///< Without those that are absent.
-  Tensors output_grads = {};                         ///< Likewise: "y" and "state".
+  List<std::int32_t> lengths = {};
+  List<std::uint8_t> resets = {}, mask = {};  ///< [T, N], or empty.
+  Tensors inputs = {};                        ///< Without those that are absent.
+  Tensors output_grads = {};                  ///< Likewise: "y" and "state".
 
   Index length(Index n) const { return lengths.empty() ? steps : lengths[n]; }
   bool is_real(Index t, Index n) const {

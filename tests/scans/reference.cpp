@@ -12,7 +12,7 @@ struct Number {
     std::int32_t first, second;
     T by_first, by_second;
   };
-  static inline std::vector<Origin> tape;  // Entry 0 stands for no number.
+  static inline List<Origin> tape;  // Entry 0 stands for no number.
 
   Number(T result = 0, Origin origin = {})
       : value(result), id(static_cast<std::int32_t>(tape.size())) {
@@ -44,7 +44,7 @@ struct Number {
 template <class T>
 struct Step {
   using N = Number<T>;
-  using Numbers = std::vector<N>;
+  using Numbers = List<N>;
 
   const N* all(const char* name) const { return inputs.at(name).data(); }
   const N* row(const char* name) const {
@@ -134,19 +134,18 @@ Results reference(const Problem& problem) {
   using N = Number<T>;
   N::tape.assign(1, {});
   const Tensors shapes = zeros_for(problem);
-  std::map<std::string, std::vector<N>> inputs;
+  std::map<std::string, List<N>> inputs;
   for (const auto& [name, zeros] : shapes) {
     const bool is_given = problem.inputs.count(name) > 0;
     if (name == "y" || (name == "z" && !is_given)) continue;
-    std::vector<N>& numbers = inputs[name];
+    List<N>& numbers = inputs[name];
     for (const double value : is_given ? problem.inputs.at(name).values : zeros.values)
       numbers.emplace_back(static_cast<T>(!is_given && name == "beta" ? 1 : value));
   }
 
   Results results = {{"y", shapes.at("y")}, {"final", shapes.at("state")}};
-  std::vector<std::pair<std::int32_t, T>> loss;
-  const auto output = [&](const char* name, const char* grad, Index row,
-                          const std::vector<N>& all) {
+  List<std::pair<std::int32_t, T>> loss;
+  const auto output = [&](const char* name, const char* grad, Index row, const List<N>& all) {
     const auto weights = problem.output_grads.find(grad);
     double* const values = results[name].values.data();
     Index at = row * static_cast<Index>(all.size());
@@ -158,18 +157,17 @@ Results reference(const Problem& problem) {
   };
   for (Index n = 0; n < problem.sequences; ++n) {
     const Index size = static_cast<Index>(inputs["state"].size()) / problem.sequences;
-    std::vector<N> state(inputs["state"].begin() + n * size,
-                         inputs["state"].begin() + (n + 1) * size);
+    List<N> state(inputs["state"].begin() + n * size, inputs["state"].begin() + (n + 1) * size);
     for (Index t = 0; t < problem.steps; ++t) {
       if (!problem.is_real(t, n)) continue;
-      if (problem.is_reset(t, n)) state.assign(size, N());
+      if (problem.is_reset(t, n)) state = List<N>(size);
       const Index row = t * problem.sequences + n;
       output("y", "y", row, std::visit(Step<T>{inputs, shapes, row, state}, problem.layer));
     }
     output("final", "state", n, state);
   }
 
-  std::vector<T> grads(N::tape.size());
+  List<T> grads(N::tape.size());
   for (const auto& [id, weight] : loss) grads[id] += weight;
   for (std::size_t id = grads.size() - 1; id > 0; --id) {
     grads[N::tape[id].first] += grads[id] * N::tape[id].by_first;

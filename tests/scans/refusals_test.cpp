@@ -210,6 +210,7 @@ TEST(ScanSizes, AreAtMostTwiceTheInputsFromAThousandSteps) {
     SCOPED_TRACE(describe({matrix, batch.seq_length, batch.batch_size}) +
                  testing::PrintToString(
                      std::array{heads, groups, keys, values, batch.seq_length, batch.batch_size}));
+    // The manual states this limit.
     if (keys <= 192 || heads == groups || matrix.correction == Correction::kNone) {
       EXPECT_LE(share_of_inputs(matrix, batch), 2);
     }

@@ -19,14 +19,14 @@ class Placed {
   /// With no dice it is dense.
   Placed(const Problem& problem, const Tensor& tensor, Dice* dice)
       : problem_(problem), tensor_(tensor) {
-    std::vector<Index> shape = tensor.shape;
-    const std::vector<Index> rows = packed_rows();
+    List<Index> shape = tensor.shape;
+    const List<Index> rows = packed_rows();
     const bool is_packed = tensor.has_steps && problem.layout == Layout::kPacked;
     if (is_packed) {
       shape[0] = 1;
       shape[1] = static_cast<Index>(rows.size()) - std::count(rows.begin(), rows.end(), kNotStored);
     }
-    std::vector<std::size_t> order(shape.size());  // Outermost first.
+    List<std::size_t> order(shape.size());  // Outermost first.
     std::iota(order.begin(), order.end(), 0);
     if (tensor.has_steps && problem.layout == Layout::kBatchMajor) std::swap(order[0], order[1]);
     for (Index i = dice && dice->one_in(2) ? static_cast<Index>(order.size()) - 1 : 0; i > 0; --i)
@@ -41,7 +41,8 @@ class Placed {
       stride = stride * shape[*axis] + (dice && dice->one_in(3) ? dice->between(1, 5) : 0);
     }
     if (std::count(shape.begin(), shape.end(), 0) > 0) size = first = 0;
-    memory_ = Memory(size * sizeof(T), dice && dice->one_in(2) ? Guard::kFront : Guard::kBack);
+    memory_ = Memory(static_cast<std::size_t>(size) * sizeof(T),
+                     dice && dice->one_in(2) ? Guard::kFront : Guard::kBack);
     view_.data = values() + first;
     view_.rank = dice ? static_cast<int>(shape.size()) : 0;
 
@@ -100,8 +101,8 @@ class Placed {
   }
 
   /// The packed row of each t N + n.
-  std::vector<Index> packed_rows() const {
-    std::vector<Index> rows;
+  List<Index> packed_rows() const {
+    List<Index> rows;
     for (Index row = 0, next = 0; row < problem_.steps * problem_.sequences; ++row)
       rows.push_back(row / problem_.sequences < problem_.length(row % problem_.sequences)
                          ? next++
@@ -114,13 +115,12 @@ class Placed {
   Index row_size_ = tensor_.has_steps ? tensor_.row_size() : 1;
   Memory memory_;
   Strided<T> view_;
-  std::vector<Index> offsets_;
+  List<Index> offsets_;
 };
 
 /// From [T, N] to the layout's order.
-std::vector<std::uint8_t> in_layout(const Problem& problem,
-                                    const std::vector<std::uint8_t>& flags) {
-  std::vector<std::uint8_t> ordered;
+List<std::uint8_t> in_layout(const Problem& problem, const List<std::uint8_t>& flags) {
+  List<std::uint8_t> ordered;
   const bool by_sequence = problem.layout == Layout::kBatchMajor;
   for (Index row = 0; row < static_cast<Index>(flags.size()); ++row) {
     const Index t = by_sequence ? row % problem.steps : row / problem.sequences;
@@ -244,8 +244,8 @@ class Runner {
   const Options& options_;
   Dice dice_;
   const Tensors shapes_ = zeros_for(problem_);
-  const std::vector<std::uint8_t> resets_ = in_layout(problem_, problem_.resets);
-  const std::vector<std::uint8_t> mask_ = in_layout(problem_, problem_.mask);
+  const List<std::uint8_t> resets_ = in_layout(problem_, problem_.resets);
+  const List<std::uint8_t> mask_ = in_layout(problem_, problem_.mask);
   Batch batch_ = {problem_.steps, problem_.sequences, problem_.layout};
   std::map<std::string, Placed<T>> placed_;
 };
@@ -271,7 +271,7 @@ double relative_error(const Tensor& actual, const Tensor& expected) {
 
 testing::AssertionResult same_bits(const Results& some, const Results& all) {
   for (const auto& [name, tensor] : some) {
-    const std::vector<double>&a = tensor.values, &b = all.at(name).values;
+    const List<double>&a = tensor.values, &b = all.at(name).values;
     if (a.size() != b.size() ||
         (!a.empty() && std::memcmp(a.data(), b.data(), a.size() * sizeof(double)) != 0))
       return testing::AssertionFailure()

@@ -150,7 +150,7 @@ TEST(ScanBits, NanDoesNotCrossAReset) {
     const Index n = problem.sequences, steps = problem.steps - 2;
     problem.lengths.clear();
     problem.mask.clear();
-    problem.resets.resize(problem.steps * n);
+    if (problem.resets.empty()) problem.resets = List<std::uint8_t>(problem.steps * n);
     for (const Index t : {Index{1}, steps + 1}) std::fill_n(problem.resets.begin() + t * n, n, 1);
     Results between = without_params(part_of(run<float>(problem), 1, steps, 0, n));
     between.erase("final");

@@ -3,7 +3,9 @@
 
 #include <cstddef>
 
+#include "rnnkit/detail/scan/backward.hpp"
 #include "rnnkit/detail/scan/checks.hpp"
+#include "rnnkit/detail/scan/forward.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -23,10 +25,12 @@ std::size_t size_of_scan_buffer(BufferId which, const Layer& layer, const Batch&
   return static_cast<std::size_t>(buffer_bytes(layout, which));
 }
 
+/// The groups of arguments that may be the same view.
 enum : Index { kStateInPlace, kValuesInPlace };
 
-/// add_rest(plan, check, args) adds every argument but the workspace and the inputs, of which the
-/// one with y's shape is in `values_group`.
+/// add_rest(plan, check, args) adds every argument but the buffers and the inputs. `over_values` is
+/// the output that may lie over x or v, if there is one, and `to_fill` the reserve, if it is
+/// written.
 template <class Driver, class T, unsigned Set, class Layer, class AddRest>
 Status run_scan(const Layer& layer, const Batch& batch, Pass pass,
                 const ScanInputs<Layer, T>& inputs, const Strided<T>& over_values,
@@ -41,11 +45,11 @@ Status run_scan(const Layer& layer, const Batch& batch, Pass pass,
   ScanArguments<T> args;
   {
     ScanCheck<T> check(plan);
-    const Index values_group = check.group_if_same(spec.inputs[spec.values].axes,
-                                                   *list[spec.values], over_values, kValuesInPlace);
+    const Index values_group = check.group_if_same(
+        spec.inputs[spec.values].axes, *list.data()[spec.values], over_values, kValuesInPlace);
     for (int index = 0; index < spec.count; ++index) {
       const Index group = index == spec.values ? values_group : Argument::kNoGroup;
-      args.inputs[index] = check.add_input(spec.inputs[index], *list[index], group);
+      args.inputs[index] = check.add_input(spec.inputs[index], *list.data()[index], group);
       plan.given |= args.inputs[index].data ? 1U << index : 0;
     }
     add_rest(plan, check, args);
@@ -74,8 +78,8 @@ Status run_scan_forward(const Layer& layer, const Batch& batch, const ScanInputs
   const auto add_rest = [&](const ScanPlan<T>& plan, ScanCheck<T>& check, ScanArguments<T>& args) {
     const ScanAxes& axes = plan.spec.state_axes;
     const Index group = check.group_if_same(axes, inputs.state, outputs.state, kStateInPlace);
-    args.first_state = check.add("inputs.state", axes, inputs.state, group);
-    args.last_state = check.add("outputs.state", axes, outputs.state, group);
+    args.state_in = check.add("inputs.state", axes, inputs.state, group);
+    args.state_out = check.add("outputs.state", axes, outputs.state, group);
     args.y = check.add("y", plan.spec.inputs[plan.spec.values].axes, outputs.y, kValuesInPlace);
   };
   // Backward needs x again, so training may not write over it.
@@ -93,14 +97,15 @@ Status run_scan_backward(const Layer& layer, const Batch& batch, const ScanInput
     const ScanSpec& spec = plan.spec;
     const auto list = ScanLayer<Layer>::list(grads);
     for (int index = 0; index < spec.count; ++index) {
-      args.grads[index] = check.add_grad(spec.inputs[index], args.inputs[index].data, *list[index]);
+      args.grads[index] =
+          check.add_grad(spec.inputs[index], args.inputs[index].data, *list.data()[index]);
       args.wanted |= args.grads[index].data ? 1U << index : 0;
     }
     const ScanTensor state = {"state", "grads.state", spec.state_axes, Need::kOrZero};
     const Index group =
         check.group_if_same(state.axes, output_grads.state, grads.state.data, kStateInPlace);
-    args.first_state = check.add("output_grads.state", state.axes, output_grads.state, group);
-    args.last_state = check.add_grad(state, true, grads.state, group);
+    args.state_in = check.add("output_grads.state", state.axes, output_grads.state, group);
+    args.state_out = check.add_grad(state, true, grads.state, group);
     args.dy = check.add("output_grads.y", spec.inputs[spec.values].axes, output_grads.y);
     args.reserve = check.add_buffer(reserve);
   };

@@ -6,7 +6,7 @@
 
 #include "rnnkit/detail/front/buffers.hpp"
 #include "rnnkit/detail/front/check_views.hpp"
-#include "rnnkit/detail/scan/drivers.hpp"
+#include "rnnkit/detail/scan/rows.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -22,10 +22,10 @@ Status check_scan_shape(const ScanSpec& spec, typename ScanLayout<T>::ScratchOf 
     return fail(kInvalid, "pass is not kInference, kForwardTraining or kBackward");
   RNNKIT_RETURN_IF_ERROR(check_extent(batch));
   // A generous bound on any tensor or buffer, so that the exact sizes fit an Index.
-  const auto padded = [](Index value) { return static_cast<double>(value + kLineBytes); };
-  bool fits = padded(batch.seq_length) * padded(batch.batch_size) * padded(spec.heads) *
-                  padded(spec.rows) * padded(spec.columns) * kLineBytes <
-              static_cast<double>(INT64_MAX);
+  const auto real = [](Index value) { return static_cast<double>(value); };
+  bool fits = real(batch.seq_length + kLineBytes) * real(batch.batch_size + 1) * real(spec.heads) *
+                  real(spec.rows + kLineBytes) * real(spec.columns + kLineBytes) * kLineBytes <
+              real(INT64_MAX);
   if (fits && kHasSmallAddresses) {
     const ScanLayout<T> layout(spec, scratch_of, batch, pass);
     fits = std::max(buffer_bytes(layout, kWorkspace), buffer_bytes(layout, kReserve)) <=
@@ -93,8 +93,8 @@ class ScanCheck : public ViewCheck {
                        Index group = Argument::kNoGroup) {
     if (!is_wanted(input.grad_name, grad.req, grad.data.data || is_empty(input.axes)))
       return {nullptr, input.axes};
-    if (input.need >= Need::kOrOff && !is_given &&
-        (input.need == Need::kNever || !is_empty(input.axes)))
+    if (input.need == Need::kNever ||
+        (input.need == Need::kOrOff && !is_given && !is_empty(input.axes)))
       require(fail(kInvalid, "%s is asked for, but there is no %s", input.grad_name, input.name));
     ScanView<T> view = add(input.grad_name, input.axes, grad.data, group);
     view.adds = grad.req == GradReq::kAddTo;

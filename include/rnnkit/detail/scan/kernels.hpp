@@ -36,7 +36,7 @@ struct ScanKernels {
                         Extent extent);
 
   Move copy;
-  Move add;  ///< Only backward.
+  Move add;  ///< Null going forward.
   void (*run)(const ScanSpec& spec, ScanBlock<T>& block);
 };
 

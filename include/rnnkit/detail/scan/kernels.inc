@@ -24,7 +24,7 @@ void run(const ScanSpec& spec, ScanBlock<T>& block) {
 
 template <class T, class Layer, bool IsBackward>
 ScanKernels<T> kernels() {
-  return {move<T, false>, move<T, IsBackward>, run<T, Layer, IsBackward>};
+  return {move<T, false>, IsBackward ? move<T, IsBackward> : nullptr, run<T, Layer, IsBackward>};
 }
 
 }  // namespace scan

@@ -1,12 +1,11 @@
-// The three layers: for each, its rules, its ScanSpec, its tensors in order and its kernel's
-// scratch.
+// The three layers: for each, its tensors in order, rules, ScanSpec and kernel's scratch.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <limits>
 
-#include "rnnkit/detail/scan/spec.hpp"
+#include "rnnkit/detail/scan/block.hpp"
 #include "rnnkit/detail/util/errors.hpp"
 #include "rnnkit/detail/util/float_bits.hpp"
 
@@ -47,18 +46,13 @@ struct ScanLayer<SelectiveScan> {
                                              {"d", "grads.d", "D", Need::kOrZero},
                                              {"z", "grads.z", "TND", Need::kOrOff},
                                              {"dt_bias", "grads.dt_bias", "D", Need::kOrZero}};
-    return {"SelectiveScan",
-            layer.groups,
-            layer.groups,
-            layer.states,
-            layer.channels / layer.groups,
-            /*block_columns=*/layer.channels < 512 ? 64 : 128,
-            /*cost=*/12 * layer.states + 40,
-            kCount,
-            kInputs,
-            kX,
-            "NDK",
-            layer.softplus};
+    const ScanShape shape = {layer.groups, layer.groups, layer.states,
+                             layer.channels / layer.groups};
+    ScanSpec spec = {shape, "SelectiveScan", kInputs, kCount, kX, "NDK"};
+    spec.cost = 12 * layer.states + 40;
+    if (layer.channels < 512) spec.block_columns = 64;
+    spec.activates = layer.softplus;
+    return spec;
   }
 
   template <class T>
@@ -109,6 +103,7 @@ struct ScanLayer<MatrixState> {
     return {};
   }
 
+  /// An input that the options have no use for keeps its place, as one zero for each step.
   static constexpr std::array<ScanTensor, kCount> inputs_of(Decay decay, bool has_a_and_b) {
     const ScanAxes a_axes = has_a_and_b ? "TNHK" : "TNH";
     const Need a_need = has_a_and_b ? Need::kRequired : Need::kNever;
@@ -129,23 +124,16 @@ struct ScanLayer<MatrixState> {
         {inputs_of(Decay::kPerKey, false), inputs_of(Decay::kPerKey, true)}};
     const auto& inputs =
         kInputs[static_cast<int>(layer.decay)][layer.correction == Correction::kRankOne];
-    const Index block_columns = layer.heads < 4 ? 64 : 128;
-    return {"MatrixState",
-            layer.heads,
-            layer.key_heads != 0 ? layer.key_heads : layer.heads,
-            layer.key_size,
-            layer.value_size,
-            block_columns,
-            (3 + static_cast<Index>(layer.correction)) * layer.key_size,
-            kCount,
-            inputs.data(),
-            kV,
-            "NHKV",
-            false,
-            layer.decay,
-            layer.correction,
-            layer.scale,
-            layer.unit_norm ? layer.eps : 0};
+    const Index groups = layer.key_heads != 0 ? layer.key_heads : layer.heads;
+    const ScanShape shape = {layer.heads, groups, layer.key_size, layer.value_size};
+    ScanSpec spec = {shape, "MatrixState", inputs.data(), kCount, kV, "NHKV"};
+    spec.cost = (layer.correction == Correction::kNone ? 3 : 4) * layer.key_size;
+    if (layer.heads < 4) spec.block_columns = 64;
+    spec.decay = layer.decay;
+    spec.correction = layer.correction;
+    spec.scale = layer.scale;
+    spec.eps = layer.unit_norm ? layer.eps : 0;
+    return spec;
   }
 
   template <class T>
@@ -197,18 +185,11 @@ struct ScanLayer<CausalConv> {
     static constexpr ScanTensor kInputs[] = {{"x", "grads.x", "TND", Need::kRequired},
                                              {"weight", "grads.weight", "DW", Need::kRequired},
                                              {"bias", "grads.bias", "D", Need::kOrZero}};
-    return {"CausalConv",
-            1,
-            1,
-            layer.width - 1,
-            layer.channels,
-            /*block_columns=*/128,
-            /*cost=*/2 * layer.width + 30,
-            kCount,
-            kInputs,
-            kX,
-            "NDK",
-            layer.silu};
+    ScanSpec spec = {
+        {1, 1, layer.width - 1, layer.channels}, "CausalConv", kInputs, kCount, kX, "NDK"};
+    spec.cost = 2 * layer.width + 30;
+    spec.activates = layer.silu;
+    return spec;
   }
 
   template <class T>

@@ -36,10 +36,8 @@ struct Pair {
 /// Even and odd rows have their own sums, which hides the latency of a multiply-add.
 template <class T, int Vectors, Decay Kind, int Writes, int Reads>
 struct Sweep {
-  using Pairs = Pair<T, Vectors>*;
-
   static RNNKIT_INLINE void run(Matrix<const T> from, Matrix<T> to, Index rows, const T* decay,
-                                const Pair<T, Vectors>* writes, Pairs reads) {
+                                const Pair<T, Vectors>* writes, Pair<T, Vectors>* reads) {
     Vec<T> even[2][Vectors], odd[2][Vectors];
     RNNKIT_UNROLL
     for (int i = 0; i < 2 * Vectors; ++i) even[i % 2][i / 2] = odd[i % 2][i / 2] = splat(T{0});
@@ -58,8 +56,8 @@ struct Sweep {
   }
 
   static RNNKIT_INLINE void row(Matrix<const T> from, Matrix<T> to, Index r, const T* decay,
-                                Vec<T> same_decay, const Pair<T, Vectors>* writes, Pairs reads,
-                                Vec<T> (&sums)[2][Vectors]) {
+                                Vec<T> same_decay, const Pair<T, Vectors>* writes,
+                                Pair<T, Vectors>* reads, Vec<T> (&sums)[2][Vectors]) {
     Vec<T> s[Vectors];
     RNNKIT_UNROLL
     for (int v = 0; v < Vectors; ++v) {
@@ -143,7 +141,7 @@ struct ForwardPanel {
     if constexpr (kCorrects) {
       recalled.rows = block.inputs[MatrixLayer::kB].data;
       Sweep<T, Vectors, Decay::kNone, 0, 1>::run(old, state, block.rows, nullptr, writes,
-                                                 reads + 1);
+                                                 &recalled);
     }
     for (Index t = 0; t < block.steps; ++t, old = state) {
       block.prefetcher->next();

@@ -1,15 +1,14 @@
-// The matrix state, backward. With G for the gradient of S, and r = S'b from the reserve:
+// The matrix state, backward. With G for the gradient of S, and r = S'b from the reserve, a step is
 //
-//   G += q dy'                         dq = S dy          dwritten = G'k
-//   G = Diag(decay) G + b dr'          dk = G written     dr = G'a
-//                                      da = G r
-//                                      db = old S dr
-//                                      ddecay = the row sums of G times the old S, by element
+//   G += q dy'
+//   dwritten = G'k,  dr = G'a                                   sums down the state's columns
+//   dq = S dy,  dk = G written,  da = G r,  db = (old S) dr     sums along its rows
+//   ddecay = the sum of G times the old S, by element           likewise
+//   G = Diag(decay) G + b dr'
 //
-// The last column sums over the state's rows, and the middle one over its columns. To sum across
-// lanes is slow, so each has its own pass. The first is forward's sweep, with time reversed. In
-// the second, lanes are rows; since it knows r and dr, no element depends on another, and a tile
-// of them stays in registers. It recomputes S and never divides by a decay, which may be zero.
+// To sum across lanes is slow, so each kind of sum has its own pass. The first is forward's sweep,
+// with time reversed. In the second, lanes are rows; since it knows r and dr, no element depends on
+// another, and a tile of them stays in registers. It recomputes S, and so never divides by a decay.
 
 template <class T, int Vectors, Decay Kind, Correction With>
 struct BackwardPanel {
@@ -21,6 +20,7 @@ struct BackwardPanel {
     const Matrix<const T> decay = block.inputs[MatrixLayer::kLogDecay];
     Pair<T, Vectors> writes[2] = {}, reads[2] = {};
     auto& [dr, dy] = writes;
+    const auto* const first_write = With == Correction::kNone ? &dy : &dr;
     for (Index t = block.steps - 1; t >= 0; --t) {
       block.prefetcher->next();
       dy.rows = block.inputs[MatrixLayer::kQ].row(t);
@@ -29,11 +29,11 @@ struct BackwardPanel {
       reads[1].rows = block.inputs[MatrixLayer::kA].row(t);
       // The sweep first finishes step t + 1, unless the block above has.
       if (t + 1 == block.steps) {
-        Sweep<T, Vectors, Decay::kNone, 1, kReads>::run(grad, grad, block.rows, nullptr, writes + 1,
+        Sweep<T, Vectors, Decay::kNone, 1, kReads>::run(grad, grad, block.rows, nullptr, &dy,
                                                         reads);
       } else {
         Sweep<T, Vectors, Kind, 1 + kCorrections, kReads>::run(
-            grad, grad, block.rows, decay.row(t + 1), writes + 1 - kCorrections, reads);
+            grad, grad, block.rows, decay.row(t + 1), first_write, reads);
       }
       reads[0].store_columns(block.grads[MatrixLayer::kV].row(t) + first);
       if constexpr (With != Correction::kNone) {
@@ -224,10 +224,12 @@ void backward(const ScanSpec& spec, ScanBlock<T>& block, const MatrixLayer::Scra
   }
   if ((block.wanted & ~(1U << MatrixLayer::kV | 1U << MatrixLayer::kBeta)) == 0) return;
 
-  const Matrix<T> sums[] = {block.grads[MatrixLayer::kQ], block.grads[MatrixLayer::kK],
-                            scratch.ddecay, scratch.db, block.grads[MatrixLayer::kA]};
-  for (int index = 0; index < 3 + static_cast<int>(spec.correction); ++index)
-    copy<T>({}, sums[index], {block.steps, whole_lines<T>(block.rows)});
+  const Extent keys = {block.steps, whole_lines<T>(block.rows)};
+  for (const Matrix<T>& sums :
+       {block.grads[MatrixLayer::kQ], block.grads[MatrixLayer::kK], scratch.ddecay})
+    copy<T>({}, sums, keys);
+  if (spec.correction != Correction::kNone) copy<T>({}, scratch.db, keys);
+  if (spec.correction == Correction::kRankOne) copy<T>({}, block.grads[MatrixLayer::kA], keys);
   for (Index row = 0; row < block.rows; row += kLanes<T>) {
     if (spec.correction == Correction::kNone) {
       RowGrads<T, Correction::kNone>(spec, block, scratch, row).run();

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "rnnkit/detail/front/header.hpp"
-#include "rnnkit/detail/scan/spec.hpp"
+#include "rnnkit/detail/scan/block.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
@@ -46,8 +46,8 @@ class ScanLayout {
         inputs += spec.values_in(input.axes);
       }
     }
-    // These count values for one step. The last segment and the carry are spread over a long
-    // sequence.
+    // For each step of a long sequence, the buffers take fixed + state / interval + spare values:
+    // saved steps, the last checkpoint and the carries; the other checkpoints; and slices' scratch.
     const Index carry_size = (spec.rows + param_rows) * odd_lines<T>(width);
     const double state = real(spec.rows * all_columns);
     const double fixed = real(spec.saves_steps() ? all_columns : 0) +
@@ -95,7 +95,11 @@ class ScanLayout {
     Arena<T> arena = {workspace + first_scratch_ + slice * scratch_size_};
     return cut(arena);
   }
-  Index scratch_size() const { return scratch_size_; }
+
+  /// The same matrix, in the scratch of a slice that comes so many later.
+  Matrix<T> in_later_slice(Matrix<T> matrix, Index slices) const {
+    return {matrix.data + slices * scratch_size_, matrix.stride};
+  }
 
   /// The rows of the reserve that a block needs for so many segments and steps.
   Index reserve_rows(Index segments, Index steps) const {
@@ -108,17 +112,18 @@ class ScanLayout {
             odd_lines<T>(width)};
   }
 
-  Index width;  ///< Of a block, in whole lines.
-  Index head_blocks;
-  Index blocks;                                ///< Of a sequence.
+  Index width;        ///< Of a block, in whole lines.
+  Index head_blocks;  ///< The blocks of a head.
+
+  Index blocks;                                ///< Those of a sequence.
   Index all_columns;                           ///< Of a sequence, with each head in whole lines.
   Index interval;                              ///< The steps in a segment.
   Index first_param_row[kMaxScanInputs] = {};  ///< In a carry.
 
  private:
-  /// From this length on, the two buffers together are at most twice the size of the inputs.
-  /// Segments are as short as kStateShare of that allows, since their scratch should stay in L2.
-  /// The slices' scratch has the rest.
+  /// From kLongSequence steps up, the two buffers aim at kWholeShare times the size of the inputs,
+  /// and all but the scratch at kStateShare times. Within that, segments are as short as they can
+  /// be, since their scratch should stay in L2. docs/scans.md says for which sizes this succeeds.
   static constexpr Index kLongSequence = 1000;
   static constexpr double kStateShare = 1.55, kWholeShare = 1.9;
   static constexpr Index kLeastInterval = 32, kMostInterval = 512;

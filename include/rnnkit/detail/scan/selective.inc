@@ -12,7 +12,6 @@ void find_steps(const ScanSpec& spec, const ScanBlock<T>& block,
   for (Index t = 0; t < block.steps; ++t) {
     for (Index c = 0; c < block.columns; c += kLanes<T>) {
       const Vec<T> biased = load<T>(dt.row(t) + c) + load(bias + c);
-
       const Vec<T> step = spec.activates ? Softplus<T>{}(biased).value : biased;
       store(scratch.step.row(t) + c, step * splat(static_cast<T>(1 / kLn2)));
       store(scratch.written.row(t) + c, step * load<T>(x.row(t) + c));

@@ -1,12 +1,5 @@
-// The loops around a scan's kernels. Going forward no block waits for another:
-//
-//   for each sequence and block, shared between the slices:
-//     for each segment:
-//       in training, keep the state in the reserve
-//       for each episode: gather the inputs, run the kernel, scatter y
-//
-// Going backward, the blocks of a group all add to the gradients of the inputs that they share.
-// They do so in order, so that no bit depends on the threads:
+// The loops around a scan's backward kernel. The blocks of a group all add to the gradients of the
+// inputs that they share. They do so in order, so that no bit depends on the threads:
 //
 //   for each sequence and group, shared between teams:
 //     for each segment and episode, from the last:
@@ -16,164 +9,10 @@
 //   for each block: sum the parameters' gradients over the sequences
 #pragma once
 
-#include <algorithm>
-
-#include "rnnkit/detail/exec/team.hpp"
-#include "rnnkit/detail/scan/rows.hpp"
+#include "rnnkit/detail/scan/driver.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
-
-/// A call's checked tensors and buffers.
-template <class T>
-struct ScanArguments {
-  ScanView<const T> inputs[kMaxScanInputs];
-  ScanView<const T> first_state;  ///< Backward, the gradient of the final state.
-  ScanView<T> last_state;         ///< Backward, that of the initial state.
-  ScanView<T> y;
-  ScanView<const T> dy;
-  ScanView<T> grads[kMaxScanInputs];
-  unsigned wanted = 0;  ///< A bit for each of `grads` that is not absent.
-  T* reserve = nullptr;
-  T* workspace = nullptr;
-};
-
-/// What both drivers have.
-template <class T>
-struct ScanDriver {
-  ScanDriver(const ScanPlan<T>& checked, const ScanKernels<T>& chosen,
-             const ScanArguments<T>& given)
-      : plan(checked),
-        spec(plan.spec),
-        layout(plan.layout),
-        kernels(chosen),
-        args(given),
-        rows(plan, kernels, args.workspace) {}
-
-  ScanBlock<T> scratch(Index slice) const {
-    ScanBlock<T> block = layout.scratch(args.workspace, slice);
-    block.given = plan.given;
-    block.wanted = args.wanted;
-    return block;
-  }
-
-  void gather(ScanBlock<T>& block, int index, const ScanBlockId& id, const Episode& episode) const {
-    const T absent = spec.inputs[index].need == Need::kOrOne ? 1 : 0;
-    rows.gather(args.inputs[index], id, episode, block.copies[index], absent);
-    block.inputs[index] = block.copies[index];
-  }
-
-  /// Has the prefetcher take the tensors of a block's segment.
-  void foresee(const ScanBlockId& id, Index segment, Prefetcher& prefetcher) const {
-    const Range times = rows.times_of(id.sequence, segment);
-    for (int index = 0; index < spec.count; ++index) {
-      rows.foresee(args.inputs[index], id, times, prefetcher);
-      rows.foresee(args.grads[index], id, times, prefetcher);
-    }
-    if (args.reserve && !times.empty()) {
-      const Matrix<T> checkpoint = rows.checkpoint(args.reserve, id, segment);
-      const Index bytes = checkpoint.stride * Index{sizeof(T)};
-      prefetcher.add({checkpoint.data, bytes, layout.reserve_rows(1, times.size()), bytes});
-    }
-    rows.foresee(args.y, id, times, prefetcher);
-    rows.foresee(args.dy, id, times, prefetcher);
-  }
-
-  /// The rows of a checkpoint that hold an episode's saved steps.
-  Matrix<T> saved_steps(Matrix<T> checkpoint, Range segment, const Episode& episode) const {
-    if (!spec.saves_steps()) return {};
-    return checkpoint.from(spec.rows + episode.times.begin - segment.begin);
-  }
-
-  const ScanPlan<T>& plan;
-  const ScanSpec& spec;
-  const ScanLayout<T>& layout;
-  const ScanKernels<T>& kernels;
-  const ScanArguments<T>& args;
-  const ScanRows<T> rows;
-};
-
-template <class T>
-class ScanForward : ScanDriver<T> {
- public:
-  using ScanDriver<T>::ScanDriver;
-
-  Index jobs() const { return plan.batch.batch_size * layout.blocks; }
-
-  void run(Team& team) const {
-    for (const Slice slice : team.phase()) {
-      const Range all = slice.of(jobs());
-      ScanBlock<T> block = this->scratch(slice.index);
-      Prefetcher prefetcher;
-      block.prefetcher = &prefetcher;
-      const Matrix<T> own_state = block.state, own_y = block.y;
-      for (Index index = all.begin; index < all.end; ++index)
-        run_block(block, own_state, own_y,
-                  layout.block(index / layout.blocks, index % layout.blocks));
-    }
-  }
-
- private:
-  using ScanDriver<T>::plan, ScanDriver<T>::spec, ScanDriver<T>::layout, ScanDriver<T>::kernels,
-      ScanDriver<T>::args, ScanDriver<T>::rows;
-
-  /// For up to this many steps, copying the state would cost more than its dense rows gain.
-  static constexpr Index kStepsInPlace = 4;
-
-  /// Finds or gathers either the parameters, or the inputs that have steps.
-  void find_inputs(ScanBlock<T>& block, const ScanBlockId& id, const Episode& episode,
-                   bool params) const {
-    for (int index = 0; index < spec.count; ++index) {
-      if (spec.inputs[index].axes.is_param() != params) continue;
-      block.inputs[index] = rows.in_place(args.inputs[index], id, episode.times);
-      if (!block.inputs[index].data) this->gather(block, index, id, episode);
-    }
-  }
-
-  void run_block(ScanBlock<T>& block, Matrix<T> own_state, Matrix<T> own_y,
-                 const ScanBlockId& id) const {
-    block.columns = whole_lines<T>(id.columns.size());
-    const Extent state = {spec.rows, block.columns};
-    const bool is_short = length_of(plan.batch, id.sequence) <= kStepsInPlace;
-    const Matrix<T> last = is_short ? rows.in_place(args.last_state, id) : Matrix<T>{};
-    block.state = last.data ? last : own_state;
-    block.old_state = rows.in_place(args.first_state, id);
-    if (!block.old_state.data) {
-      rows.gather(args.first_state, id, {}, own_state);
-      block.old_state = own_state;
-    }
-    find_inputs(block, id, {}, /*params=*/true);
-
-    for (Index segment = 0, count = rows.segments(id.sequence); segment < count; ++segment) {
-      const Range times = rows.times_of(id.sequence, segment);
-      const Matrix<T> checkpoint = rows.checkpoint(args.reserve, id, segment);
-      if (checkpoint.data) kernels.copy(block.old_state, checkpoint, state);
-      block.prefetcher->clear();
-      if (segment + 1 < count) {
-        this->foresee(id, segment + 1, *block.prefetcher);
-      } else if (!is_short && id.index + 1 < layout.blocks) {
-        this->foresee(layout.block(id.sequence, id.index + 1), 0, *block.prefetcher);
-      }
-      for (Range left = times; !left.empty();) {
-        const Episode episode = rows.first_episode(id.sequence, left);
-        left.begin = episode.times.end;
-        if (episode.steps == 0) continue;
-        if (episode.is_reset) rows.fill(block.state, state), block.old_state = block.state;
-        block.steps = episode.steps;
-        block.saved = this->saved_steps(checkpoint, times, episode);
-        find_inputs(block, id, episode, /*params=*/false);
-        const Matrix<T> y = rows.in_place(args.y, id, episode.times);
-        block.y = y.data ? y : own_y;
-        kernels.run(spec, block);
-        block.old_state = block.state;
-        if (!y.data) rows.scatter(block.y, id, episode.times, args.y, false);
-      }
-    }
-    rows.zero_padding(args.y, id);
-    if (!last.data || block.old_state.data != last.data)
-      rows.scatter(block.old_state, id, {}, args.last_state, false);
-  }
-};
 
 template <class T>
 class ScanBackward : ScanDriver<T> {
@@ -272,13 +111,13 @@ class ScanBackward : ScanDriver<T> {
       }
     }
     for_each_block([&](const ScanBlockId& id) {
-      rows.scatter(layout.carry(args.workspace, id), id, {}, args.last_state, args.last_state.adds);
+      rows.scatter(layout.carry(args.workspace, id), id, {}, args.state_out, args.state_out.adds);
     });
   }
 
   void start_block(const ScanBlockId& id) const {
     const Matrix<T> carry = layout.carry(args.workspace, id);
-    rows.gather(args.first_state, id, {}, carry);
+    rows.gather(args.state_in, id, {}, carry);
     for (int index = 0; index < spec.count; ++index) {
       const ScanAxes& axes = spec.inputs[index].axes;
       if (!is_wanted(index)) continue;
@@ -331,7 +170,7 @@ class ScanBackward : ScanDriver<T> {
       if (!is_wanted(index) || !grad.axes.is_shared()) continue;
       for (Index place = 0; place < wave.size(); ++place) {
         const ScanBlockId id = layout.block(sequence, wave.begin + place);
-        rows.scatter(first.grads[index].from(step, place * layout.scratch_size()), id, some, grad,
+        rows.scatter(layout.in_later_slice(first.grads[index], place).from(step), id, some, grad,
                      grad.adds || !is_first(grad.axes, id));
       }
     }
