@@ -216,6 +216,13 @@ def layer_step(layer: Any, config: Any, x: Tensor, use: str) -> Step:
     return step
 
 
+def with_functions(functions: dict[tuple[Any, str], Any], step: Step) -> Tensor:
+    """Each side pays the same to swap them in, which is far less than register takes."""
+    for place, function in functions.items():
+        setattr(*place, function)
+    return step()
+
+
 def layer_contests() -> Iterator[Contest]:
     uses = (
         ("prompt", 768, 1, 512),
@@ -226,22 +233,16 @@ def layer_contests() -> Iterator[Contest]:
     for family in ("Mamba", "Mamba-2", "Qwen3.5"):
         for use, width, n, t in uses:
             layer, config = layer_of(family, width)
-            x, module = randn(n, t, config.hidden_size), vars(sys.modules[type(layer).__module__])
-            names = [name.rpartition(".")[2] for name in rnnkit.transformers.register(layer)]
-            ours = {name: module[name] for name in names}
-            rnnkit.transformers.unregister()
-            theirs = {name: module[name] for name in names}
-
-            def with_functions(functions: dict[str, Any], step: Step) -> Tensor:
-                module.update(functions)
-                return step()
-
+            x = randn(n, t, config.hidden_size)
+            rnnkit.transformers.register(layer)
+            theirs = dict(rnnkit.transformers._replaced)
+            ours = {place: getattr(*place) for place in theirs}
             steps: dict[str, Step] = {
                 who: partial(with_functions, functions, layer_step(layer, config, x, use))
                 for who, functions in (("rnnkit", ours), ("transformers", theirs))
             }
             yield f"{family}, width {config.hidden_size}, {use}", n * t, steps
-            module.update(theirs)
+            rnnkit.transformers.unregister()
 
 
 def report(contests: Iterator[Contest], rounds: int) -> None:

@@ -31,20 +31,20 @@ def state_shape(kernel: str, shapes: Any, sequences: Any) -> tuple[Any, ...]:
     return sequences, shapes[1][0], shapes[1][1] - 1
 
 
-def _sizes(axes: dict[str, str], shapes: dict[str, Shape], rows: str) -> dict[str, int]:
-    """The first input that has an axis gives its size."""
-    sizes: dict[str, int] = {}
-    for name, shape in shapes.items():
-        letters = axes[name].replace("R", rows)
-        if len(shape) != len(letters):
+def sizes_of(shapes: dict[str, tuple[Any, str]]) -> dict[str, Any]:
+    """Takes each tensor's shape and axes by its name. The first that has an axis gives its size."""
+    sizes: dict[str, Any] = {}
+    for name, (shape, axes) in shapes.items():
+        if len(shape) != len(axes):
             raise ValueError(
-                f"{name} has the shape {shape}, but needs the axes {', '.join(letters)}"
+                f"{name} has the shape {tuple(shape)}, but needs the axes {', '.join(axes)}"
             )
-        needed = tuple(sizes.setdefault(letter, size) for letter, size in zip(letters, shape))
-        if shape != needed:
-            raise ValueError(f"{name} has the shape {shape}, but needs {needed}")
-        if name == "weight":
-            sizes["P"] = sizes["W"] - 1
+        for axis, size in zip(axes, shape):
+            if sizes.setdefault(axis, size) != size:
+                needed = tuple(sizes.get(*pair) for pair in zip(axes, shape))
+                raise ValueError(f"{name} has the shape {tuple(shape)}, but needs {needed}")
+        if axes == "DW":
+            sizes["P"] = sizes["W"] - 1  # A convolution's past steps.
     return sizes
 
 
@@ -65,7 +65,8 @@ def call_for(
     decay = 0 if "log_decay" not in given else 2 if len(given["log_decay"]) > 3 else 1
     if decay == 2:
         axes["log_decay"] = "RHK"
-    size = _sizes(axes, given, "NT" if batch_first else "TN")
+    rows = "NT" if batch_first else "TN"
+    size = sizes_of({name: (shape, axes[name].replace("R", rows)) for name, shape in given.items()})
     if kernel == "selective_scan":
         layer = _native.selective_scan(size["D"], size["S"], size["G"], *options)
     elif kernel == "causal_conv":

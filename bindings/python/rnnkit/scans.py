@@ -53,7 +53,10 @@ def _run(
     batch_first: bool = False,
     training: bool = False,
     threads: int | None = None,
+    **others: Any,
 ) -> tuple[Any, ...]:
+    for name in others:
+        raise TypeError(f"{kernel}() got an unexpected keyword argument {name!r}")
     names = list(_scan_shapes.INPUTS[kernel])
     dtype = _arrays.scalar_type(names[0], np.asarray(given[0]).dtype)
     inputs = [_readable(name, array, dtype) for name, array in zip(names, given)]

@@ -91,21 +91,30 @@ _KERNELS = {
 }
 # fmt: on
 
-# By module and name: the function that was there before.
-_replaced: dict[tuple[ModuleType, str], Any] = {}
+# What was there before, by its holder and its name.
+_replaced: dict[tuple[Any, str], Function] = {}
+
+
+def _place_of(module: ModuleType, name: str) -> tuple[Any, str]:
+    """With the package `kernels`, each function is the forward of a torch.nn.Module of its own class.
+    Pickles of a model refer to that module, so it must stay."""
+    value = vars(module)[name]
+    return (type(value), "forward") if isinstance(value, torch.nn.Module) else (module, name)
 
 
 def _marked(value: Any) -> tuple[str, Function] | None:
     """The kernel's name, and transformers' own PyTorch function."""
-    if isinstance(value, torch.nn.Module):  # The package `kernels` wraps each in one.
-        value = inspect.getclosurevars(inspect.unwrap(type(value).forward)).nonlocals.get("func")
-    if not inspect.isfunction(value) or not hasattr(value, "__wrapped__"):
+    if not inspect.isfunction(value):
+        return None
+    if value.__name__ == "forward":
+        return _marked(inspect.getclosurevars(inspect.unwrap(value)).nonlocals.get("func"))
+    if not hasattr(value, "__wrapped__"):
         return None
     name = inspect.getclosurevars(value).nonlocals.get("func_name")
     return (name, inspect.unwrap(value)) if name in _KERNELS else None
 
 
-def _replacement(kernel: _Kernel, original: Function, own: Function) -> Function:
+def _replacement(kernel: _Kernel, original: Function, own: Function, is_method: bool) -> Function:
     parameters = inspect.signature(own).parameters.values()
     names = {
         p.name: kernel.renames.get(p.name, p.name)
@@ -116,7 +125,7 @@ def _replacement(kernel: _Kernel, original: Function, own: Function) -> Function
 
     def replacement(*args: Any, **kwargs: Any) -> Any:
         # Like transformers' function, it drops the other keywords that a model passes down.
-        given = dict(zip(in_order, args))
+        given = dict(zip(in_order, args[1:] if is_method else args))
         for name in kwargs:
             if name in names:
                 given[names[name]] = kwargs[name]
@@ -186,31 +195,32 @@ def register(model: torch.nn.Module) -> list[str]:
     if not isinstance(model, torch.nn.Module):
         raise TypeError(f"register takes a model, not {type(model).__name__}")
     names = {base.__module__ for layer in model.modules() for base in type(layer).__mro__}
-    found = {}
+    found, full_names = {}, []
     for module in (sys.modules[name] for name in sorted(names) if name in sys.modules):
-        for name, value in vars(module).items():
-            original = _replaced.get((module, name), value)
+        for name in vars(module):
+            holder, attribute = place = _place_of(module, name)
+            original: Any = _replaced.get(place, vars(holder).get(attribute))
             if marked := _marked(original):
                 kernel, own = _KERNELS[marked[0]], marked[1]
-                replacement = _replacement(kernel, original, own)
                 with torch.no_grad(), torch.autocast("cpu", enabled=False), torch.device("cpu"):
-                    problem = _problem(kernel, own, replacement)
+                    problem = _problem(kernel, own, _replacement(kernel, own, own, False))
                 if problem:
                     raise RuntimeError(f"rnnkit does not know {module.__name__}.{name}: {problem}")
-                found[module, name] = original, replacement
+                found[place] = original, _replacement(kernel, original, own, holder is not module)
+                full_names.append(f"{module.__name__}.{name}")
     if not found:
         raise ValueError(
             f"{type(model).__name__} has no function that rnnkit can replace. It needs a Mamba, "
             "delta-rule or short convolution layer, from transformers 5.27 or later"
         )
-    for (module, name), (original, replacement) in found.items():
-        _replaced[module, name] = original
-        setattr(module, name, replacement)
-    return [f"{module.__name__}.{name}" for module, name in found]
+    for place, (original, replacement) in found.items():
+        _replaced[place] = original
+        setattr(*place, replacement)
+    return full_names
 
 
 def unregister() -> None:
     """Puts back every function that register replaced."""
     while _replaced:
-        (module, name), original = _replaced.popitem()
-        setattr(module, name, original)
+        place, original = _replaced.popitem()
+        setattr(*place, original)

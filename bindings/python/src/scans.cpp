@@ -37,7 +37,7 @@ rnnkit::Strided<T> strided(const ScanView& view, bool is_swapped) {
   return tensor;
 }
 
-/// A layer's Tensors, from a function of their numbers.
+/// A layer's Tensors, from a function of their numbers. A struct of chars has a byte for each.
 template <class Layer, class Get, std::size_t... Indices>
 auto tensors_of(const Get& get, std::index_sequence<Indices...> /*indices*/) {
   return typename Layer::template Tensors<decltype(get(0))>{get(Indices)...};

@@ -151,6 +151,39 @@ def test_an_update_is_seen_by_autograd():
         loss.backward()
 
 
+def test_an_inference_tensor_is_not_updated_outside_that_mode():
+    with torch.inference_mode():
+        state = torch.ones(2, 4, 4)
+    with pytest.raises(RuntimeError, match="inference tensor"):
+        scans.causal_conv1d_update(randn(2, 4), state, randn(4, 3))
+    assert state.eq(1).all()
+
+
+@pytest.mark.parametrize("compiles", [False, True])
+def test_a_ring_in_a_pool_with_padding(compiles):
+    def update(x, pool, weight):
+        pool, seen, rows = pool.clone(), torch.tensor([1, 7, 2]), torch.tensor([2, -1, 1])
+        return scans.causal_conv1d_update(x, pool, weight, None, "silu", seen, rows), pool
+
+    inputs = [randn(shape).double().requires_grad_() for shape in ((3, 4), (3, 4, 5), (4, 3))]
+    if compiles:
+        update = torch.compile(update, fullgraph=True, backend="aot_eager")
+    y, pool = update(*inputs)
+    assert y.ne(0).any(1).tolist() == [True, False, True]
+    assert pool.ne(inputs[1]).flatten(1).any(1).tolist() == [False, True, True]
+    assert compiles or torch.autograd.gradcheck(update, inputs)
+
+
+def test_nan_in_padding_reaches_no_gradient():
+    def convolve(x, weight):
+        return scans.causal_conv1d_fn(
+            x, weight, None, torch.tensor([[0, 0, 1, -1]]), activation="silu"
+        )
+
+    inputs = {"x": randn(1, 3, 4).index_fill(2, torch.tensor(3), torch.nan), "weight": randn(3, 2)}
+    assert all(x.isfinite().all() for x in outputs_and_gradients(convolve, inputs).values())
+
+
 def test_no_steps_pass_the_state_through():
     q, state = randn(2, 0, 2, 3), randn(2, 2, 3, 3, requires_grad=True)
     y, last = scans.chunk_gla(q, q, q, q, initial_state=state, output_final_state=True)
@@ -180,6 +213,25 @@ def test_refusals():
         (delta_rule(head_first=True), "does not support head_first"),
         (delta_rule(return_intermediate_states=True), "return_intermediate_states"),
         (delta_rule(cu_seq_lens=BOUNDS), "unexpected keyword argument 'cu_seq_lens'"),
+        (delta_rule(lower_bound=-5), "lower_bound is for KDA"),
+        (lambda: scans.chunk_kda(q, q, q, g, g), "g .* needs the axes N, T, H, K"),
+        (lambda: scans.chunk_rwkv7(q, q, q, q, q[..., 1:], q), "^a has the shape"),
+        (
+            lambda: scans.mamba_chunk_scan_combined(
+                q, g[..., :1], g[0, 0], q, q, 8, dt_bias=g[0, 0]
+            ),
+            "dt has",
+        ),
+        (
+            lambda: scans.selective_state_update(randn(1, 2, 3, 4), q[:, 0], q[:, 0].mT, a, a, a),
+            "dt has",
+        ),
+        (
+            lambda: torch.ops.rnnkit.causal_conv_backward(
+                x.mT, a, None, None, None, None, False, x, x.mT[:, 1:], None, [True] + 3 * [False]
+            ),
+            "dy has",
+        ),
         (delta_rule(A_log=g[0, 0]), "need use_gate_in_kernel"),
         (delta_rule(allow_neg_eigval=True), "needs use_beta_sigmoid_in_kernel"),
         (delta_rule(cu_seqlens=torch.tensor([0, 6])), r"rise within \[0, 5\]"),
@@ -195,7 +247,7 @@ def test_refusals():
         (lambda: scans.fused_recurrent_gated_delta_rule(q, q, q, beta=q), "beta has the shape"),
         (lambda: scans.chunk_gla(q, q, q.long(), q), "not torch.int64"),
         (lambda: scans.selective_scan_fn(x, x, a.cfloat(), b, b), "not torch.complex64"),
-        (lambda: scans.selective_scan_fn(x, x, a, b[..., 1:], b), "b has the shape"),
+        (lambda: scans.selective_scan_fn(x, x, a, b[..., 1:], b), r"B has the shape \(1, 3, 4\)"),
         (lambda: scans.mamba_chunk_scan_combined(q, g, g[0, 0, :1], q, q, 8), "A has the shape"),
         (lambda: scans.causal_conv1d_fn(x, a, activation="relu"), "activation is 'relu'"),
         (lambda: scans.causal_conv1d_fn(x, a, seq_idx=torch.zeros(1, 4)), "has the shape"),

@@ -433,7 +433,8 @@ def test_onnx_linear_attention():
             x.unflatten(2, (n, x.shape[2] // n))
             for x, n in ((q, options["q_num_heads"]), (k, key_heads), (v, heads))
         )
-        g = g if g is None or g.shape[2] == heads else g.unflatten(2, (heads, k.shape[3]))
+        if g is not None:
+            g = g.unflatten(2, (heads, g.shape[2] // heads)).expand(*v.shape[:3], k.shape[3])
         beta = None if beta is None else beta.expand(v.shape[:3])
         rest = {
             "scale": options.get("scale") or None,
@@ -442,9 +443,9 @@ def test_onnx_linear_attention():
         }
         # Where query heads share a state, each of them is a call.
         results = [
-            scans.chunk_gla(some, k, v, g, **rest)
+            scans.fused_recurrent_gla(some, k, v, g, **rest)
             if beta is None
-            else scans.chunk_kda(some, k, v, g, beta, **rest)
+            else scans.fused_recurrent_gated_delta_rule(some, k, v, gk=g, beta=beta, **rest)
             for some in q.unflatten(2, (key_heads, q.shape[2] // key_heads)).unbind(3)
         ]
         y = torch.stack([y for y, _ in results], 3).flatten(2)

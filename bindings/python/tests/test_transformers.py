@@ -2,6 +2,9 @@
 
 import importlib
 import inspect
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -140,9 +143,35 @@ def test_bfloat16_checkpointing_and_compile(family, calls):
         assert halved.generate(**batch, max_new_tokens=2, min_new_tokens=2).shape == (2, 13)
 
 
+def test_pickles_open_with_and_without_it(calls):
+    model, batch = small("mamba"), left_padded()
+    before, expected = pickle.dumps(model), model(**batch).logits
+    rnnkit.transformers.register(model)
+    during = pickle.dumps(model)
+    calls.clear()
+    assert_near(pickle.loads(before)(**batch).logits, expected)
+    assert calls
+    rnnkit.transformers.unregister()
+    assert torch.equal(pickle.loads(during)(**batch).logits, expected)
+
+
+def test_without_the_package_kernels():
+    program = """if True:
+        import sys
+        sys.modules["kernels"] = None
+        import torch, transformers, rnnkit.transformers
+        model = transformers.MambaModel(transformers.MambaConfig(vocab_size=20, num_hidden_layers=1))
+        assert len(rnnkit.transformers.register(model)) == 4
+        with torch.profiler.profile() as profile:
+            model(torch.ones(1, 5, dtype=torch.long))
+        assert "rnnkit::selective_scan" in {event.key for event in profile.key_averages()}
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_what_stays_with_transformers(calls):
     model = small("mamba")
-    original = modeling_mamba.causal_conv1d_fn
+    original = rnnkit.transformers._marked(type(modeling_mamba.causal_conv1d_fn).forward)[1]
     rnnkit.transformers.register(model)
     calls.clear()
     x, weight = torch.randn(1, 3, 9), torch.randn(3, 2)
@@ -161,11 +190,11 @@ def test_what_stays_with_transformers(calls):
 def test_refusals(monkeypatch):
     with pytest.raises(ValueError, match="Linear has no function that rnnkit can replace"):
         rnnkit.transformers.register(torch.nn.Linear(2, 2))
-    model, conv = small("mamba"), modeling_mamba.causal_conv1d_fn
+    model, conv = small("mamba"), type(modeling_mamba.causal_conv1d_fn).forward
     mark = transformers.integrations.use_kernel_func_from_hub_with_fallback(
         "selective_scan_fn", "mamba_ssm"
     )
-    _, own = rnnkit.transformers._marked(modeling_mamba.mamba_selective_scan)
+    _, own = rnnkit.transformers._marked(type(modeling_mamba.mamba_selective_scan).forward)
 
     def with_more(hidden_states, dt, A, B, C, initial_state=None, **kwargs): ...
 
@@ -180,4 +209,4 @@ def test_refusals(monkeypatch):
         monkeypatch.setattr(modeling_mamba, "mamba_selective_scan", mark(function))
         with pytest.raises(RuntimeError, match=f"mamba_selective_scan: .*{message}"):
             rnnkit.transformers.register(model)
-        assert modeling_mamba.causal_conv1d_fn is conv
+        assert type(modeling_mamba.causal_conv1d_fn).forward is conv

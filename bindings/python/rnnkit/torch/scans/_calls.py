@@ -62,11 +62,16 @@ class Job:
             yield groups
             return
         for n, (begin, end) in enumerate(pairwise(self.bounds)):
-            cuts = [(slice(None), slice(begin, end))] * len(self.inputs) + [slice(n, n + 1)]
             yield [
-                [None if t is None else t[cut] for t, cut in zip(group, cuts[-len(group) :])]
-                for group in groups
+                [None if t is None else t[:, begin:end] for t in steps]
+                + [None if state is None else state[n : n + 1]]
+                for *steps, state in groups
             ]
+
+    def state_shape(self) -> tuple[int, ...]:
+        if self.bounds is None:
+            return self._call(self.inputs).state_shape
+        return len(self.bounds) - 1, *self._call([*self.inputs[:-1], None]).state_shape[1:]
 
     def _reserve_bytes(self) -> int:
         return sum(self._call(some).native.reserve_bytes() for (some,) in self._parts(self.inputs))
@@ -84,12 +89,8 @@ class Job:
     ) -> tuple[Tensor, Tensor, Tensor | None]:
         """y, the final state and any reserve."""
         inputs = self.inputs
-        if self.bounds is None:
-            shape = self._call(inputs).state_shape
-        else:
-            shape = (len(self.bounds) - 1, *self._call([*inputs[:-1], None]).state_shape[1:])
         y = self._new(empty_y(self.kernel, inputs))
-        state = inputs[-1] if in_place else y.new_empty(shape)
+        state = inputs[-1] if in_place else y.new_empty(self.state_shape())
         reserve = y.new_empty(self._reserve_bytes(), dtype=torch.uint8) if saves_reserve else None
         address = 0 if reserve is None else reserve.data_ptr()
         for some, (resets, some_y, last) in self._parts(inputs, (self.resets, y, state)):

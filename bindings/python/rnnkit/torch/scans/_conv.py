@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._operators import as_type, resets_of, run
+from ._operators import as_type, check_shapes, resets_of, run, update_rows
 
 
 def _options(activation: str | None) -> tuple[bool]:
@@ -27,8 +27,20 @@ def causal_conv1d_fn(
     """x is [N, D, T], weight [D, W] and the states [N, D, W - 1]. A seq_idx below 0 is padding."""
     if final_states_out is not None and not return_final_states:
         raise ValueError("final_states_out needs return_final_states=True")
-    inputs = x.transpose(1, 2), weight, bias, initial_states
-    y, state = run("causal_conv", inputs, _options(activation), resets_of(seq_idx))
+    states = {
+        "initial_states": (initial_states, "NDP"),
+        "final_states_out": (final_states_out, "NDP"),
+    }
+    check_shapes(x=(x, "NDT"), weight=(weight, "DW"), seq_idx=(seq_idx, "NT"), **states)
+    steps = x.transpose(1, 2)
+    if seq_idx is not None:  # NaN in the padding would reach the gradient of the weight.
+        steps = steps.masked_fill(seq_idx[..., None] < 0, 0)
+    y, state = run(
+        "causal_conv",
+        (steps, weight, bias, initial_states),
+        _options(activation),
+        resets_of(seq_idx),
+    )
     if seq_idx is not None:
         y = y.masked_fill(seq_idx[..., None] < 0, 0)
     y = as_type(y.transpose(1, 2), x.dtype)
@@ -51,15 +63,15 @@ def causal_conv1d_update(
     With cache_seqlens it is a ring, and with conv_state_indices a pool from which those rows come.
     """
     if conv_state_indices is not None:
-        rows = conv_state.index_select(0, conv_state_indices)
-        y = causal_conv1d_update(x, rows, weight, bias, activation, cache_seqlens)
-        conv_state.index_copy_(0, conv_state_indices.long(), rows)
-        return y
+        rest = weight, bias, activation, cache_seqlens
+        return update_rows(
+            conv_state, conv_state_indices, lambda rows: causal_conv1d_update(x, rows, *rest)
+        )
     steps = x.unsqueeze(1) if x.dim() == 2 else x.transpose(1, 2)
     count, length = steps.shape[1], conv_state.shape[-1]
     if cache_seqlens is not None:
         places = (cache_seqlens[:, None, None] + torch.arange(length)).expand(conv_state.shape)
-        in_order = conv_state.gather(2, places % length)
+        in_order = conv_state.clone().gather(2, places % length)
         y = causal_conv1d_update(x, in_order, weight, bias, activation)
         conv_state.scatter_(2, (places + count) % length, in_order)
         return y

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ._operators import as_type, run, wide
+from ._operators import as_type, check_shapes, run, wide
 
 Result = tuple[Tensor, Tensor | None]
 
@@ -29,6 +29,7 @@ _UNSUPPORTED = ("cp_context", "gv", "head_first", "out", "return_intermediate_st
 
 def _scan(
     inputs: tuple[Any, ...],
+    dtype: torch.dtype,
     scale: float | None,
     initial_state: Tensor | None,
     output_final_state: bool,
@@ -40,7 +41,7 @@ def _scan(
     cu_seqlens: Tensor | None = None,
     **others: Any,
 ) -> Result:
-    """`inputs` are q, k, v, log_decay, beta, a and b, as the library has them."""
+    """`inputs` are q, k, v, log_decay, beta, a and b, as the library has them. y is in `dtype`."""
     for name, value in others.items():
         if name not in _TUNING and name not in _UNSUPPORTED:
             raise TypeError(f"got an unexpected keyword argument {name!r}")
@@ -49,22 +50,24 @@ def _scan(
     if cu_seqlens is None and others.get("cu_seqlens_cpu") is not None:
         raise ValueError("cu_seqlens_cpu needs cu_seqlens")
     is_turned = state_v_first or transpose_state_layout
+    check_shapes(
+        q=(inputs[0], "NTGK"),
+        v=(inputs[2], "NTHV"),
+        initial_state=(initial_state, "EHVK" if is_turned else "EHKV"),
+    )
     first = initial_state.mT if is_turned and initial_state is not None else initial_state
     factor = inputs[0].shape[-1] ** -0.5 if scale is None else float(scale)
     options = delta_rule, factor, bool(unit_norm), 1e-6
     y, state = run("matrix_state", (*inputs, first), options, None, cu_seqlens)
     if not output_final_state:
-        return as_type(y, inputs[0].dtype), None
-    return as_type(y, inputs[0].dtype), state.mT.contiguous() if is_turned else state
+        return as_type(y, dtype), None
+    return as_type(y, dtype), state.mT.contiguous() if is_turned else state
 
 
 def _delta_rule(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    g: Any,
-    gk: Tensor | None,
-    beta: Any,
+    inputs: tuple[Any, ...],
+    g_axes: str,
+    dtype: torch.dtype,
     scale: float | None,
     initial_state: Tensor | None,
     output_final_state: bool,
@@ -78,6 +81,10 @@ def _delta_rule(
     allow_neg_eigval: bool = False,
     **others: Any,
 ) -> Result:
+    q, k, v, g, gk, beta = inputs
+    check_shapes(v=(v, "NTHV"), g=(g, g_axes), gk=(gk, "NTHK"))
+    if lower_bound is not None and not (use_gate_in_kernel and g_axes == "NTHK"):
+        raise ValueError("lower_bound is for KDA, with use_gate_in_kernel=True")
     if use_gate_in_kernel:
         if g is None or (A_log is None and g.dim() == 3):
             raise ValueError("use_gate_in_kernel needs g and A_log")
@@ -98,7 +105,7 @@ def _delta_rule(
     elif allow_neg_eigval:
         raise ValueError("allow_neg_eigval needs use_beta_sigmoid_in_kernel=True")
     inputs = q, k, v, g, beta, None, None
-    return _scan(inputs, scale, initial_state, output_final_state, True, unit_norm, **others)
+    return _scan(inputs, dtype, scale, initial_state, output_final_state, True, unit_norm, **others)
 
 
 def chunk_gated_delta_rule(
@@ -115,7 +122,7 @@ def chunk_gated_delta_rule(
 ) -> Result:
     """g, the logarithm of the decay, and beta are [N, T, H]."""
     rest = scale, initial_state, output_final_state, use_qk_l2norm_in_kernel
-    return _delta_rule(q, k, v, g, None, beta, *rest, **options)
+    return _delta_rule((q, k, v, g, None, beta), "NTH", q.dtype, *rest, **options)
 
 
 def fused_recurrent_gated_delta_rule(
@@ -134,7 +141,7 @@ def fused_recurrent_gated_delta_rule(
 ) -> Result:
     """gk is a further decay of [N, T, H, K]."""
     rest = scale, initial_state, output_final_state, use_qk_l2norm_in_kernel
-    return _delta_rule(q, k, v, g, gk, beta, *rest, gv=gv, **options)
+    return _delta_rule((q, k, v, g, gk, beta), "NTH", v.dtype, *rest, gv=gv, **options)
 
 
 def chunk_kda(
@@ -151,7 +158,7 @@ def chunk_kda(
 ) -> Result:
     """Kimi's delta attention, whose g is [N, T, H, K]."""
     rest = scale, initial_state, output_final_state, use_qk_l2norm_in_kernel
-    return _delta_rule(q, k, v, g, None, beta, *rest, **options)
+    return _delta_rule((q, k, v, g, None, beta), "NTHK", q.dtype, *rest, **options)
 
 
 def fused_recurrent_kda(
@@ -169,7 +176,9 @@ def fused_recurrent_kda(
     **options: Any,
 ) -> Result:
     rest = scale, initial_state, output_final_state, use_qk_l2norm_in_kernel
-    return _delta_rule(q, k, v, g, None, beta, *rest, A_log=A_log, dt_bias=dt_bias, **options)
+    return _delta_rule(
+        (q, k, v, g, None, beta), "NTHK", v.dtype, *rest, A_log=A_log, dt_bias=dt_bias, **options
+    )
 
 
 def chunk_gla(
@@ -183,9 +192,9 @@ def chunk_gla(
     **options: Any,
 ) -> Result:
     """Gated linear attention, whose g is [N, T, H, K]."""
-    return _scan(
-        (q, k, v, g, None, None, None), scale, initial_state, output_final_state, **options
-    )
+    check_shapes(q=(q, "NTGK"), g=(g, "NTHK"))
+    inputs = q, k, v, g, None, None, None
+    return _scan(inputs, v.dtype, scale, initial_state, output_final_state, **options)
 
 
 def fused_recurrent_gla(
@@ -200,7 +209,12 @@ def fused_recurrent_gla(
     **options: Any,
 ) -> Result:
     inputs = q, k, v, gk, None, None, None
-    return _scan(inputs, scale, initial_state, output_final_state, gv=gv, **options)
+    return _scan(inputs, q.dtype, scale, initial_state, output_final_state, gv=gv, **options)
+
+
+def _rwkv7_inputs(r: Tensor, w: Tensor, k: Tensor, v: Tensor, a: Tensor, b: Tensor) -> Any:
+    check_shapes(r=(r, "NTHK"), w=(w, "NTHK"), a=(a, "NTHK"), b=(b, "NTHK"))
+    return r, k, v, w, None, b, a
 
 
 def chunk_rwkv7(
@@ -218,8 +232,10 @@ def chunk_rwkv7(
 ) -> Result:
     """S = Diag(exp(w)) S + b (a'S) + k v'. All but v are [N, T, H, K]."""
     options.pop("lower_bound", None)  # Here it is only the caller's promise about w.
-    inputs = r, k, v, w, None, b, a
-    return _scan(inputs, scale, initial_state, output_final_state, cu_seqlens=cu_seqlens, **options)
+    inputs = _rwkv7_inputs(r, w, k, v, a, b)
+    return _scan(
+        inputs, r.dtype, scale, initial_state, output_final_state, cu_seqlens=cu_seqlens, **options
+    )
 
 
 def fused_recurrent_rwkv7(
@@ -234,5 +250,5 @@ def fused_recurrent_rwkv7(
     output_final_state: bool = True,
     cu_seqlens: Tensor | None = None,
 ) -> Result:
-    inputs = r, k, v, w, None, b, a
-    return _scan(inputs, scale, initial_state, output_final_state, cu_seqlens=cu_seqlens)
+    inputs = _rwkv7_inputs(r, w, k, v, a, b)
+    return _scan(inputs, v.dtype, scale, initial_state, output_final_state, cu_seqlens=cu_seqlens)

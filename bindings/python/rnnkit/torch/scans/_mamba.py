@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ._operators import as_type, resets_of, run, wide
+from ._operators import as_type, check_shapes, resets_of, run, update_rows, wide
 
 
 def _by_step(tensor: Tensor, u: Tensor) -> Tensor:
@@ -29,6 +29,9 @@ def selective_scan_fn(
     return_last_state: bool = False,
 ) -> Any:
     """u, delta and z are [N, D, T] and A is [D, S]. B and C are [N, S, T], [N, G, S, T] or [D, S]."""
+    axes = {2: "DS", 3: "NST"}
+    check_shapes(u=(u, "NDT"), delta=(delta, "NDT"), z=(z, "NDT"), A=(A, "DS"), D=(D, "D"), delta_bias=(delta_bias, "D"),
+        B=(B, axes.get(B.dim(), "NGST")), C=(C, axes.get(C.dim(), "NGST")))  # fmt: skip
     b, c = _by_step(B, u), _by_step(C, u)
     if b.shape[2] != c.shape[2]:
         b, c = (t.repeat_interleave(u.shape[1] // t.shape[2], 2) for t in (b, c))
@@ -57,18 +60,20 @@ def selective_state_update(
     With state_batch_indices, the state is a pool from which those rows come.
     """
     if state_batch_indices is not None:
-        rows = state.index_select(0, state_batch_indices)
-        y = selective_state_update(rows, x, dt, A, B, C, D, z, dt_bias, dt_softplus)
-        state.index_copy_(0, state_batch_indices.long(), rows)
-        return y
+        rest = x, dt, A, B, C, D, z, dt_bias, dt_softplus
+        return update_rows(
+            state, state_batch_indices, lambda rows: selective_state_update(rows, *rest)
+        )
     if state.dim() == 4:  # Every channel of every head is one channel.
-        if x.shape != state.shape[:3] or state.shape[1] % (B.shape[1] if B.dim() == 3 else 1):
+        check_shapes(state=(state, "NHPS"), x=(x, "NHP"), dt=(dt, "NHP"), z=(z, "NHP"),
+                     A=(A, "HPS"), D=(D, "HP"), dt_bias=(dt_bias, "HP"))  # fmt: skip
+        if B.dim() == 3 and state.shape[1] % B.shape[1]:
             raise ValueError(
-                f"x of {tuple(x.shape)} or B of {tuple(B.shape)} does not suit a state of {tuple(state.shape)}"
+                f"B has {B.shape[1]} groups, which do not divide {state.shape[1]} heads"
             )
         dense = state.contiguous()
         y = selective_state_update(
-            dense.flatten(1, 2), x.flatten(1), dt.flatten(1), A.flatten(0, -2), B, C,
+            dense.flatten(1, 2), x.flatten(1), dt.flatten(1), A.flatten(0, 1), B, C,
             None if D is None else D.flatten(), None if z is None else z.flatten(1),
             None if dt_bias is None else dt_bias.flatten(), dt_softplus,
         )  # fmt: skip
@@ -105,16 +110,10 @@ def mamba_chunk_scan_combined(
     the states are [N, H, P, S]. cu_seqlens keeps sequences apart even without seq_idx."""
     if return_varlen_states and cu_seqlens is None:
         raise ValueError("return_varlen_states needs cu_seqlens")
-    for name, tensor, shapes in (
-        ("A", A, [x.shape[2:3]]),
-        ("dt_bias", dt_bias, [x.shape[2:3]]),
-        ("D", D, [x.shape[2:3], x.shape[2:]]),
-        ("z", z, [x.shape]),
-    ):
-        if tensor is not None and not any(tensor.shape == shape for shape in shapes):
-            raise ValueError(
-                f"{name} has the shape {tuple(tensor.shape)}, but needs {tuple(shapes[0])}"
-            )
+    check_shapes(x=(x, "NTHP"), dt=(dt, "NTH"), A=(A, "H"), B=(B, "NTGS"), C=(C, "NTGS"),
+                 D=(D, "H" if D is None or D.dim() == 1 else "HP"), z=(z, "NTHP"),
+                 dt_bias=(dt_bias, "H"), seq_idx=(seq_idx, "NT"),
+                 initial_states=(initial_states, "NHPS" if cu_seqlens is None else "EHPS"))  # fmt: skip
     step = wide(dt) if dt_bias is None else wide(dt) + wide(dt_bias)
     step = (functional.softplus(step) if dt_softplus else step).clamp(*dt_limit)
     first = None if initial_states is None else initial_states.mT

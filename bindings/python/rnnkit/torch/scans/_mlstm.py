@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ._operators import run, wide
+from ._operators import check_shapes, run, wide
 
 
 def _stabilisers(i: Tensor, log_f: Tensor, first: Tensor) -> Tensor:
@@ -31,10 +31,15 @@ def _mlstm(
 ) -> tuple[Tensor, tuple[Tensor, ...]]:
     if len({c is None, n is None, m is None}) > 1:
         raise ValueError("give all three initial states, or none")
-    if q.dim() != 4 or i.shape != q.shape[:3] or f.shape != q.shape[:3]:
-        raise ValueError(
-            f"i and f have the shapes {tuple(i.shape)} and {tuple(f.shape)}, but q has {tuple(q.shape)}"
-        )
+    check_shapes(
+        q=(q, "NHTK"),
+        k=(k, "NHTK"),
+        v=(v, "NHTV"),
+        i=(i, "NHT"),
+        f=(f, "NHT"),
+        c=(c, "NHKV"),
+        n=(n, "NHK"),
+    )
     i, log_f = wide(i), functional.logsigmoid(wide(f))
     first = i.new_zeros(*i.shape[:2], 1) if m is None else wide(m).reshape(*i.shape[:2], 1)
     every_m = _stabilisers(i, log_f, first)
@@ -81,6 +86,8 @@ def mlstm_recurrent_sequence__native_fw(
     return_last_states: bool = False,
     eps: float = 1e-6,
     dtype_state: torch.dtype = torch.float32,
+    chunk_size: int | None = None,
+    autocast_kernel_dtype: torch.dtype | None = None,
 ) -> Any:
     h, states = _mlstm(q, k, v, i, f, c_initial, n_initial, m_initial, eps, dtype_state)
     return (h, states) if return_last_states else h

@@ -5,7 +5,7 @@ signatures are for good. Like torch.ops.rnnkit.layers, they pass the reserve as 
 byte.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -51,6 +51,12 @@ def _define(kernel: str) -> None:
         job = job_of(shared)
         if not _kernels.can_read([dy, dstate], job.dtype):
             raise RuntimeError("a tensor changed its type or device between forward and backward")
+        y = arguments[_scan_shapes.VALUES[kernel]]
+        for name, grad, shape in (("dy", dy, y.shape), ("dstate", dstate, job.state_shape())):
+            if grad is not None and grad.shape != shape:
+                raise ValueError(
+                    f"{name} has the shape {tuple(grad.shape)}, but needs {tuple(shape)}"
+                )
         whole = first_byte.as_strided((first_byte.untyped_storage().nbytes(),), (1,), 0)
         return [grad for grad in job.backward(whole, dy, dstate, needed) if grad is not None]
 
@@ -111,6 +117,13 @@ def run(
     """y and the final state, in float64 if any input is and otherwise in float32."""
     state = inputs[-1]
     is_eager = _kernels.is_eager()
+    if (
+        updates_state
+        and is_eager
+        and state.is_inference()
+        and not torch.is_inference_mode_enabled()
+    ):
+        raise RuntimeError("the state is an inference tensor, which only inference mode may update")
     if not (is_eager and _kernels.can_read(inputs, inputs[0].dtype)):
         if not torch.compiler.is_compiling() and _kernels.is_transformed():
             raise NotImplementedError("rnnkit's scans have no forward mode and no torch.func rules")
@@ -135,3 +148,18 @@ def run(
 def resets_of(seq_idx: Tensor | None) -> Tensor | None:
     """Where a step belongs to another sequence than the step before."""
     return None if seq_idx is None else seq_idx.diff(dim=1, prepend=seq_idx[:, :1]) != 0
+
+
+def check_shapes(**tensors: tuple[Tensor | None, str]) -> None:
+    """By the caller's names and axes, which the operators do not know."""
+    _scan_shapes.sizes_of(
+        {name: (x.shape, axes) for name, (x, axes) in tensors.items() if x is not None}
+    )
+
+
+def update_rows(pool: Tensor, indices: Tensor, update: Callable[[Tensor], Tensor]) -> Tensor:
+    """Runs update(states) on some rows of a pool. An index below 0 is padding, whose y is zero."""
+    rows, is_real = pool.index_select(0, indices.clamp(min=0)), indices >= 0
+    y = update(rows)
+    pool.index_copy_(0, indices[is_real].long(), rows[is_real])
+    return y.masked_fill(~is_real.view(-1, *[1] * (y.dim() - 1)), 0)
