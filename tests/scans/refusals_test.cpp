@@ -19,15 +19,14 @@ struct Call {
   Call() { EXPECT_TRUE(train().ok()); }
 
   float* part(int index) { return memory.data() + Index{index} * 1000; }
-  Status infer() {
+  Status infer() const {
     return scan_forward_inference<float>(layer, batch, inputs, outputs, workspace, runtime);
   }
-  Status train() {
+  Status train() const {
     return scan_forward_training<float>(layer, batch, inputs, outputs, reserve, workspace, runtime);
   }
-  Status backward() {
-    return scan_backward<float>(layer, batch, inputs, {part(7)}, grads, reserve, workspace,
-                                runtime);
+  Status backward() const {
+    return scan_backward<float>(layer, batch, inputs, {dy}, grads, reserve, workspace, runtime);
   }
 
   std::vector<float> memory = std::vector<float>(60000, 0.125F);
@@ -36,12 +35,13 @@ struct Call {
   ScanInputs<MatrixState, float> inputs = {part(0), part(1), part(2), part(3), {}, {}, {}, part(4)};
   ScanOutputs<float> outputs = {part(5), part(6)};
   ScanGrads<MatrixState, float> grads = {{part(8), kWrite}, {part(9), kWrite}};
+  const float* dy = part(7);
   Reserve reserve = {part(10), 40000};
   Workspace workspace = {part(20), 160000};
   Runtime runtime;
 };
 
-void expect_refused(Status (Call::*pass)(), Code code, const char* message,
+void expect_refused(Status (Call::*pass)() const, Code code, const char* message,
                     const std::function<void(Call&)>& spoil) {
   Call call;
   spoil(call);
@@ -103,7 +103,7 @@ TEST(ScanRefusals, BadBatchesAndRuntimes) {
 }
 
 TEST(ScanRefusals, BadTensors) {
-  static const std::vector<float> kShort(59);
+  static const std::vector<float> too_short(59);
   expect_always_refused(kInvalid, "k is null", [](Call& c) { c.inputs.k = {}; });
   expect_always_refused(kInvalid, "log_decay is null", [](Call& c) { c.inputs.log_decay = {}; });
   expect_always_refused(kInvalid, "log_decay is given",
@@ -119,9 +119,9 @@ TEST(ScanRefusals, BadTensors) {
     c.inputs.q = {c.part(0), {INT64_MAX, 6, 3, 1}};
   });
   expect_always_refused(kInvalid, "q has a size of 59, but needs 60",
-                        [](Call& c) { c.inputs.q = kShort; });
+                        [](Call& c) { c.inputs.q = too_short; });
   expect_always_refused(kInvalid, "q has a size of 59", [](Call& c) {
-    c.inputs.q = {kShort, {1, 5, 10, 20}};
+    c.inputs.q = {too_short, {1, 5, 10, 20}};
   });
   expect_refused(&Call::infer, kInvalid, "y has a second stride of 0", [](Call& c) {
     c.outputs.y = {c.part(5), {24, 0, 3, 1}};

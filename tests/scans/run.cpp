@@ -88,8 +88,8 @@ class Placed {
 
  private:
   static const void* poison() {
-    static const Memory kFresh(sizeof(T));
-    return kFresh.data();
+    static const Memory fresh(sizeof(T));
+    return fresh.data();
   }
 
   T* values() { return static_cast<T*>(memory_.data()); }
