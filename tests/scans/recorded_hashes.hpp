@@ -27,9 +27,16 @@ class HashedTensors {
   }
   Grad<Strided<T>> grad() { return {draw(), GradReq::kWrite}; }
 
+  /// Braces fix the order of the draws, which as arguments a compiler could take in any.
   template <class Layer>
-  void train(const Layer& layer, const ScanInputs<Layer, T>& inputs,
-             const ScanGrads<Layer, T>& grads, const Runtime& runtime) {
+  struct Tensors {
+    ScanInputs<Layer, T> inputs;
+    ScanGrads<Layer, T> grads;
+  };
+
+  template <class Layer>
+  void train(const Layer& layer, const Tensors<Layer>& tensors, const Runtime& runtime) {
+    const auto& [inputs, grads] = tensors;
     static constexpr std::int32_t kLengths[] = {70, 3};
     const Batch batch = {70, 2, Layout::kTimeMajor, kLengths};
     std::vector<std::byte> reserve(scan_reserve_bytes<T>(layer, batch));
@@ -73,19 +80,22 @@ bool gives_recorded_results(const Runtime& runtime, bool to_the_bit) {
   HashedTensors<T> t;
   t.train(
       SelectiveScan{150, 5, 1, true},
-      {t.draw(), t.draw(), t.draw(-1), t.draw(), t.draw(), t.draw(), t.draw(), t.draw(), t.draw()},
-      {t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), t.grad()},
+      {{t.draw(), t.draw(), t.draw(-1), t.draw(), t.draw(), t.draw(), t.draw(), t.draw(), t.draw()},
+       {t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), t.grad()}},
       runtime);
-  t.train(CausalConv{150, 4, true}, {t.draw(), t.draw(), t.draw(), t.draw()},
-          {t.grad(), t.grad(), t.grad(), t.grad()}, runtime);
+  t.train(CausalConv{150, 4, true},
+          {{t.draw(), t.draw(), t.draw(), t.draw()}, {t.grad(), t.grad(), t.grad(), t.grad()}},
+          runtime);
   t.train(MatrixState{2, 21, 70, Decay::kPerHead, Correction::kDelta, 1, 0.3, true},
-          {t.draw(), t.draw(), t.draw(), t.draw(-0.125), t.draw(1), {}, {}, t.draw()},
-          {t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), {}, {}, t.grad()}, runtime);
+          {{t.draw(), t.draw(), t.draw(), t.draw(-0.125), t.draw(1), {}, {}, t.draw()},
+           {t.grad(), t.grad(), t.grad(), t.grad(), t.grad(), {}, {}, t.grad()}},
+          runtime);
   t.train(MatrixState{2, 35, 9, Decay::kPerKey, Correction::kRankOne},
-          {t.draw(), t.draw(), t.draw(), t.draw(-0.125), {}, t.draw(), t.draw()},
-          {t.grad(), t.grad(), t.grad(), t.grad(), {}, t.grad(), t.grad()}, runtime);
-  constexpr std::uint64_t kHash = sizeof(T) == 4 ? 0x66AC33819726DB5C : 0x04C9363EF9EEE87F;
-  const double sum = t.sum_of_squares(), error = sum - 70070.877;
+          {{t.draw(), t.draw(), t.draw(), t.draw(-0.125), {}, t.draw(), t.draw()},
+           {t.grad(), t.grad(), t.grad(), t.grad(), {}, t.grad(), t.grad()}},
+          runtime);
+  constexpr std::uint64_t kHash = sizeof(T) == 4 ? 0xF22044443300A2E7 : 0x1A7C152B19D92CBF;
+  const double sum = t.sum_of_squares(), error = sum - 70085.3186;
   if (error * error < 1e-4 && (!to_the_bit || t.hash() == kHash)) return true;
   std::fprintf(stderr, "the scans give %.4f and 0x%016" PRIX64 "\n", sum, t.hash());
   return false;

@@ -160,15 +160,21 @@ class RowGrads {
   const bool is_per_key_;
 };
 
-/// From the gradients of rows of unit norm to those of the rows that they were made from.
+/// From the gradients of rows of unit norm to those of the rows that they were made from. Nearly
+/// all of a gradient's part along its row goes. The little that stays is known exactly, and a
+/// second step restores it, since with few keys the first step's rounding would swamp the result.
 template <class T>
-void normalise_backward(Matrix<const T> unit, Matrix<T> grad, Extent extent, const T* factors) {
+void normalise_backward(Matrix<const T> unit, Matrix<T> grad, Extent extent, T eps,
+                        const T* factors) {
   for (Index t = 0; t < extent.rows; ++t) {
-    const Vec<T> along = splat(-dot<T>(unit.row(t), grad.row(t), extent.columns));
-    for (Index r = 0; r < extent.columns; r += kLanes<T>) {
-      const Vec<T> across = fma(along, load(unit.row(t) + r), load<T>(grad.row(t) + r));
-      store(grad.row(t) + r, across * splat(factors[t]));
-    }
+    const Vec<T> factor = splat(factors[t]);
+    const Vec<T> along = splat(dot<T>(unit.row(t), grad.row(t), extent.columns));
+    for (Index r = 0; r < extent.columns; r += kLanes<T>)
+      add_product(grad.row(t) + r, -along, load(unit.row(t) + r));
+    const Vec<T> left = splat(dot<T>(unit.row(t), grad.row(t), extent.columns));
+    const Vec<T> error = fma(along, splat(eps) * factor * factor, -left);
+    for (Index r = 0; r < extent.columns; r += kLanes<T>)
+      store(grad.row(t) + r, fma(error, load(unit.row(t) + r), load<T>(grad.row(t) + r)) * factor);
   }
 }
 
@@ -195,9 +201,9 @@ void prepare_backward(const ScanSpec& spec, const ScanBlock<T>& block,
   for (Index t = 0; t < keys.rows && !is_per_key; ++t)
     *block.grads[MatrixLayer::kLogDecay].row(t) =
         dot<T>(scratch.ddecay.row(t), nullptr, keys.columns);
-  if (spec.eps > 0) {
-    normalise_backward<T>(q, dq, keys, scratch.q_factors.data);
-    normalise_backward<T>(k, dk, keys, scratch.k_factors.data);
+  if (const auto eps = static_cast<T>(spec.eps); eps > 0) {
+    normalise_backward<T>(q, dq, keys, eps, scratch.q_factors.data);
+    normalise_backward<T>(k, dk, keys, eps, scratch.k_factors.data);
   }
 }
 
