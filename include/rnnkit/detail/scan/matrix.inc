@@ -24,7 +24,7 @@ struct Pair {
   }
   RNNKIT_INLINE void scale_columns(T factor) {
     RNNKIT_UNROLL
-    for (Vec<T>& value : columns) value = value * splat(factor);
+    for (int v = 0; v < Vectors; ++v) columns[v] = columns[v] * splat(factor);
   }
 };
 
@@ -38,9 +38,9 @@ template <class T, int Vectors, Decay Kind, int Writes, int Reads>
 struct Sweep {
   static RNNKIT_INLINE void run(Matrix<const T> from, Matrix<T> to, Index rows, const T* decay,
                                 const Pair<T, Vectors>* writes, Pair<T, Vectors>* reads) {
-    Vec<T> even[2][Vectors], odd[2][Vectors];
+    Vec<T> even[2 * Vectors], odd[2 * Vectors];
     RNNKIT_UNROLL
-    for (int i = 0; i < 2 * Vectors; ++i) even[i % 2][i / 2] = odd[i % 2][i / 2] = splat(T{0});
+    for (int i = 0; i < 2 * Vectors; ++i) even[i] = odd[i] = splat(T{0});
     const Vec<T> same_decay = splat(Kind == Decay::kPerHead ? *decay : T{1});
     Index r = 0;
     for (; r + 1 < rows; r += 2) {
@@ -51,13 +51,14 @@ struct Sweep {
     RNNKIT_UNROLL
     for (int i = 0; i < Reads; ++i) {
       RNNKIT_UNROLL
-      for (int v = 0; v < Vectors; ++v) reads[i].columns[v] = even[i][v] + odd[i][v];
+      for (int v = 0; v < Vectors; ++v)
+        reads[i].columns[v] = even[i * Vectors + v] + odd[i * Vectors + v];
     }
   }
 
   static RNNKIT_INLINE void row(Matrix<const T> from, Matrix<T> to, Index r, const T* decay,
                                 Vec<T> same_decay, const Pair<T, Vectors>* writes,
-                                Pair<T, Vectors>* reads, Vec<T> (&sums)[2][Vectors]) {
+                                Pair<T, Vectors>* reads, Vec<T>* sums) {
     Vec<T> s[Vectors];
     RNNKIT_UNROLL
     for (int v = 0; v < Vectors; ++v) {
@@ -68,7 +69,8 @@ struct Sweep {
       for (int i = 0; i < Writes; ++i)
         s[v] = fma(splat(writes[i].rows[r]), writes[i].columns[v], s[v]);
       RNNKIT_UNROLL
-      for (int i = 0; i < Reads; ++i) sums[i][v] = fma(splat(reads[i].rows[r]), s[v], sums[i][v]);
+      for (int i = 0; i < Reads; ++i)
+        sums[i * Vectors + v] = fma(splat(reads[i].rows[r]), s[v], sums[i * Vectors + v]);
     }
     RNNKIT_UNROLL
     for (int v = 0; v < Vectors; ++v) {

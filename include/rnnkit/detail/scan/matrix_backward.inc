@@ -137,7 +137,7 @@ class RowGrads {
         ddecay = fma(g[j], old, ddecay);
         if (kHasA) da = fma(g[j], splat(block_.saved.row(t)[c + j]), da);
         g[j] = g[j] * decay;
-        if constexpr (kCorrects) {
+        if (kCorrects) {
           const Vec<T> dr = splat(scratch_.dsaved.row(t)[c + j]);
           db = fma(old, dr, db);
           g[j] = fma(b, dr, g[j]);

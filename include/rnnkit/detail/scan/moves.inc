@@ -59,9 +59,9 @@ void move(const StridedMatrix<const T>& source, const StridedMatrix<T>& destinat
   move_values<T, Adds>(from, to, {done.rows, extent.rows}, {0, extent.columns});
 }
 
-/// Adds the upper half of a line to the lower, until one value is left.
+/// Adds the upper half of a line of registers to the lower, until one value is left.
 template <class T>
-RNNKIT_INLINE T sum_of_line(Vec<T> (&line)[kLineVectors<T>]) {
+RNNKIT_INLINE T sum_of_line(Vec<T>* line) {
   RNNKIT_UNROLL
   for (int half = kLineVectors<T> / 2; half > 0; half /= 2) {
     RNNKIT_UNROLL
@@ -84,7 +84,7 @@ template <class T>
 RNNKIT_INLINE T dot(const T* values, const T* factors, Index count) {
   Vec<T> sums[kLineVectors<T>];
   RNNKIT_UNROLL
-  for (Vec<T>& sum : sums) sum = splat(T{0});
+  for (int v = 0; v < kLineVectors<T>; ++v) sums[v] = splat(T{0});
   for (Index line = 0; line < count; line += kLine<T>) {
     RNNKIT_UNROLL
     for (int v = 0; v < kLineVectors<T>; ++v) {
