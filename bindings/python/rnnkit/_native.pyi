@@ -92,17 +92,49 @@ ScanView: TypeAlias = tuple[Array, Sequence[int]] | None
 class ScanLayer: ...
 
 def selective_scan(channels: int, states: int, groups: int, softplus: bool, /) -> ScanLayer: ...
-def matrix_state(heads: int, key_size: int, value_size: int, decay: int, correction: int, key_heads: int, scale: float, unit_norm: bool, eps: float, /) -> ScanLayer: ...
+def matrix_state(
+    heads: int,
+    key_size: int,
+    value_size: int,
+    decay: int,
+    correction: int,
+    key_heads: int,
+    scale: float,
+    unit_norm: bool,
+    eps: float,
+    /,
+) -> ScanLayer: ...
 def causal_conv(channels: int, width: int, silu: bool, /) -> ScanLayer: ...
 
 class Scan:
     """Lists of inputs end with the state. `swapped` has a bit for each input that starts with N and
     T, not T and N. Then so do y and the rows. Those are lengths, resets and mask."""
 
-    def __init__(self, layer: ScanLayer, is_double: bool, steps: int, sequences: int, swapped: int, /) -> None: ...
+    def __init__(
+        self, layer: ScanLayer, is_double: bool, steps: int, sequences: int, swapped: int, /
+    ) -> None: ...
     def reserve_bytes(self) -> int: ...
-    def forward(self, rows: Sequence[Array], inputs: list[ScanView], y: ScanView, state: ScanView, reserve: Array, threads: Threads, /) -> None: ...
-    def backward(self, rows: Sequence[Array], inputs: list[ScanView], dy: ScanView, dstate: ScanView, grads: list[ScanView], reserve: Array, threads: Threads, /) -> None: ...
+    def forward(
+        self,
+        rows: Sequence[Array],
+        inputs: list[ScanView],
+        y: ScanView,
+        state: ScanView,
+        reserve: Array,
+        threads: Threads,
+        /,
+    ) -> None: ...
+    def backward(
+        self,
+        rows: Sequence[Array],
+        inputs: list[ScanView],
+        dy: ScanView,
+        dstate: ScanView,
+        grads: list[ScanView],
+        reserve: Array,
+        threads: Threads,
+        /,
+    ) -> None: ...
 
 class FloatStream:
     def __init__(self, *arguments: Any) -> None:
