@@ -1,12 +1,23 @@
 """Small ONNX models with recurrent nodes."""
 
+import warnings
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
+from onnx.backend.test.case.node import collect_testcases
 
 GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
 INPUTS = ("X", "W", "R", "B", "sequence_lens", "initial_h", "initial_c", "P")
 OUTPUTS = ("Y", "Y_h", "Y_c")
+
+
+def backend_cases(op):
+    """ONNX's own cases of one operator. It collects once in a process, so this asks for all."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = collect_testcases(None)
+    return [case for case in cases if [n.op_type for n in case.model.graph.node] == [op]]
 
 
 def random_node(op, leave_out=(), suffix="", sizes=(5, 3, 4, 6), seed=0, **attributes):

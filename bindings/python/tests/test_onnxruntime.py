@@ -3,15 +3,22 @@
 import concurrent.futures
 import os
 import random
-import warnings
 
 import numpy as np
 import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import TensorProto, helper, numpy_helper
-from onnx.backend.test.case import node as backend_cases
-from onnx_graphs import GATES, INPUTS, OUTPUTS, in_branches, model_of, random_node, value_info
+from onnx_graphs import (
+    GATES,
+    INPUTS,
+    OUTPUTS,
+    backend_cases,
+    in_branches,
+    model_of,
+    random_node,
+    value_info,
+)
 
 import rnnkit.onnxruntime
 
@@ -96,10 +103,7 @@ def test_the_batch_major_layout(op, open_session):
 
 @pytest.mark.parametrize("op", GATES)
 def test_onnxs_backend_suite(op, open_session):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        cases = backend_cases.collect_testcases(None)
-    cases = [case for case in cases if [n.op_type for n in case.model.graph.node] == [op]]
+    cases = backend_cases(op)
     assert len(cases) >= 4
     for case in cases:
         (node,), names = case.model.graph.node, [given.name for given in case.model.graph.input]

@@ -17,7 +17,7 @@ from fla.ops.kda.naive import naive_recurrent_kda
 from mlstm_kernels.torch.chunkwise.native import mlstm_chunkwise__native_autograd
 from mlstm_kernels.torch.recurrent.native_sequence import mlstm_recurrent_sequence__native_fw
 from mlstm_kernels.torch.recurrent.native_step import mlstm_recurrent_step__native
-from onnx.backend.test.case.node import collect_testcases
+from onnx_graphs import backend_cases
 from torch import rand, randn
 from torch.nn import functional
 from transformers.models.mamba import modeling_mamba
@@ -416,9 +416,8 @@ def test_mlstm_with_gates_that_would_overflow():
 # ---- ONNX
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_onnx_linear_attention():
-    cases = [c for c in collect_testcases("LinearAttention") if not c.name.endswith("_expanded")]
+    cases = backend_cases("LinearAttention")
     assert len(cases) >= 10
     for case in cases:
         [node], [(inputs, outputs)] = case.model.graph.node, case.data_sets
