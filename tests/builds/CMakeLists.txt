@@ -29,7 +29,7 @@ endforeach()
 
 # Never built here: this puts variant.sh's programs in the compile database, for editors and linters.
 add_library(rnnkit_replay OBJECT EXCLUDE_FROM_ALL
-  address_space.cpp instantiate.cpp kernels.cpp print_cpu.cpp replay.cpp)
+  address_space.cpp instantiate.cpp print_cpu.cpp replay.cpp)
 target_link_libraries(rnnkit_replay PRIVATE rnnkit_test_settings)
 target_compile_definitions(rnnkit_replay PRIVATE SCALAR=float)
 set_target_properties(rnnkit_replay PROPERTIES UNITY_BUILD OFF)

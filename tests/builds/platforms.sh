@@ -97,9 +97,8 @@ check_neon_pipelines() {
 # Takes a scalar, then flags.
 replay_wasm() {
   set_up_emscripten
-  compile em++ -O2 "${@:2}" -DSCALAR="$1" -c "$kernels" -o kernels.o
   compile em++ -O2 "${@:2}" -DSCALAR="$1" -c "$here/replay.cpp" -o replay.o
-  em++ "${emscripten_link_flags[@]}" replay.o kernels.o -o replay.js
+  em++ "${emscripten_link_flags[@]}" replay.o -o replay.js
   "${node[@]}" replay.js <"$recordings" 2>&1 | tee output
   [[ ${2:-} != -msimd128 ]] || grep -q '^simd128' output || fail "SIMD128 was not in use"
 }
@@ -116,7 +115,7 @@ check_i386() {
   compile "${i686[@]}" -x c++ - -o probe <<<'int main() {}'
   ./probe 2>/dev/null || emulator=(qemu-i386)
   replay float "${i686[@]}"
-  compile "${i686[@]}" "$here/address_space.cpp" kernels.o -o address_space
+  compile "${i686[@]}" -DSCALAR=float "$here"/{address_space,instantiate}.cpp -o address_space
   "${emulator[@]}" ./address_space
 }
 
@@ -191,7 +190,7 @@ check_clang_cl() {
   library=$(dirname "$("$mingw" -print-libgcc-file-name)")/include/c++
   flags+=(-isystem "$library" -isystem "$library/x86_64-w64-mingw32"
     -idirafter /usr/x86_64-w64-mingw32/include -include "$here/msvc_prelude.hpp")
-  compile clang++ "${flags[@]}" -O1 -DSCALAR=float -c "$kernels" -o kernels.obj
+  compile clang++ "${flags[@]}" -O1 -DSCALAR=float -c "$here/replay.cpp" -o kernels.obj
   llvm-objdump -d kernels.obj >kernels.txt
   for instruction in cpuid 'vfmadd.*%'{y,z}mm 'vpdpbusd.*%'{y,z}mm prefetch; do
     grep -q "$instruction" kernels.txt || fail "the object has no $instruction"

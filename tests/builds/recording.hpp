@@ -7,8 +7,6 @@
 #include <cstdint>
 #include <vector>
 
-#include <rnnkit/stream.hpp>
-
 #include "support/case.hpp"
 
 namespace rnnkit::test {
@@ -28,15 +26,6 @@ struct LaidOut {
 /// The custom cells that are recorded, by their names in custom/published.cpp.
 inline constexpr std::array kShippedCells{"layer_norm_gru", "variational_dropout_lstm", "min_lstm",
                                           "slstm_3_heads"};
-
-/// Defines one of those, by its number.
-Status define_shipped(Config& config, Index number);
-
-#ifdef SCALAR
-/// Stream::open, in the file that has the kernels.
-Status open_stream(Stream<SCALAR>& stream, const Config& config, Params<SCALAR> params,
-                   const StreamOptions& options);
-#endif
 
 struct Recording {
   Config config;

@@ -5,8 +5,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <limits>
 
+#include <rnnkit/cells.hpp>
 #include <rnnkit/stream.hpp>
 
 #include "builds/recording.hpp"
@@ -196,7 +198,7 @@ void check_stream(const Recording& recording, Precision precision, Index sequenc
 
   const Memory whole = infer(Pass::kInference, config, {kSteps, sequences}, weights, x, runtime);
   Stream<Real> first;
-  require(open_stream(first, config, weights, {sequences, runtime}));
+  require(first.open(config, weights, {sequences, runtime}));
   for (Index step = 0, count = 1; step < kSteps; step += count++) {
     Stream<Real> copy = first;
     copy.process(x.data() + step * x_step, y.data() + step * y_step, count);
@@ -286,6 +288,8 @@ void check_special_values(Isa isa) {
 }
 
 std::vector<Recording> read_recordings() {
+  const std::array<std::function<void(CellBuilder&)>, kShippedCells.size()> shipped{
+      cells::layer_norm_gru, cells::variational_dropout_lstm, cells::min_lstm, cells::slstm(3)};
   std::vector<Recording> recordings;
   while (std::ungetc(std::getchar(), stdin) != EOF) {
     Recording recording;
@@ -294,7 +298,8 @@ std::vector<Recording> read_recordings() {
     });
     if (recording.scalar_bytes != sizeof(Real)) continue;
     if (recording.config.cell == Cell::kCustom)
-      require(define_shipped(recording.config, recording.shipped_cell));
+      require(CustomCell::define(recording.config,
+                                 shipped[static_cast<std::size_t>(recording.shipped_cell)]));
     recordings.push_back(std::move(recording));
   }
   require(!recordings.empty(), "there is no recording", "standard input");

@@ -13,7 +13,7 @@ source "$root/cmake/peers.sh"
 # shellcheck source=tests/builds/platforms.sh
 source "$here/platforms.sh"
 
-readonly variant=$1 work=$2 recordings=$3 kernels=$here/kernels.cpp
+readonly variant=$1 work=$2 recordings=$3
 eigen=$4
 emulator=()
 suffix=
@@ -51,9 +51,8 @@ replay() {
   local scalar=$1
   shift
   echo "$scalar, $*"
-  compile "$@" -DSCALAR="$scalar" -c "$kernels" -o kernels.o
   compile "$@" -DSCALAR="$scalar" -c "$here/replay.cpp" -o replay.o
-  "$@" "${linked_first[@]}" replay.o kernels.o -pthread -o "replay$suffix"
+  "$@" "${linked_first[@]}" replay.o -pthread -o "replay$suffix"
   "${emulator[@]}" "./replay$suffix" <"$recordings"
 }
 
