@@ -149,7 +149,7 @@ def _replacement(kernel: _Kernel, original: Function, own: Function, is_method: 
 def _must_see_operations() -> bool:
     """An exported model should not need rnnkit, and the scans have no rules for torch.func."""
     if torch.compiler.is_compiling():
-        return torch.compiler.is_exporting()
+        return _kernels.is_exporting()
     return torch.jit.is_tracing() or _kernels.is_transformed()
 
 

@@ -56,6 +56,12 @@ def is_transformed() -> bool:
     )
 
 
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def is_exporting() -> bool:
+    """Asks outside the trace, since within one PyTorch 2.10 says True for torch.compile too."""
+    return torch.compiler.is_exporting()
+
+
 def is_eager() -> bool:
     """Whether nothing records or rewrites the operations."""
     return not (

@@ -122,7 +122,7 @@ def run_layers(layers: Layers, batch: Batch, inputs: Sequence[Any]) -> list[Tens
         and any(tensor is not None and tensor.requires_grad for tensor in inputs)
         and trains(layers.precision)
         # A graph that is saved mostly runs without gradients.
-        and not torch.compiler.is_exporting()
+        and not _kernels.is_exporting()
         and not torch.jit.is_tracing()
     )
     outputs: list[Tensor] = torch.ops.rnnkit.layers(

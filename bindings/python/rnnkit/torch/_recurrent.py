@@ -53,7 +53,7 @@ class Recurrent(nn.Module):
         state. A state of None is zeros, if the cell takes it so. `lengths` and `resets` are as for
         LSTM. In reverse, each sequence starts at its own last row.
         """
-        if torch.compiler.is_dynamo_compiling() and not torch.compiler.is_exporting():
+        if torch.compiler.is_dynamo_compiling() and not _kernels.is_exporting():
             return eagerly(self._forward, x, state, lengths, resets, direction)
         return self._forward(x, state, lengths, resets, direction)
 

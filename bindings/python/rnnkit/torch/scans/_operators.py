@@ -138,7 +138,7 @@ def run(
     else:
         if updates_state:  # Backward may need the old state, to run forward again.
             inputs = [*inputs[:-1], inputs[-1].clone()]
-        saves = needs_grad and not torch.compiler.is_exporting() and not torch.jit.is_tracing()
+        saves = needs_grad and not _kernels.is_exporting() and not torch.jit.is_tracing()
         y, last, _ = getattr(torch.ops.rnnkit, kernel)(*inputs, resets, cu_seqlens, *options, saves)
     if updates_state:
         torch.autograd.graph.increment_version(state) if last is state else state.copy_(last)
