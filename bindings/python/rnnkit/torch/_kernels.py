@@ -58,7 +58,8 @@ def is_transformed() -> bool:
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def is_exporting() -> bool:
-    """Asks outside the trace, since within one PyTorch 2.10 says True for torch.compile too."""
+    """Whether torch.export is tracing. It is evaluated outside the trace, because PyTorch 2.10's
+    tracer takes torch.compiler.is_exporting() for True under torch.compile too."""
     return torch.compiler.is_exporting()
 
 
