@@ -34,5 +34,17 @@ target_link_libraries(rnnkit_replay PRIVATE rnnkit_test_settings)
 target_compile_definitions(rnnkit_replay PRIVATE SCALAR=float)
 set_target_properties(rnnkit_replay PROPERTIES UNITY_BUILD OFF)
 
+# A program may include the public headers in any order, so each two are compiled both ways round.
+file(GLOB headers "${PROJECT_SOURCE_DIR}/include/rnnkit/*.hpp")
+list(TRANSFORM headers REPLACE ".*/(.+)" "#include <rnnkit/\\1>\n")
+foreach(order IN ITEMS ascending descending)
+  list(JOIN headers "" text)
+  file(CONFIGURE OUTPUT ${order}.cpp CONTENT "${text}")
+  list(REVERSE headers)
+endforeach()
+add_library(rnnkit_header_orders OBJECT ascending.cpp descending.cpp)
+target_link_libraries(rnnkit_header_orders PRIVATE rnnkit::openmp rnnkit_json rnnkit_warnings)
+set_target_properties(rnnkit_header_orders PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+
 add_test(NAME Headers.IncludeOnlyTheLayersBelow COMMAND "${CMAKE_COMMAND}"
   "-DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake")

@@ -31,7 +31,7 @@ struct Argument {
 };
 
 /// One dimension of a view, in values.
-struct Axis {
+struct ViewAxis {
   const char* name;
   Index stride;
   Index count;
@@ -39,11 +39,11 @@ struct Axis {
 
 /// No stride may overflow. Nor may the rows of a view that is written overlap: taken from the
 /// smallest stride to the largest, each axis must step over all that the ones before it cover.
-RNNKIT_NOINLINE inline Status check_strides(Argument argument, Index width, Axis a, Axis b,
-                                            Axis c) {
-  Axis axes[] = {a, b, c};
+RNNKIT_NOINLINE inline Status check_strides(Argument argument, Index width, ViewAxis a, ViewAxis b,
+                                            ViewAxis c) {
+  ViewAxis axes[] = {a, b, c};
   constexpr Index kMaxSpan = INT64_MAX / 64;  // Three such spans, in bytes, still fit an Index.
-  for (const Axis& axis : axes) {
+  for (const ViewAxis& axis : axes) {
     if (axis.count == 0) return {};
     if (axis.stride > kMaxSpan / axis.count || axis.stride < -kMaxSpan / axis.count) {
       return fail(Code::kOverflow, "%s has a %s of %" PRId64 ", which overflows the address space",
@@ -56,7 +56,7 @@ RNNKIT_NOINLINE inline Status check_strides(Argument argument, Index width, Axis
       std::swap(axes[first], axes[first + 1]);
   }
   Index covered = width;
-  for (const Axis& axis : axes) {
+  for (const ViewAxis& axis : axes) {
     if (axis.count > 1 && std::abs(axis.stride) < covered) {
       return fail(kInvalid,
                   "%s has a %s of %" PRId64 ", below the %" PRId64
@@ -112,14 +112,15 @@ class ViewCheck {
     if (has_own_parts && parts == 0)
       require(fail(kInvalid, "%s has a direction_stride, which is only for a cell's y and dy",
                    argument.name));
-    const Axis directions = {"direction_stride", has_own_parts ? view.direction_stride : width,
-                             std::max<Index>(parts, 1)};
+    const ViewAxis directions = {"direction_stride", has_own_parts ? view.direction_stride : width,
+                                 std::max<Index>(parts, 1)};
     const SequenceView<T> rows = view_of(view, batch, width * directions.count, false);
     // Packed rows count as the steps of one sequence.
-    const Axis steps = rows.is_packed ? Axis{"batch_stride", rows.batch_stride, stored_rows(batch)}
-                                      : Axis{"step_stride", rows.step_stride, batch.seq_length};
-    const Axis sequences = {"batch_stride", rows.batch_stride,
-                            rows.is_packed ? 1 : batch.batch_size};
+    const ViewAxis steps = rows.is_packed
+                               ? ViewAxis{"batch_stride", rows.batch_stride, stored_rows(batch)}
+                               : ViewAxis{"step_stride", rows.step_stride, batch.seq_length};
+    const ViewAxis sequences = {"batch_stride", rows.batch_stride,
+                                rows.is_packed ? 1 : batch.batch_size};
     add_view(argument, view, width, {steps, sequences, directions},
              rows.is_packed || argument.access == Access::kWrite ? nullptr : batch.lengths);
   }
@@ -127,12 +128,12 @@ class ViewCheck {
   /// For a Sequence or a State, with its axes in the order of Region's. `lengths` may be null.
   template <class View>
   RNNKIT_INLINE void add_view(const Argument& argument, const View& view, Index width,
-                              const Axis (&axes)[3], const std::int32_t* lengths = nullptr) {
+                              const ViewAxis (&axes)[3], const std::int32_t* lengths = nullptr) {
     if (view.strided && !require(check_strides(argument, width, axes[0], axes[1], axes[2]))) return;
     const Index values = width * axes[0].count * axes[1].count * axes[2].count;
     if (values == 0) return;
     constexpr Index kBytes = sizeof *view.data;
-    const auto bytes = [](const Axis& axis) {
+    const auto bytes = [](const ViewAxis& axis) {
       return Region::Axis{axis.stride * kBytes, axis.count};
     };
     const Index first = address_of(view.data);

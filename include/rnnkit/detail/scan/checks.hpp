@@ -59,7 +59,7 @@ class ScanCheck : public ViewCheck {
       require(fail(kInvalid, "%s has %d strides, but %d axes", name, tensor.rank, axes.rank()));
       return view;
     }
-    Axis all[4];
+    ViewAxis all[4];
     find_axes(axes, tensor.rank != 0 ? tensor.strides : nullptr, all);
     const Argument argument = {name, std::is_const_v<U> ? Access::kRead : Access::kWrite, group};
     if (!add_region(argument, tensor, all)) return view;
@@ -116,7 +116,7 @@ class ScanCheck : public ViewCheck {
   Index group_if_same(const ScanAxes& axes, const Strided<const T>& a, const Strided<T>& b,
                       Index group) const {
     if (a.data != b.data) return Argument::kNoGroup;
-    Axis of_a[4], of_b[4];
+    ViewAxis of_a[4], of_b[4];
     find_axes(axes, a.rank != 0 ? a.strides : nullptr, of_a);
     find_axes(axes, b.rank != 0 ? b.strides : nullptr, of_b);
     for (int index = 0; index < axes.rank(); ++index) {
@@ -133,7 +133,7 @@ class ScanCheck : public ViewCheck {
   }
 
   /// With no strides, the tensor is dense. Packed rows count as the steps of one sequence.
-  void find_axes(const ScanAxes& axes, const Index* strides, Axis (&all)[4]) const {
+  void find_axes(const ScanAxes& axes, const Index* strides, ViewAxis (&all)[4]) const {
     static constexpr const char* kNames[] = {"first stride", "second stride", "third stride",
                                              "fourth stride"};
     const Batch& batch = plan_.batch;
@@ -160,18 +160,18 @@ class ScanCheck : public ViewCheck {
   /// A Region has three axes and a contiguous run, which is the longest axis that can be one.
   /// Returns whether the tensor is valid and has any values.
   template <class U>
-  bool add_region(const Argument& argument, const Strided<U>& tensor, const Axis (&all)[4]) {
+  bool add_region(const Argument& argument, const Strided<U>& tensor, const ViewAxis (&all)[4]) {
     int run = -1;
     Index width = 0;
     for (int index = 0; index < 4; ++index) {
-      const Axis& axis = all[index];
+      const ViewAxis& axis = all[index];
       if (axis.count == 0) return false;
       const bool is_single = axis.count == 1 || (axis.stride == 0 && std::is_const_v<U>);
       const Index values = is_single ? 1 : axis.stride == 1 ? axis.count : 0;
       if (values > width) width = values, run = index;
     }
     if (run < 0) return require(fail(Code::kUnsupported, "%s has no stride of 1", argument.name));
-    Axis rest[3];
+    ViewAxis rest[3];
     for (int index = 0; index < 3; ++index) rest[index] = all[index < run ? index : index + 1];
     const struct {
       U* data;
