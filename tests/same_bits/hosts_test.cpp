@@ -132,24 +132,43 @@ TEST_P(Hosts, KeepTheirThreadsBetweenTheirOwnRegions) {
 }
 
 #ifndef _WIN32
-TEST_P(Hosts, MayForkAfterUsingOpenMp) {
+void expect_in_a_child(const std::function<void()>& checks) {
   constexpr unsigned kSecondsUntilHung = 30;
-  const int usual_threads = omp_get_max_threads();
-  omp_set_num_threads(2);
-  expect_same_bits(*openmp());
   const pid_t child = fork();
   if (child == 0) {
     alarm(kSecondsUntilHung);
-    expect_same_bits(*openmp());
-    std::atomic<int> runs{0};
-    run_each(*openmp(), 2, [&](int /*index*/) { ++runs; });
-    _exit(HasFailure() || runs != 2 ? 1 : 0);
+    checks();
+    _exit(testing::Test::HasFailure() ? 1 : 0);
   }
   int status = -1;
   EXPECT_EQ(waitpid(child, &status, 0), child);
   EXPECT_EQ(status, 0);
+}
+
+TEST_P(Hosts, MayForkAfterUsingOpenMp) {
+  const int usual_threads = omp_get_max_threads();
+  omp_set_num_threads(2);
+  expect_same_bits(*openmp());
+  expect_in_a_child([&] {
+    expect_same_bits(*openmp());
+    std::atomic<int> runs{0};
+    run_each(*openmp(), 2, [&](int /*index*/) { ++runs; });
+    EXPECT_EQ(runs, 2);
+  });
   EXPECT_EQ(openmp()->concurrency(), 2) << "the parent keeps its threads";
   omp_set_num_threads(usual_threads);
+}
+
+TEST_P(Hosts, MayForkAfterRegionsOfTheirOwn) {
+  // On a new thread, which has never called rnnkit.
+  std::thread([&] {
+    omp_set_num_threads(2);
+    int threads = 0;
+#pragma omp parallel reduction(+ : threads)
+    ++threads;
+    EXPECT_EQ(threads, 2);
+    expect_in_a_child([&] { expect_same_bits(*openmp()); });
+  }).join();
 }
 #endif
 
