@@ -35,7 +35,7 @@ enum class Direction { kForward, kReverse, kBidirectional };
 enum class Bias { kNone, kInput, kBoth };
 
 /// How the weight matrices are stored and multiplied. The narrow ones are for float only. Biases,
-/// peepholes, states, outputs and gradients stay float.
+/// peepholes, states, outputs and gradients stay float, as does a matrix that is too small to gain.
 enum class Precision {
   kFull,
   /// Rounded to nearest even. The outputs have the same bits as kFull gives on weights that were
@@ -46,8 +46,7 @@ enum class Precision {
   /// to int8 on the fly: nothing is calibrated, and no sequence affects another. A row that holds
   /// an infinity gives NaN.
   kInt8,
-  /// Scaled as kInt8 is, but in int16, which is about as accurate as TF32 and also trains. A matrix
-  /// that is too small to gain stays in float.
+  /// Scaled as kInt8 is, but in int16, which is about as accurate as TF32 and also trains.
   kInt16,
 };
 

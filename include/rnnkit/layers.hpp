@@ -45,8 +45,7 @@ Status batch_norm_inference(const BatchNorm& norm, const Batch& batch,
                             const NormParams<Scalar>& params, Sequence<const Scalar> x,
                             Sequence<Scalar> y,
                             const RunningStats<const Scalar>& running) noexcept {
-  return detail::layers::norm_inference(norm, batch, params, x, y,
-                                        detail::layers::stats_of(running));
+  return detail::layers::norm_inference<Scalar>(norm, batch, params, x, y, running);
 }
 
 /// The gradients of batch_norm_training. x may be null if only dshift is requested.
@@ -55,8 +54,7 @@ Status batch_norm_backward(const BatchNorm& norm, const Batch& batch,
                            const NormParams<Scalar>& params, Sequence<const Scalar> x,
                            Sequence<const Scalar> dy, const NormGrads<Scalar>& grads,
                            const SavedStats<const Scalar>& saved) noexcept {
-  return detail::layers::norm_backward(norm, batch, params, x, dy, grads,
-                                       detail::layers::stats_of(saved));
+  return detail::layers::norm_backward<Scalar>(norm, batch, params, x, dy, grads, saved);
 }
 
 /// The gradients of batch_norm_inference, whose statistics are constants. x may be null unless
@@ -66,8 +64,7 @@ Status batch_norm_backward_frozen(const BatchNorm& norm, const Batch& batch,
                                   const NormParams<Scalar>& params, Sequence<const Scalar> x,
                                   Sequence<const Scalar> dy, const NormGrads<Scalar>& grads,
                                   const RunningStats<const Scalar>& running) noexcept {
-  return detail::layers::norm_backward(norm, batch, params, x, dy, grads,
-                                       detail::layers::stats_of(running));
+  return detail::layers::norm_backward<Scalar>(norm, batch, params, x, dy, grads, running);
 }
 
 // ---- Pooling -----------------------------------------------------------------------------------

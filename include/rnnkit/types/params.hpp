@@ -69,8 +69,7 @@ class Params {
     }
   }
 
-  // What it was given. count() is of values for a flat array, and otherwise of sets or
-  // tensors.
+  // What the constructor was given. count() is of the values, the sets or the tensors.
   RNNKIT_INLINE std::size_t count() const noexcept { return count_; }
   RNNKIT_INLINE const Scalar* flat() const noexcept { return flat_; }
   RNNKIT_INLINE bool is_separate() const noexcept { return const_layers_ || layers_ || list_; }
@@ -106,7 +105,7 @@ class ParamGrads {
   RNNKIT_INLINE ParamGrads(std::nullptr_t, std::size_t count) noexcept
       : count_(count), is_separate_(true) {}
 
-  // What it was given, as for Params.
+  // What the constructor was given.
   RNNKIT_INLINE std::size_t count() const noexcept { return count_; }
   RNNKIT_INLINE Grad<Scalar*> flat() const noexcept { return flat_; }
   RNNKIT_INLINE bool is_separate() const noexcept { return is_separate_; }

@@ -32,7 +32,7 @@ struct Strided {
     for (int axis = 0; axis < Rank; ++axis) strides[axis] = all[axis];
   }
 
-  /// Either of those with a size, from any container that a Span takes.
+  /// A dense or strided view that knows its size, from any container that a Span takes.
   template <class Container, class = detail::IfTensor<Container, Scalar>>
   RNNKIT_INLINE Strided(Container&& all) noexcept  // NOLINT(bugprone-forwarding-*)
       : data(all.data()), size(static_cast<std::size_t>(all.size())) {}

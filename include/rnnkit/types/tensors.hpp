@@ -31,7 +31,7 @@ struct Sequence {
         batch_stride(batch),
         direction_stride(direction) {}
 
-  /// Either of those with a size, from any container that a Span takes.
+  /// A dense or strided view that knows its size, from any container that a Span takes.
   template <class Container, class = detail::IfTensor<Container, Scalar>>
   RNNKIT_INLINE Sequence(Container&& all) noexcept  // NOLINT(bugprone-forwarding-*)
       : data(all.data()), size(static_cast<std::size_t>(all.size())) {}
@@ -67,7 +67,7 @@ struct State {
   RNNKIT_INLINE State(Scalar* first, Index layer, Index batch) noexcept
       : data(first), strided(true), layer_stride(layer), batch_stride(batch) {}
 
-  /// Either of those with a size, from any container that a Span takes.
+  /// A dense or strided view that knows its size, from any container that a Span takes.
   template <class Container, class = detail::IfTensor<Container, Scalar>>
   RNNKIT_INLINE State(Container&& all) noexcept  // NOLINT(bugprone-forwarding-*)
       : data(all.data()), size(static_cast<std::size_t>(all.size())) {}

@@ -98,7 +98,7 @@ class Graph;
 
 /// What Config::custom_cell points to. A derived class owns whatever it refers to.
 struct CompiledCell {
-  /// These are virtual so that only a file that defines a cell compiles the interpreter.
+  /// The two are virtual so that only a file that defines a cell compiles the interpreter.
   virtual void get_kernels(Isa isa, CellKernels<float>& kernels) const = 0;
   virtual void get_kernels(Isa isa, CellKernels<double>& kernels) const = 0;
 

@@ -83,8 +83,8 @@ class Assembly {
     bool is_live = false;
     Life life = kFunction;
     Place place = {};
-    Index owner =
-        kNone;  ///< It is computed in a part of this expression's place, from `offset` on.
+    /// The value is computed in a part of this expression's place, from `offset` on.
+    Index owner = kNone;
     Index offset = 0;
     Range positions = {};  ///< In order_: from its first write to past its last read.
   };

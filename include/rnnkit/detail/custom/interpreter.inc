@@ -136,11 +136,15 @@ class RowSum {
       for (int v = 0; v < kLineVectors<T>; ++v)
         add(a.at(column + v * kLanes<T>), b.at(column + v * kLanes<T>), splat(mean), sums[v]);
     }
-    T lanes[kLine<T>];
-    RNNKIT_UNROLL
-    for (int v = 0; v < kLineVectors<T>; ++v) store(lanes + v * kLanes<T>, sums[v]);
-    if (column < width) add_rest(a, b, mean, {column, width}, lanes);
-    return total<kLine<T>>(lanes);
+    if (column < width) {
+      T lanes[kLine<T>];
+      RNNKIT_UNROLL
+      for (int v = 0; v < kLineVectors<T>; ++v) store(lanes + v * kLanes<T>, sums[v]);
+      add_rest(a, b, mean, {column, width}, lanes);
+      RNNKIT_UNROLL
+      for (int v = 0; v < kLineVectors<T>; ++v) sums[v] = load<T>(lanes + v * kLanes<T>);
+    }
+    return sum_of_line<T>(sums);
   }
 
  private:
@@ -160,19 +164,6 @@ class RowSum {
       Vec<T> sum = load(lanes);
       add(a.up_to(column, rest.end), b.up_to(column, rest.end), splat(mean), sum);
       store_at(lanes, 0, rest.end - column, sum);
-    }
-  }
-
-  /// Sums the lanes by halves, in loops that a compiler turns into narrower and narrower vectors.
-  template <int Count>
-  static RNNKIT_INLINE T total(const T* lanes) {
-    if constexpr (Count == 1) {
-      return lanes[0];
-    } else {
-      T halves[Count / 2];
-      for (int lane = 0; lane < Count / 2; ++lane)
-        halves[lane] = lanes[lane] + lanes[lane + Count / 2];
-      return total<Count / 2>(halves);
     }
   }
 };

@@ -25,7 +25,6 @@ class FusedLayers {
     const bool is_always_best = sequences == 1 && plan.partition.tasks == 1 &&
                                 plan.fuses_input(0) && plan.fuses_input(layers_ - 1);
     most_steps_ = is_always_best ? INT64_MAX : kFewRows / sequences;
-
     overlaps_ = plan.layout.bytes(kPrepacked) <= kOverlapBytes;
 
     // Two layers at a time share the rows of a chunk's outputs.
@@ -76,7 +75,6 @@ class FusedLayers {
   static constexpr Index kBlockSteps = 32;
   /// Up to this many rows, taking each row alone costs less than the forward driver does.
   static constexpr Index kFewRows = 4;
-
   /// Layers overlap if all their weights stay in L1. Otherwise each takes a whole block in turn.
   static constexpr Index kOverlapBytes = 28 << 10;
 

@@ -61,7 +61,7 @@ class Team {
   void share_if(bool is_shared, const Work& work);
 
   Index slices() const { return slices_.size(); }
-  /// That of the whole call, which one thread may run in spite of its plan.
+  /// The whole call's partition. It has one slice if the call runs alone in spite of its plan.
   const Partition& partition() const { return *partition_; }
 
  private:

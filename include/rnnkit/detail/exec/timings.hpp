@@ -69,8 +69,8 @@ class Timings {
   }
 
   Record records_[static_cast<int>(Pass::kBackwardWeights) + 1] = {};
-  float spent_ = 0;  ///< In calls since the last change.
-  float trial_ = 0;  ///< Of that, until this way's time was known.
+  float spent_ = 0;  ///< Seconds in calls since the last change.
+  float trial_ = 0;  ///< The seconds that it took to learn this way's time.
   bool is_shared_ = true;
 };
 
@@ -79,7 +79,7 @@ class TimedCall {
  public:
   RNNKIT_INLINE TimedCall(const Executor* executor, const Partition& partition)
       : partition_(partition), is_shared_(partition.tasks > 1) {
-    if (is_shared_ && partition.doubtful_work > 0) start(executor);
+    if (is_shared_ && partition.timed_work > 0) start(executor);
   }
   RNNKIT_INLINE ~TimedCall() {
     if (entry_) stop();
@@ -105,7 +105,7 @@ class TimedCall {
     static Entry entries[kEntries];
     Hash hash;
     hash.add(reinterpret_cast<std::uintptr_t>(executor), partition_.kind, partition_.tasks,
-             is_training(partition_.pass), bits_of(partition_.doubtful_work) >> 23U);
+             is_training(partition_.pass), bits_of(partition_.timed_work) >> 23U);
     Entry& entry = entries[hash.value() % kEntries];
     if (entry.is_in_use.exchange(true, std::memory_order_acquire)) return;
     if (entry.kind != hash.value()) entry.timings = {};
@@ -118,7 +118,7 @@ class TimedCall {
   RNNKIT_NOINLINE void stop() const {
     const KernelFloatMode mode;
     const std::chrono::duration<float> time = Clock::now() - start_ + Clock::duration(1);
-    entry_->timings.add(partition_.pass, time.count(), partition_.doubtful_work);
+    entry_->timings.add(partition_.pass, time.count(), partition_.timed_work);
     entry_->is_in_use.store(false, std::memory_order_release);
   }
 

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "rnnkit/detail/front/check_call.hpp"
+#include "rnnkit/detail/front/check_views.hpp"
 #include "rnnkit/detail/front/header.hpp"
 
 namespace rnnkit::detail {
@@ -48,10 +49,9 @@ std::size_t size_of_buffer(BufferId which, unsigned set, const Config& config, c
   return static_cast<std::size_t>(buffer_bytes(layout, which));
 }
 
-/// Checks a buffer, and if it is const its header. Sets `contents` for readers and writers alike.
+/// Checks a buffer's size and alignment. One that is only read must have an earlier call's header.
 template <class T, class AnyPlan, class Kind, class Void>
-RNNKIT_INLINE Status open_buffer(const AnyPlan& plan, const Buffer<Kind, Void>& buffer,
-                                 T*& contents) {
+RNNKIT_INLINE Status check_buffer(const AnyPlan& plan, const Buffer<Kind, Void>& buffer) {
   constexpr BufferId kWhich = kBufferId<Kind>;
   const char* const name = kBufferNames[kWhich];
   const auto bytes = static_cast<std::size_t>(buffer_bytes(plan.layout, kWhich));
@@ -65,15 +65,23 @@ RNNKIT_INLINE Status open_buffer(const AnyPlan& plan, const Buffer<Kind, Void>& 
   if (buffer.bytes < bytes)
     return fail(Code::kBufferTooSmall, "%s has %zu bytes, but needs %zu", name, buffer.bytes,
                 bytes);
-  if (reinterpret_cast<std::uintptr_t>(buffer.data) % alignof(T) != 0)
-    return fail(kInvalid, "%s is not aligned to %zu bytes", name, alignof(T));
+  if (reinterpret_cast<std::uintptr_t>(buffer.data) % alignof(T) == 0) return {};
+  return fail(kInvalid, "%s is not aligned to %zu bytes", name, alignof(T));
+}
 
-  const Index offset = kWhich == kWorkspace    ? gap_to_line(buffer.data)
-                       : std::is_const_v<Void> ? Header::offset_in(buffer.data)
-                                               : Header::offset_for(buffer.data);
-  void* const start = const_cast<void*>(buffer.data);
-  contents = reinterpret_cast<T*>(static_cast<std::byte*>(start) + offset);
-  return {};
+/// Adds a buffer to a call's views. Returns where its contents start, or null after a failure.
+template <class T, class AnyPlan, class Kind, class Void>
+RNNKIT_INLINE T* open_buffer(const AnyPlan& plan, const Buffer<Kind, Void>& buffer,
+                             ViewCheck& views) {
+  constexpr BufferId kWhich = kBufferId<Kind>;
+  using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+  if (!views.require(check_buffer<T>(plan, buffer))) return nullptr;
+  Byte* const first = static_cast<Byte*>(buffer.data);
+  views.add_array(kBufferNames[kWhich], first, buffer_bytes(plan.layout, kWhich));
+  const Index offset = kWhich == kWorkspace    ? gap_to_line(first)
+                       : std::is_const_v<Void> ? Header::offset_in(first)
+                                               : Header::offset_for(first);
+  return reinterpret_cast<T*>(const_cast<std::byte*>(first) + offset);
 }
 
 /// The precision in the header of prepacked weights. If they have no valid header, it is one with

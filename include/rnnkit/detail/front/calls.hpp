@@ -1,4 +1,5 @@
-// What every call does: it makes a plan, checks its arguments against that, and runs a driver.
+// What every call does, in run(): it makes a plan, checks its arguments against that, and runs a
+// driver. The drivers are in exec/forward.hpp and exec/backward.hpp.
 #pragma once
 
 #include "rnnkit/detail/exec/backward.hpp"

@@ -25,14 +25,9 @@ class ArgumentCheck {
       views_.add_array("params", params.flat(), static_cast<Index>(params.count()));
   }
 
-  /// A buffer that is only read is one that an earlier call has filled.
   template <class Kind, class Void>
   RNNKIT_INLINE void add_buffer(const Buffer<Kind, Void>& buffer) {
-    constexpr BufferId kWhich = kBufferId<Kind>;
-    using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
-    if (!views_.require(open_buffer(plan_, buffer, args_.buffers[kWhich]))) return;
-    views_.add_array(kBufferNames[kWhich], static_cast<Byte*>(buffer.data),
-                     buffer_bytes(plan_.layout, kWhich));
+    args_.buffers[kBufferId<Kind>] = open_buffer<T>(plan_, buffer, views_);
   }
 
   void add_forward(const Inputs<T>& inputs, const Outputs<T>& outputs) {

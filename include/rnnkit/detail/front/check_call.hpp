@@ -15,12 +15,10 @@ inline namespace RNNKIT_ABI {
 /// layer take in any buffer. After that they are exact, and check_sizes() can judge them.
 inline Status check_countable(const Config& config, const Batch& batch) {
   constexpr double kBytesPerFeature = 512;
-  constexpr double kCountable = static_cast<double>(INT64_MAX);
-  const auto real = [](Index value) { return static_cast<double>(value); };
   const Index features = config.input_size + config.hidden_size + config.projection_size +
                          kLineBytes + (config.custom_cell ? config.custom_cell->features : 0);
   const double rows = real(batch.seq_length + 1) * real(batch.batch_size) + real(features);
-  if (rows * real(features * config.num_layers) * kBytesPerFeature < kCountable) return {};
+  if (rows * real(features * config.num_layers) * kBytesPerFeature < real(INT64_MAX)) return {};
   return fail(Code::kOverflow,
               "the buffers for seq_length %" PRId64 ", batch_size %" PRId64
               " and this config overflow the address space",
@@ -49,6 +47,13 @@ inline Status check_rows(const Batch& batch) {
   if (batch.max_rows == 0 || live_rows(batch) <= batch.max_rows) return {};
   return fail(kInvalid, "max_rows is %" PRId64 ", but the sequences have %" PRId64 " rows",
               batch.max_rows, live_rows(batch));
+}
+
+/// Without lengths, the batch stands for any within its max_rows.
+RNNKIT_INLINE Status check_lengths_and_bound(const Batch& batch) {
+  RNNKIT_RETURN_IF_ERROR(check_lengths(batch));
+  RNNKIT_RETURN_IF_ERROR(check_size("max_rows", batch.max_rows, 0, INT64_MAX));
+  return batch.lengths ? check_rows(batch) : Status{};
 }
 
 inline Status check_dropout(const Dropout& dropout) {
@@ -80,9 +85,7 @@ RNNKIT_INLINE Status check_extent(const Batch& batch) {
 inline Status check_batch(const Config& config, const Batch& batch) {
   RNNKIT_RETURN_IF_ERROR(check_extent(batch));
   RNNKIT_RETURN_IF_ERROR(check_countable(config, batch));
-  RNNKIT_RETURN_IF_ERROR(check_lengths(batch));
-  RNNKIT_RETURN_IF_ERROR(check_size("max_rows", batch.max_rows, 0, INT64_MAX));
-  if (batch.lengths) RNNKIT_RETURN_IF_ERROR(check_rows(batch));
+  RNNKIT_RETURN_IF_ERROR(check_lengths_and_bound(batch));
   RNNKIT_RETURN_IF_ERROR(check_dropout(batch.dropout));
   return check_size("checkpoint_interval", batch.checkpoint_interval, 0, INT64_MAX);
 }
@@ -115,7 +118,7 @@ RNNKIT_INLINE Status check_in_set(unsigned set, const char* kind, Kind member) {
   return fail(Code::kUnsupported, "%s %s is not in the KernelSet", kind, name(member));
 }
 
-/// Checks all that sizes depend on. Without lengths, the batch stands for any within its max_rows.
+/// Checks all that sizes depend on.
 template <class T>
 Status check_shape(unsigned set, const Config& config, const Batch& batch, Pass pass,
                    Precision precision) {

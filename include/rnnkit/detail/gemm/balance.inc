@@ -172,12 +172,7 @@ RNNKIT_INLINE T sum_of_squares(const T* row, Index count, T rescaling = 1) {
       sums[v] = fma(value, value, sums[v]);
     }
   }
-  RNNKIT_UNROLL
-  for (int half = kLineVectors<T> / 2; half > 0; half /= 2) {
-    RNNKIT_UNROLL
-    for (int v = 0; v < half; ++v) sums[v] = sums[v] + sums[v + half];
-  }
-  return sum_of_lanes(sums[0]);
+  return sum_of_line<T>(sums);
 }
 
 /// Writes whole lines of the norm of each row of gradients, and of their reciprocals.

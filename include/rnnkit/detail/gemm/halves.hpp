@@ -4,7 +4,6 @@
 // that was built for another CPU. Integer arithmetic also ignores the caller's rounding mode.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <cstring>
 

@@ -1,6 +1,4 @@
-// The GEMM in int8.
-//
-// A weight is stored plus kInt8Zero.
+// The GEMM in int8. Each weight is stored with kInt8Zero added, which the tile's last step undoes.
 
 inline constexpr float kInt8Max = 127;
 
@@ -132,7 +130,7 @@ struct Int8InQuads : Int8Arithmetic<T> {
 template <class T, unsigned Features>
 struct Int8InPairs : Int8Arithmetic<T> {
   static constexpr Packing kPacking = kInt8Packing;
-  /// A term of bytes takes more registers than an FMA, and have less latency to hide.
+  /// A term of bytes takes more registers than an FMA, and has less latency to hide.
   static constexpr int kSums = std::min(kAccumulators * 2 / 3, 12);
   static constexpr Index kLhsTermBytes = sizeof(LhsQuad);
   /// The most that a pair's bytes may add up to, less what rounding adds. It is even, so that the

@@ -23,7 +23,7 @@ struct RowBlock {
     return factors ? value * load(factors + k) : value;
   }
 
-  /// Likewise, for two lines.
+  /// The registers of two lines of the block, with zero from `count` on.
   RNNKIT_INLINE void load_run(Index k, Vec<T>* run) const {
     if (count - k < 2 * kLine<T>) {
       RNNKIT_UNROLL

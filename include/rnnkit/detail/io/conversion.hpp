@@ -3,7 +3,6 @@
 // Each side is a function from a BlockId to a GateView.
 #pragma once
 
-#include <cstddef>
 #include <type_traits>
 
 #include "rnnkit/detail/front/check_params.hpp"

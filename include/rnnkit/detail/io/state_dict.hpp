@@ -66,8 +66,8 @@ struct Member {
   std::optional<Param> param;  ///< A custom cell's have none.
   Index layer = -1;            ///< -1 in an LSTMCell, GRUCell or RNNCell.
   bool is_reverse = false;
-  bool is_parameter =
-      true;  ///< Not weight_hh_l0_g, parametrizations.weight_hh_l0.original or such.
+  /// False for weight_hh_l0_g, parametrizations.weight_hh_l0.original and such.
+  bool is_parameter = true;
 };
 
 /// Removes a suffix such as "_l0_reverse" from the front of `text`, if one starts there. False if

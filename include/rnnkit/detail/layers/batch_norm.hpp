@@ -20,6 +20,11 @@ namespace layers {
 /// Running or saved statistics.
 template <class T>
 struct NormStats {
+  NormStats(const RunningStats<T>& running)
+      : mean(running.mean), spread(running.variance), is_running(true) {}
+  NormStats(const SavedStats<T>& saved)
+      : mean(saved.mean), spread(saved.inverse_deviation), is_running(false) {}
+
   Span<T> mean;
   Span<T> spread;  ///< The variance if running, and otherwise the inverse deviation.
   bool is_running;
@@ -36,16 +41,6 @@ struct NormStats {
     arguments.add(is_running ? "running.variance" : "saved.inverse_deviation", spread);
   }
 };
-
-template <class T>
-NormStats<T> stats_of(const RunningStats<T>& running) {
-  return {running.mean, running.variance, true};
-}
-
-template <class T>
-NormStats<T> stats_of(const SavedStats<T>& saved) {
-  return {saved.mean, saved.inverse_deviation, false};
-}
 
 template <class T>
 Status check_norm(const BatchNorm& norm, const Batch& batch) {
@@ -243,7 +238,7 @@ Status norm_training(const BatchNorm& norm, const Batch& batch, const NormParams
   add_norm_params(arguments, params);
   arguments.add("x", x, batch);
   arguments.add("y", y, batch);
-  for (const NormStats<T>& stats : {stats_of(running), stats_of(saved)}) {
+  for (const NormStats<T>& stats : {NormStats<T>(running), NormStats<T>(saved)}) {
     if (!stats.is_absent()) stats.add_to(arguments);
   }
   RNNKIT_RETURN_IF_ERROR(arguments.status());

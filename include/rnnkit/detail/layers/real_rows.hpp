@@ -37,18 +37,6 @@ class Columns {
   Range columns_;
 };
 
-inline bool is_masked(const Batch& batch, RowIndex at) {
-  return batch.mask && batch.mask[padded_row(batch, at.step, at.sequence)] == 0;
-}
-
-inline Index real_steps(const Batch& batch, Index sequence) {
-  const Index length = length_of(batch, sequence);
-  Index steps = length;
-  for (Index step = 0; batch.mask && step < length; ++step)
-    steps -= is_masked(batch, {step, sequence}) ? 1 : 0;
-  return steps;
-}
-
 /// Calls visit(row, is_real) for every stored row, in the layout's order.
 template <class Visit>
 void for_each_row(const Batch& batch, const Visit& visit) {
@@ -59,7 +47,8 @@ void for_each_row(const Batch& batch, const Visit& visit) {
   for (Index outer = 0; outer * inner_count < rows; ++outer) {
     for (Index inner = 0; inner < inner_count; ++inner) {
       const RowIndex at = by_sequence ? RowIndex{inner, outer} : RowIndex{outer, inner};
-      visit(at, packed || (at.step < length_of(batch, at.sequence) && !is_masked(batch, at)));
+      visit(at, packed || (at.step < length_of(batch, at.sequence) &&
+                           !is_masked(batch, at.step, at.sequence)));
     }
   }
 }
@@ -108,7 +97,7 @@ class RealSteps {
     for (;;) {
       const RowIndex at = cursor_.index();
       cursor_.advance([](Index length) { return length; });
-      if (!is_masked(*batch_, at)) return at;
+      if (!is_masked(*batch_, at.step, at.sequence)) return at;
     }
   }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "rnnkit/detail/util/range.hpp"
 #include "rnnkit/types/batch.hpp"
 
 namespace rnnkit::detail {
@@ -38,6 +39,22 @@ inline bool is_ragged(const Batch& batch) {
 inline Index padded_row(const Batch& batch, Index time, Index sequence) {
   return batch.layout == Layout::kBatchMajor ? sequence * batch.seq_length + time
                                              : time * batch.batch_size + sequence;
+}
+
+inline bool is_masked(const Batch& batch, Index time, Index sequence) {
+  return batch.mask && batch.mask[padded_row(batch, time, sequence)] == 0;
+}
+
+/// How many of some times of a sequence are not masked.
+inline Index unmasked_steps(const Batch& batch, Index sequence, Range times) {
+  Index steps = times.size();
+  for (Index time = times.begin; batch.mask && time < times.end; ++time)
+    steps -= is_masked(batch, time, sequence) ? 1 : 0;
+  return steps;
+}
+
+inline Index real_steps(const Batch& batch, Index sequence) {
+  return unmasked_steps(batch, sequence, {0, length_of(batch, sequence)});
 }
 
 }  // namespace RNNKIT_ABI

@@ -44,7 +44,7 @@ struct Kernels {
   void (*sum_rows)(Matrix<const T> from, Matrix<const T> factors, Extent extent, T* sums);
   const Gemm<T>* full;       ///< For kFull, and for the small products of any precision.
   const Gemm<T>* narrow;     ///< In the call's precision.
-  const Gemm<T>* many_rows;  ///< Likewise, where another is faster for many rows.
+  const Gemm<T>* many_rows;  ///< In that precision, for products of many rows.
   const Gemm<T>* unpacked;
   const Gemm<T>* identity;  ///< For a product without weights.
   CellKernels<T> cell;

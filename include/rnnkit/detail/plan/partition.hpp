@@ -22,6 +22,10 @@ inline constexpr Index kMaxSlices = 64;
 /// Multiply-adds that take about as long as starting and joining spinning threads.
 inline constexpr Index kDefaultGrain = Index{3} << 17;
 
+inline double grain_of(const Runtime& runtime) {
+  return real(runtime.grain ? runtime.grain : kDefaultGrain);
+}
+
 /// A call of more multiply-adds than this repays waking threads, even on distant cores.
 inline constexpr double kSureWork = 1 << 27;
 
@@ -33,8 +37,9 @@ struct Partition {
   Index layers = 1;  ///< Groups that run as a wavefront, each in one slice.
   Index tasks = 1;
   Index slices_per_task = 1;
-  /// If threads may well lose: the call's multiply-adds, its pass, and a hash of its model.
-  float doubtful_work = 0;
+  /// For a call that is to be timed, since threads may lose on it: its multiply-adds, its pass, and
+  /// a hash of its model.
+  float timed_work = 0;
   Pass pass = Pass::kInference;
   std::uint64_t kind = 0;
 
@@ -68,14 +73,14 @@ class Partitioner {
     Hash kind;
     kind.add(pass_ == Pass::kPrepacked, model_.precision, input_weights_, recurrent_weights_,
              steps_ == 1);
-    parts.doubtful_work = static_cast<float>(all);
+    parts.timed_work = static_cast<float>(all);
     parts.pass = pass_;
     parts.kind = kind.value();
     return parts;
   }
 
  private:
-  /// By the model of step_time().
+  /// The partition whose step_time() is least.
   Partition fastest() const {
     Partition parts;
     const Index threads = useful_threads();
@@ -84,7 +89,7 @@ class Partitioner {
 
     // For each number of slices of the sequences, the units take none or all of the other threads.
     // Any such choice must also repay starting the threads.
-    double least = step_time(1, 1) - grain() / real(steps_ * model_.layers);
+    double least = step_time(1, 1) - grain_of(runtime_) / real(steps_ * model_.layers);
     for (Index sequences = 1; sequences <= std::min(threads / parts.directions, sequences_);
          ++sequences) {
       const Index most = fewest_parts(lines_, threads / parts.directions / sequences);
@@ -164,10 +169,7 @@ class Partitioner {
     return stage.rows() * model_.packing_of(stage).panel_lines(stage.k);
   }
 
-  /// Times are counted in multiply-adds, and in double, which cannot overflow.
-  static double real(Index value) { return static_cast<double>(value); }
-
-  /// The time of a product whose weights are near.
+  /// The time of a product whose weights are near. Times are counted in multiply-adds.
   static double work(Index weights, Index rows) {
     return real(weights) * real(std::max(rows, kRowsAtFullSpeed));
   }
@@ -177,11 +179,9 @@ class Partitioner {
            real(input_functions_ + step_functions_) * real(sequences_);
   }
 
-  double grain() const { return real(runtime_.grain ? runtime_.grain : kDefaultGrain); }
-
   /// How many tasks, from 1 to `most`, that work is worth.
   Index grains(double multiply_adds, Index most) const {
-    const double count = multiply_adds / grain();
+    const double count = multiply_adds / grain_of(runtime_);
     return count >= real(most) ? most : std::max<Index>(static_cast<Index>(count), 1);
   }
 
@@ -224,14 +224,15 @@ class Partitioner {
         real(input_functions_) * real(rows) / real(units) +
         real(step_functions_) * real(waits_ > 0 ? ceil_div(rows, units) : rows);
     return kStepLatency + share * products + functions +
-           std::log2(real(units)) * waits * grain() / kStepsPerGrain;
+           std::log2(real(units)) * waits * grain_of(runtime_) / kStepsPerGrain;
   }
 
   /// The mean time of a layer's step in a wavefront, whose first and last waves leave groups idle.
   double wavefront_step_time(Index groups) const {
     const Index segments = ceil_div(steps_ * sequences_, kWavefrontRows);
     const double busiest = real(ceil_div(model_.layers, groups)) / real(model_.layers);
-    return (step_time(1, 1) * busiest * real(steps_) / real(segments) + grain() / kStepsPerGrain) *
+    return (step_time(1, 1) * busiest * real(steps_) / real(segments) +
+            grain_of(runtime_) / kStepsPerGrain) *
            real(segments + groups - 1) / real(steps_);
   }
 

@@ -63,7 +63,7 @@ class Schedule {
     return has_mask() ? times_[rows_before_slot_[slot] + own] : own;
   }
 
-  /// Those of `slots` that have a step. Some sequence of the batch must have it.
+  /// The slots among `slots` that have a step. Some sequence of the batch must have it.
   Range live(Range slots, Index step) const {
     return has_lengths() ? Range{slots.begin, first_ended(slots, step)} : slots;
   }
@@ -153,27 +153,18 @@ class Schedule {
   }
 
  private:
-  /// Returns how many of a sequence's times the mask keeps, and lists them unless `times` is null.
-  std::int32_t kept_times(Index sequence, std::int32_t* times) const {
-    std::int32_t count = 0;
-    const Index end = length_of(batch_, sequence);
-    for (std::int32_t time = 0; time < end; ++time) {
-      if (batch_.mask[padded_row(batch_, time, sequence)] == 0) continue;
-      if (times) times[count] = time;
-      ++count;
-    }
-    return count;
-  }
-
   RNNKIT_NOINLINE void apply_mask() {
     const Index slots = batch_.batch_size;
     auto* const lengths = reinterpret_cast<std::int32_t*>(rows_before_slot_ + slots + 1);
-    for (Index n = 0; n < slots; ++n) lengths[n] = kept_times(n, nullptr);
+    for (Index n = 0; n < slots; ++n) lengths[n] = static_cast<std::int32_t>(real_steps(batch_, n));
     lengths_ = lengths;
     sort_slots();
-    times_ = lengths + slots;
-    for (Index slot = 0; slot < slots; ++slot)
-      kept_times(sequences_[slot], times_ + rows_before_slot_[slot]);
+    std::int32_t* next = times_ = lengths + slots;
+    for (Index slot = 0; slot < slots; ++slot) {
+      for (std::int32_t time = 0; time < length_of(batch_, sequences_[slot]); ++time) {
+        if (!is_masked(batch_, time, sequences_[slot])) *next++ = time;
+      }
+    }
   }
 
   RNNKIT_NOINLINE void sort_slots() {

@@ -98,10 +98,10 @@ class ScanBackward : ScanDriver<T> {
             Prefetcher prefetcher;
             block.prefetcher = &prefetcher;
             if (const Index next = wave.end + slice.index; next < blocks.end) {
-              this->foresee(layout.block(sequence, next), segment, prefetcher);
+              this->queue_prefetch(layout.block(sequence, next), segment, prefetcher);
             } else if (segment > 0) {
-              this->foresee(layout.block(sequence, blocks.begin + slice.index), segment - 1,
-                            prefetcher);
+              this->queue_prefetch(layout.block(sequence, blocks.begin + slice.index), segment - 1,
+                                   prefetcher);
             }
             run_block(block, layout.block(sequence, first + slice.index), segment, episode);
           }
@@ -164,7 +164,7 @@ class ScanBackward : ScanDriver<T> {
                   Slice slice) const {
     const Range own = slice.of(times.size());
     const Range some = {times.begin + own.begin, times.begin + own.end};
-    const Index step = rows.steps_in(sequence, {times.begin, some.begin});
+    const Index step = unmasked_steps(plan.batch, sequence, {times.begin, some.begin});
     for (int index = 0; index < spec.count; ++index) {
       const ScanView<T>& grad = args.grads[index];
       if (!is_wanted(index) || !grad.axes.is_shared()) continue;

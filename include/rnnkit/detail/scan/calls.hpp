@@ -1,4 +1,6 @@
 // What every scan call does: it makes a plan, checks its arguments against that, and runs a driver.
+// The drivers, in forward.hpp and backward.hpp, hand blocks to selective.inc, matrix.inc or
+// conv.inc.
 #pragma once
 
 #include <cstddef>
@@ -53,8 +55,8 @@ Status run_scan(const Layer& layer, const Batch& batch, Pass pass,
       plan.given |= args.inputs[index].data ? 1U << index : 0;
     }
     add_rest(plan, check, args);
-    if (to_fill) args.reserve = check.add_buffer(*to_fill);
-    args.workspace = check.add_buffer(workspace);
+    if (to_fill) args.reserve = open_buffer<T>(plan, *to_fill, check);
+    args.workspace = open_buffer<T>(plan, workspace, check);
     if (!check.ok()) return check.status();
   }
 
@@ -107,7 +109,7 @@ Status run_scan_backward(const Layer& layer, const Batch& batch, const ScanInput
     args.state_in = check.add("output_grads.state", state.axes, output_grads.state, group);
     args.state_out = check.add_grad(state, true, grads.state, group);
     args.dy = check.add("output_grads.y", spec.inputs[spec.values].axes, output_grads.y);
-    args.reserve = check.add_buffer(reserve);
+    args.reserve = open_buffer<T>(plan, reserve, check);
   };
   return run_scan<ScanBackward<T>, T, Set>(layer, batch, Pass::kBackward, inputs, {}, nullptr,
                                            workspace, runtime, add_rest);

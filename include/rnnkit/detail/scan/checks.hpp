@@ -11,8 +11,7 @@
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-/// Checks all that sizes depend on, for a valid layer. Without lengths, the batch stands for any
-/// within its max_rows.
+/// Checks all that sizes depend on, for a valid layer.
 template <class T>
 Status check_scan_shape(const ScanSpec& spec, typename ScanLayout<T>::ScratchOf scratch_of,
                         const Batch& batch, Pass pass) {
@@ -22,7 +21,6 @@ Status check_scan_shape(const ScanSpec& spec, typename ScanLayout<T>::ScratchOf 
     return fail(kInvalid, "pass is not kInference, kForwardTraining or kBackward");
   RNNKIT_RETURN_IF_ERROR(check_extent(batch));
   // A generous bound on any tensor or buffer, so that the exact sizes fit an Index.
-  const auto real = [](Index value) { return static_cast<double>(value); };
   bool fits = real(batch.seq_length + kLineBytes) * real(batch.batch_size + 1) * real(spec.heads) *
                   real(spec.rows + kLineBytes) * real(spec.columns + kLineBytes) * kLineBytes <
               real(INT64_MAX);
@@ -37,9 +35,7 @@ Status check_scan_shape(const ScanSpec& spec, typename ScanLayout<T>::ScratchOf 
                 " and this %s overflow the address space",
                 batch.seq_length, batch.batch_size, spec.name);
   }
-  RNNKIT_RETURN_IF_ERROR(check_lengths(batch));
-  RNNKIT_RETURN_IF_ERROR(check_size("max_rows", batch.max_rows, 0, INT64_MAX));
-  return batch.lengths ? check_rows(batch) : Status{};
+  return check_lengths_and_bound(batch);
 }
 
 /// Takes a scan's arguments one by one, and gives the drivers' views of them.
@@ -99,17 +95,6 @@ class ScanCheck : public ViewCheck {
     ScanView<T> view = add(input.grad_name, input.axes, grad.data, group);
     view.adds = grad.req == GradReq::kAddTo;
     return view;
-  }
-
-  template <class Kind, class Void>
-  T* add_buffer(const Buffer<Kind, Void>& buffer) {
-    T* contents = nullptr;
-    if (ok() && require(open_buffer(plan_, buffer, contents))) {
-      using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
-      add_array(kBufferNames[kBufferId<Kind>], static_cast<Byte*>(buffer.data),
-                buffer_bytes(plan_.layout, kBufferId<Kind>));
-    }
-    return contents;
   }
 
   /// `group` if two tensors with these axes are the same view, and otherwise none.

@@ -46,19 +46,19 @@ struct ScanDriver {
   }
 
   /// Has the prefetcher take the tensors of a block's segment.
-  void foresee(const ScanBlockId& id, Index segment, Prefetcher& prefetcher) const {
+  void queue_prefetch(const ScanBlockId& id, Index segment, Prefetcher& prefetcher) const {
     const Range times = rows.times_of(id.sequence, segment);
     for (int index = 0; index < spec.count; ++index) {
-      rows.foresee(args.inputs[index], id, times, prefetcher);
-      rows.foresee(args.grads[index], id, times, prefetcher);
+      rows.queue_prefetch(args.inputs[index], id, times, prefetcher);
+      rows.queue_prefetch(args.grads[index], id, times, prefetcher);
     }
     if (args.reserve && !times.empty()) {
       const Matrix<T> checkpoint = rows.checkpoint(args.reserve, id, segment);
       const Index bytes = checkpoint.stride * Index{sizeof(T)};
       prefetcher.add({checkpoint.data, bytes, layout.reserve_rows(1, times.size()), bytes});
     }
-    rows.foresee(args.y, id, times, prefetcher);
-    rows.foresee(args.dy, id, times, prefetcher);
+    rows.queue_prefetch(args.y, id, times, prefetcher);
+    rows.queue_prefetch(args.dy, id, times, prefetcher);
   }
 
   /// The rows of a checkpoint that hold an episode's saved steps.

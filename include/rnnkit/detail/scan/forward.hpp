@@ -68,9 +68,9 @@ class ScanForward : ScanDriver<T> {
       if (checkpoint.data) kernels.copy(block.old_state, checkpoint, state);
       block.prefetcher->clear();
       if (segment + 1 < count) {
-        this->foresee(id, segment + 1, *block.prefetcher);
+        this->queue_prefetch(id, segment + 1, *block.prefetcher);
       } else if (!is_short && id.index + 1 < layout.blocks) {
-        this->foresee(layout.block(id.sequence, id.index + 1), 0, *block.prefetcher);
+        this->queue_prefetch(layout.block(id.sequence, id.index + 1), 0, *block.prefetcher);
       }
       for (Range left = times; !left.empty();) {
         const Episode episode = rows.first_episode(id.sequence, left);

@@ -2,8 +2,6 @@
 // passes that it calls.
 #pragma once
 
-#include <type_traits>
-
 #include "rnnkit/detail/plan/kernels.hpp"
 #include "rnnkit/detail/scan/layers.hpp"
 

@@ -11,6 +11,7 @@ namespace scan {
 #include "rnnkit/detail/scan/conv.inc"
 // clang-format on
 
+/// Each layer's file has a forward() and a backward(), which its type of Scratch selects.
 template <class T, class Layer, bool IsBackward>
 void run(const ScanSpec& spec, ScanBlock<T>& block) {
   Arena<T> arena = {block.scratch};

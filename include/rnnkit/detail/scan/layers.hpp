@@ -156,8 +156,8 @@ struct ScanLayer<MatrixState> {
     }
 
     Matrix<T> q_factors, k_factors;  ///< What brings each row to unit norm.
-    Matrix<T> b;                     ///< The delta rule's.
-    Matrix<T> db = {};               ///< Of that, or of the caller's.
+    Matrix<T> b;                     ///< The delta rule's b: the decay times k.
+    Matrix<T> db = {};               ///< The gradient of that b, or of the caller's.
     Matrix<T> ddecay = {};           ///< For each key, before any sum over them.
     Matrix<T> written = {};          ///< What k multiplies.
     Matrix<T> dsaved = {};           ///< The gradient of b'S.

@@ -139,29 +139,29 @@ struct ForwardPanel {
     Matrix<const T> old = block.old_state.from(0, first);
     Pair<T, Vectors> writes[2] = {}, reads[2] = {};
     auto& [written, correction] = writes;
-    auto& [y, recalled] = reads;  // S'q, and b'S.
+    auto& [y, retrieved] = reads;  // S'q, and b'S.
     if constexpr (kCorrects) {
-      recalled.rows = block.inputs[MatrixLayer::kB].data;
+      retrieved.rows = block.inputs[MatrixLayer::kB].data;
       Sweep<T, Vectors, Decay::kNone, 0, 1>::run(old, state, block.rows, nullptr, writes,
-                                                 &recalled);
+                                                 &retrieved);
     }
     for (Index t = 0; t < block.steps; ++t, old = state) {
       block.prefetcher->next();
-      if (kCorrects && block.saved.data) recalled.store_columns(block.saved.row(t) + first);
+      if (kCorrects && block.saved.data) retrieved.store_columns(block.saved.row(t) + first);
       written.rows = block.inputs[MatrixLayer::kK].row(t);
       written.load_columns(block.inputs[MatrixLayer::kV].row(t) + first);
       RNNKIT_UNROLL
       for (int v = 0; v < Vectors; ++v) {
         if (With == Correction::kDelta)
-          written.columns[v] = written.columns[v] - recalled.columns[v];
-        correction.columns[v] = recalled.columns[v];
+          written.columns[v] = written.columns[v] - retrieved.columns[v];
+        correction.columns[v] = retrieved.columns[v];
       }
       written.scale_columns(*block.inputs[MatrixLayer::kBeta].row(t));
       correction.rows = block.inputs[MatrixLayer::kA].row(t);
       y.rows = block.inputs[MatrixLayer::kQ].row(t);
       const T* const decay = block.inputs[MatrixLayer::kLogDecay].row(t);
       if (kCorrects && Vectors <= kPanelVectors && t + 1 < block.steps) {
-        recalled.rows = block.inputs[MatrixLayer::kB].row(t + 1);
+        retrieved.rows = block.inputs[MatrixLayer::kB].row(t + 1);
         Sweep<T, Vectors, Kind, kWrites, 2>::run(old, state, block.rows, decay, writes, reads);
       } else {
         Sweep<T, Vectors, Kind, kWrites, 1>::run(old, state, block.rows, decay, writes, reads);

@@ -63,21 +63,21 @@ class RowGrads {
     const Matrix<T> grad = {scratch_.transposed.data, kLanes<T>}, states = grad.from(columns);
     const Extent rows = {std::min<Index>(kLanes<T>, block_.rows - row_), columns};
     if (rows.rows < kLanes<T>) copy<T>({}, grad, {2 * columns, kLanes<T>});
-    const Extent turned = {columns, rows.rows};
-    move<T, false>({scratch_.dstate.row(row_), 1, scratch_.dstate.stride}, grad, turned);
-    move<T, false>({block_.old_state.row(row_), 1, block_.old_state.stride}, states, turned);
+    const Extent transposed = {columns, rows.rows};
+    move<T, false>({scratch_.dstate.row(row_), 1, scratch_.dstate.stride}, grad, transposed);
+    move<T, false>({block_.old_state.row(row_), 1, block_.old_state.stride}, states, transposed);
     for (Index part = 0; part + 1 < parts; ++part) {
       for (Index c = 0; c < columns; c += kTile) {
         const T* const state = states.row(part * columns + c);
-        advance<false>(Slice{part, parts}.of(block_.steps), c, state,
-                       states.row((part + 1) * columns + c));
+        recompute_tile<false>(Slice{part, parts}.of(block_.steps), c, state,
+                              states.row((part + 1) * columns + c));
       }
     }
     for (Index part = parts - 1; part >= 0; --part) {
       const Range steps = Slice{part, parts}.of(block_.steps);
       for (Index c = 0; c < columns; c += kTile) {
-        advance<true>(steps, c, states.row(part * columns + c), scratch_.history.data);
-        retreat(steps, c, grad.row(c));
+        recompute_tile<true>(steps, c, states.row(part * columns + c), scratch_.history.data);
+        backward_tile(steps, c, grad.row(c));
       }
     }
   }
@@ -90,7 +90,7 @@ class RowGrads {
   /// Takes a tile of S through some steps, and stores the result; or with `Keeps`, stores the old
   /// tile of every step and adds to dq.
   template <bool Keeps>
-  RNNKIT_NOINLINE void advance(Range steps, Index c, const T* from, T* to) const {
+  RNNKIT_NOINLINE void recompute_tile(Range steps, Index c, const T* from, T* to) const {
     Vec<T> s[kTile];
     RNNKIT_UNROLL
     for (int j = 0; j < kTile; ++j) s[j] = load(from + j * kLanes<T>);
@@ -115,7 +115,7 @@ class RowGrads {
   }
 
   /// Takes a tile of G back through the steps in the history, and adds to the other gradients.
-  RNNKIT_NOINLINE void retreat(Range steps, Index c, T* grad) const {
+  RNNKIT_NOINLINE void backward_tile(Range steps, Index c, T* grad) const {
     Vec<T> g[kTile];
     RNNKIT_UNROLL
     for (int j = 0; j < kTile; ++j) g[j] = load<T>(grad + j * kLanes<T>);

@@ -59,26 +59,6 @@ void move(const StridedMatrix<const T>& source, const StridedMatrix<T>& destinat
   move_values<T, Adds>(from, to, {done.rows, extent.rows}, {0, extent.columns});
 }
 
-/// Adds the upper half of a line of registers to the lower, until one value is left.
-template <class T>
-RNNKIT_INLINE T sum_of_line(Vec<T>* line) {
-  RNNKIT_UNROLL
-  for (int half = kLineVectors<T> / 2; half > 0; half /= 2) {
-    RNNKIT_UNROLL
-    for (int v = 0; v < half; ++v) line[v] = line[v] + line[v + half];
-  }
-  if constexpr (std::is_same_v<T, float>) {
-    return sum_of_lanes(line[0]);
-  } else {
-    T lanes[kLanes<T>];
-    store(lanes, line[0]);
-    for (int half = kLanes<T> / 2; half > 0; half /= 2) {
-      for (int lane = 0; lane < half; ++lane) lanes[lane] += lanes[lane + half];
-    }
-    return lanes[0];
-  }
-}
-
 /// The sum of the values that fill some lines, times any factors. No register's width changes it.
 template <class T>
 RNNKIT_INLINE T dot(const T* values, const T* factors, Index count) {

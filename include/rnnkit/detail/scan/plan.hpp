@@ -112,9 +112,8 @@ class ScanLayout {
             odd_lines<T>(width)};
   }
 
-  Index width;        ///< Of a block, in whole lines.
-  Index head_blocks;  ///< The blocks of a head.
-
+  Index width;                                 ///< Of a block, in whole lines.
+  Index head_blocks;                           ///< The blocks of a head.
   Index blocks;                                ///< Those of a sequence.
   Index all_columns;                           ///< Of a sequence, with each head in whole lines.
   Index interval;                              ///< The steps in a segment.
@@ -127,8 +126,6 @@ class ScanLayout {
   static constexpr Index kLongSequence = 1000;
   static constexpr double kStateShare = 1.55, kWholeShare = 1.9;
   static constexpr Index kLeastInterval = 32, kMostInterval = 512;
-
-  static double real(Index value) { return static_cast<double>(value); }
 
   ScanBlock<T> cut(Arena<T>& arena) const {
     ScanBlock<T> block;
@@ -189,14 +186,13 @@ Partition partition_of(const ScanPlan<T>& plan, Pass pass, Index jobs, const Run
   Partition parts;
   if (!runtime.executor) return parts;
   const Index step = plan.spec.cost * plan.spec.heads * plan.spec.columns;
-  const double work = static_cast<double>(live_rows(plan.batch)) * static_cast<double>(step);
-  const double grains = work * (pass == Pass::kBackward ? 3 : 1) /
-                        static_cast<double>(runtime.grain ? runtime.grain : kDefaultGrain);
-  if (runtime.grain == 0 && work <= kSureWork) parts.doubtful_work = static_cast<float>(work);
+  const double work = real(live_rows(plan.batch)) * real(step);
+  const double grains = work * (pass == Pass::kBackward ? 3 : 1) / grain_of(runtime);
+  if (runtime.grain == 0 && work <= kSureWork) parts.timed_work = static_cast<float>(work);
   parts.pass = pass;
   parts.kind = static_cast<std::uint64_t>(step);
   Index slices = plan.layout.most_slices();
-  if (grains < static_cast<double>(slices)) slices = std::max<Index>(static_cast<Index>(grains), 1);
+  if (grains < real(slices)) slices = std::max<Index>(static_cast<Index>(grains), 1);
   const Index most =
       runtime.max_threads > 0 ? std::min<Index>(slices, runtime.max_threads) : slices;
   if (most == 1) return parts;

@@ -2,8 +2,6 @@
 // layouts, strides, lengths, resets and masks to this file.
 #pragma once
 
-#include <algorithm>
-
 #include "rnnkit/detail/scan/kernels.hpp"
 #include "rnnkit/detail/scan/plan.hpp"
 
@@ -132,10 +130,10 @@ class ScanRows {
     });
   }
 
-  /// Adds a block's part of a tensor with steps, as if its rows were evenly spaced.
+  /// Queues a block's part of a tensor with steps, as if its rows were evenly spaced.
   template <class U>
-  void foresee(const ScanView<U>& view, const ScanBlockId& id, Range times,
-               Prefetcher& prefetcher) const {
+  void queue_prefetch(const ScanView<U>& view, const ScanBlockId& id, Range times,
+                      Prefetcher& prefetcher) const {
     if (!view.data || !view.axes.has('T') || times.size() < 2) return;
     constexpr Index kBytes = sizeof(T);
     const Index first = row_of(id.sequence, times.begin);
@@ -158,16 +156,9 @@ class ScanRows {
            plan_.spec.part_of(to.axes, times.size(), id.columns.size()));
     };
     for (Index t = 0; t < length && batch_.mask; ++t) {
-      if (is_masked(id.sequence, t)) zero({t, t + 1});
+      if (is_masked(batch_, t, id.sequence)) zero({t, t + 1});
     }
     if (length < batch_.seq_length) zero({length, batch_.seq_length});
-  }
-
-  /// How many of some times are not masked.
-  Index steps_in(Index sequence, Range times) const {
-    Index steps = times.size();
-    for (Index t = times.begin; t < times.end && batch_.mask; ++t) steps -= is_masked(sequence, t);
-    return steps;
   }
 
  private:
@@ -185,18 +176,14 @@ class ScanRows {
     return batch_.layout == Layout::kPacked ? first_rows_[time] + sequence : time;
   }
 
-  bool is_masked(Index sequence, Index time) const {
-    return batch_.mask && batch_.mask[padded_row(batch_, time, sequence)] == 0;
-  }
-
   bool is_reset(Index sequence, Index time) const {
     const bool is_packed = batch_.layout == Layout::kPacked;
-    return batch_.resets && !is_masked(sequence, time) &&
+    return batch_.resets && !is_masked(batch_, time, sequence) &&
            batch_.resets[is_packed ? row_of(sequence, time) : padded_row(batch_, time, sequence)];
   }
 
   Episode episode(Index sequence, Range times) const {
-    return {times, is_reset(sequence, times.begin), steps_in(sequence, times)};
+    return {times, is_reset(sequence, times.begin), unmasked_steps(batch_, sequence, times)};
   }
 
   /// Calls visit(matrix, steps) for each run of evenly spaced rows that are not masked. Steps are
@@ -207,10 +194,10 @@ class ScanRows {
     if (is_even()) return visit(all.rows_from(times.begin), Range{0, times.size()});
     for (Index t = times.begin, step = 0, end = 0; t < times.end; t = end) {
       end = t + 1;
-      if (is_masked(sequence, t)) continue;
+      if (is_masked(batch_, t, sequence)) continue;
       const Index first = row_of(sequence, t);
       const Index gap = t + 1 < times.end ? row_of(sequence, t + 1) - first : 0;
-      while (end < times.end && !is_masked(sequence, end) &&
+      while (end < times.end && !is_masked(batch_, end, sequence) &&
              row_of(sequence, end) == first + (end - t) * gap)
         ++end;
       visit(all.rows_from(first, gap), Range{step, step + end - t});

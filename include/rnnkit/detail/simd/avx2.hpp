@@ -116,8 +116,8 @@ template <bool Vnni>
 RNNKIT_INLINE Int32s add_pairs(Int32s sum, Int32s a, Int32s b) {
   constexpr int kVpdpwssd = 0x52;
   if constexpr (Vnni) return vnni<kVpdpwssd>(sum, a, b);
-  return wrapping_add(sum, reinterpret_cast<Int32s>(_mm256_madd_epi16(
-                               reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b))));
+  return wrapping_add(sum, as<Int32s>(_mm256_madd_epi16(reinterpret_cast<__m256i>(a),
+                                                        reinterpret_cast<__m256i>(b))));
 }
 
 RNNKIT_INLINE Int32s add_quads_vnni(Int32s sum, Int32s unsigned_bytes, Int32s signed_bytes) {
@@ -129,7 +129,7 @@ RNNKIT_INLINE Int32s add_quads(Int32s sum, const void* weights, const LhsQuad* q
   const __m256i pairs =
       _mm256_maddubs_epi16(load_256(weights), _mm256_set1_epi32(read<std::int32_t>(quad->bytes)));
   const __m256i multipliers = _mm256_set1_epi32(read<std::int32_t>(quad->multipliers));
-  return sum + reinterpret_cast<Int32s>(_mm256_madd_epi16(pairs, multipliers));
+  return sum + as<Int32s>(_mm256_madd_epi16(pairs, multipliers));
 }
 
 RNNKIT_INLINE void store_quads(LhsQuad* row, Index k, Floats bytes, Floats multipliers) {

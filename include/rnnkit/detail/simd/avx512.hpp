@@ -83,7 +83,7 @@ RNNKIT_INLINE Floats widen(const Float16* columns, int /*vector*/) {
 RNNKIT_INLINE Floats widen(const BFloat16* columns, int /*vector*/) {
   constexpr FloatBits kShifts = {16, 16, 16, 16, 16, 16, 16, 16};
   const __m512i twice = _mm512_maskz_broadcast_i64x4(0xFF, avx2::load_256(columns));
-  return reinterpret_cast<Floats>((reinterpret_cast<FloatBits>(twice) << kShifts) & 0xFFFF0000U);
+  return as<Floats>((as<FloatBits>(twice) << kShifts) & 0xFFFF0000U);
 }
 
 RNNKIT_INLINE __m512i to_int32s(Floats value) { return _mm512_maskz_cvtps_epi32(0xFFFF, value); }
@@ -99,8 +99,8 @@ RNNKIT_INLINE void store_int16s(void* to, Floats values) {
 }
 
 RNNKIT_INLINE void store_pairs(void* to, Floats first, Floats second) {
-  const auto low = reinterpret_cast<FloatBits>(to_int32s(first));
-  const auto high = reinterpret_cast<FloatBits>(to_int32s(second));
+  const auto low = as<FloatBits>(to_int32s(first));
+  const auto high = as<FloatBits>(to_int32s(second));
   _mm512_storeu_si512(to, reinterpret_cast<__m512i>((low & 0xFFFFU) | high << 16));
 }
 
@@ -123,15 +123,15 @@ RNNKIT_INLINE Int32s add_quads_vnni(Int32s sum, Int32s unsigned_bytes, Int32s si
 template <bool Vnni>
 RNNKIT_INLINE Int32s add_pairs(Int32s sum, Int32s a, Int32s b) {
   if constexpr (Vnni) return add_pairs_vnni(sum, a, b);
-  return wrapping_add(sum, reinterpret_cast<Int32s>(_mm512_madd_epi16(
-                               reinterpret_cast<__m512i>(a), reinterpret_cast<__m512i>(b))));
+  return wrapping_add(sum, as<Int32s>(_mm512_madd_epi16(reinterpret_cast<__m512i>(a),
+                                                        reinterpret_cast<__m512i>(b))));
 }
 
 RNNKIT_INLINE Int32s add_quads(Int32s sum, const void* weights, const LhsQuad* quad) {
   const __m512i pairs = _mm512_maddubs_epi16(_mm512_loadu_si512(weights),
                                              _mm512_set1_epi32(read<std::int32_t>(quad->bytes)));
   const __m512i multipliers = _mm512_set1_epi32(read<std::int32_t>(quad->multipliers));
-  return sum + reinterpret_cast<Int32s>(_mm512_madd_epi16(pairs, multipliers));
+  return sum + as<Int32s>(_mm512_madd_epi16(pairs, multipliers));
 }
 
 RNNKIT_INLINE void store_quads(LhsQuad* row, Index k, Floats bytes, Floats multipliers) {
@@ -164,23 +164,23 @@ RNNKIT_INLINE void transpose_quarters(const V* from, V* to) {
   Floats even[2], odd[2];
   RNNKIT_UNROLL
   for (Index pair = 0; pair < 2; ++pair) {
-    const auto a = reinterpret_cast<Floats>(from[2 * pair * Step]);
-    const auto b = reinterpret_cast<Floats>(from[(2 * pair + 1) * Step]);
+    const auto a = as<Floats>(from[2 * pair * Step]);
+    const auto b = as<Floats>(from[(2 * pair + 1) * Step]);
     even[pair] = shuffle_quarters<kEven>(a, b);
     odd[pair] = shuffle_quarters<kOdd>(a, b);
   }
-  to[0] = reinterpret_cast<V>(shuffle_quarters<kEven>(even[0], even[1]));
-  to[Step] = reinterpret_cast<V>(shuffle_quarters<kEven>(odd[0], odd[1]));
-  to[2 * Step] = reinterpret_cast<V>(shuffle_quarters<kOdd>(even[0], even[1]));
-  to[3 * Step] = reinterpret_cast<V>(shuffle_quarters<kOdd>(odd[0], odd[1]));
+  to[0] = as<V>(shuffle_quarters<kEven>(even[0], even[1]));
+  to[Step] = as<V>(shuffle_quarters<kEven>(odd[0], odd[1]));
+  to[2 * Step] = as<V>(shuffle_quarters<kOdd>(even[0], even[1]));
+  to[3 * Step] = as<V>(shuffle_quarters<kOdd>(odd[0], odd[1]));
 }
 
 /// Transposes the pairs of doubles in each quarter of two registers.
 template <class V>
 RNNKIT_INLINE void transpose_pairs(V a, V b, V* to) {
-  const auto first = reinterpret_cast<Doubles>(a), second = reinterpret_cast<Doubles>(b);
-  to[0] = reinterpret_cast<V>(_mm512_maskz_unpacklo_pd(0xFF, first, second));
-  to[1] = reinterpret_cast<V>(_mm512_maskz_unpackhi_pd(0xFF, first, second));
+  const auto first = as<Doubles>(a), second = as<Doubles>(b);
+  to[0] = as<V>(_mm512_maskz_unpacklo_pd(0xFF, first, second));
+  to[1] = as<V>(_mm512_maskz_unpackhi_pd(0xFF, first, second));
 }
 
 // First within the quarters, and then the quarters themselves.

@@ -30,6 +30,26 @@ RNNKIT_INLINE void copy_from_line(const T* line, Index count, T* to) {
   }
 }
 
+/// Adds the upper half of a line of registers to the lower, until one value is left.
+template <class T>
+RNNKIT_INLINE T sum_of_line(Vec<T>* line) {
+  RNNKIT_UNROLL
+  for (int half = kLineVectors<T> / 2; half > 0; half /= 2) {
+    RNNKIT_UNROLL
+    for (int v = 0; v < half; ++v) line[v] = line[v] + line[v + half];
+  }
+  if constexpr (std::is_same_v<T, float>) {
+    return sum_of_lanes(line[0]);
+  } else {
+    T lanes[kLanes<T>];
+    store(lanes, line[0]);
+    for (int half = kLanes<T> / 2; half > 0; half /= 2) {
+      for (int lane = 0; lane < half; ++lane) lanes[lane] += lanes[lane + half];
+    }
+    return lanes[0];
+  }
+}
+
 /// Prefetches what lies so many rows below a block. The hardware loses track of many short runs.
 template <class T>
 RNNKIT_INLINE void prefetch_block(Matrix<const T> block, Extent extent, Index rows_ahead) {

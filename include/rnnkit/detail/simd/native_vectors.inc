@@ -40,48 +40,45 @@ RNNKIT_INLINE V select_le(V a, V b, V yes, V no) {
 using FloatBits = std::uint32_t __attribute__((vector_size(kVectorBytes)));
 using DoubleBits = std::uint64_t __attribute__((vector_size(kVectorBytes)));
 
-RNNKIT_INLINE FloatBits bits(Floats value) { return reinterpret_cast<FloatBits>(value); }
-RNNKIT_INLINE DoubleBits bits(Doubles value) { return reinterpret_cast<DoubleBits>(value); }
+RNNKIT_INLINE FloatBits bits(Floats value) { return as<FloatBits>(value); }
+RNNKIT_INLINE DoubleBits bits(Doubles value) { return as<DoubleBits>(value); }
 
 using Int32s = std::int32_t __attribute__((vector_size(kVectorBytes)));
 
-RNNKIT_INLINE Int32s load_int32s(const float* from) { return reinterpret_cast<Int32s>(load(from)); }
+RNNKIT_INLINE Int32s load_int32s(const float* from) { return as<Int32s>(load(from)); }
 RNNKIT_INLINE Int32s splat_int32(std::int32_t value) { return Int32s{} + value; }
 RNNKIT_INLINE Floats to_floats(Int32s value) { return __builtin_convertvector(value, Floats); }
 
 /// Sums wrap round: only those of a row that is NaN anyway can overflow.
 RNNKIT_INLINE Int32s wrapping_add(Int32s a, Int32s b) {
-  return reinterpret_cast<Int32s>(reinterpret_cast<FloatBits>(a) + reinterpret_cast<FloatBits>(b));
+  return as<Int32s>(as<FloatBits>(a) + as<FloatBits>(b));
 }
 
 RNNKIT_INLINE Floats swap_neighbours(Floats value) {
-  const auto pairs = reinterpret_cast<DoubleBits>(value);
-  return reinterpret_cast<Floats>(pairs << 32 | pairs >> 32);
+  const auto pairs = as<DoubleBits>(value);
+  return as<Floats>(pairs << 32 | pairs >> 32);
 }
 
 template <class V>
 RNNKIT_INLINE V abs(V value) {
-  return reinterpret_cast<V>(bits(value) & (~decltype(bits(value)){} >> 1));
+  return as<V>(bits(value) & (~decltype(bits(value)){} >> 1));
 }
 
-RNNKIT_INLINE Floats leading_half(Floats value) {
-  return reinterpret_cast<Floats>(bits(value) & kLeadingHalf);
-}
+RNNKIT_INLINE Floats leading_half(Floats value) { return as<Floats>(bits(value) & kLeadingHalf); }
 
 template <class V>
 RNNKIT_INLINE V with_sign_of(V sign, V value) {
-  return reinterpret_cast<V>((bits(sign) ^ bits(abs(sign))) | bits(value));
+  return as<V>((bits(sign) ^ bits(abs(sign))) | bits(value));
 }
 
 template <class V>
 RNNKIT_INLINE V shift_to_exponent(V value) {
-  return reinterpret_cast<V>(bits(value) << kMantissaBits<std::decay_t<decltype(value[0])>>);
+  return as<V>(bits(value) << kMantissaBits<std::decay_t<decltype(value[0])>>);
 }
 
 template <class V>
 RNNKIT_INLINE V exponent_field(V value) {
   using T = std::decay_t<decltype(value[0])>;
   const V unit_in_last_place = V{} + static_cast<T>(Index{1} << kMantissaBits<T>);
-  return reinterpret_cast<V>(bits(value) >> kMantissaBits<T> | bits(unit_in_last_place)) -
-         unit_in_last_place;
+  return as<V>(bits(value) >> kMantissaBits<T> | bits(unit_in_last_place)) - unit_in_last_place;
 }

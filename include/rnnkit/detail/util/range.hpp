@@ -29,6 +29,9 @@ struct Range {
 
 inline namespace RNNKIT_ABI {
 
+/// Estimates and bounds are worked out in double, which cannot overflow.
+inline double real(Index value) { return static_cast<double>(value); }
+
 constexpr Index ceil_div(Index value, Index divisor) { return (value + divisor - 1) / divisor; }
 constexpr Index round_up(Index value, Index power_of_two) {
   return (value + power_of_two - 1) & -power_of_two;
