@@ -1,5 +1,6 @@
 add_executable(rnnkit_files_test
-  custom_cell_test.cpp init_test.cpp safetensors_test.cpp save_test.cpp state_dict_test.cpp)
+  custom_cell_test.cpp init_test.cpp safetensors_test.cpp save_test.cpp state_dict_test.cpp
+  stored_test.cpp)
 target_compile_options(rnnkit_files_test PRIVATE -O0)
 target_compile_definitions(rnnkit_files_test PRIVATE
   "RNNKIT_FILE_FIXTURES=\"${CMAKE_CURRENT_SOURCE_DIR}\"")
