@@ -80,7 +80,6 @@ if(RNNKIT_BUILD_TESTS)
     PRINTS "training.*ratio=.*us/token=.*one-step.*ratio=")
   rnnkit_add_program_test(bench.agrees_with_baseline
     COMMAND rnnkit_bench --shapes "${CMAKE_CURRENT_SOURCE_DIR}/test_shapes.csv"
-            --benchmark_min_time=0.001
     PRINTS "eigen/relu-train/threads:2.*peak_percent")
   rnnkit_add_program_test(bench.precisions_agree
     COMMAND rnnkit_bench --shapes "${CMAKE_CURRENT_SOURCE_DIR}/test_shapes.csv" --threads 1

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "measure.hpp"
+#include "peak.hpp"
 
 namespace bench {
 namespace {
@@ -27,8 +27,10 @@ void time_alternation(benchmark::State& state, const Alternation& alternation) {
     state.counters["error"] = largest_output_error(reference.results, subject.results);
   }
 
-  state.counters["GFLOP/s"] =
-      flop_count(shape) / alternate(state, *subject.workload, *reference.workload) / kGiga;
+  const double rate = flop_count(shape) / alternate(state, *subject.workload, *reference.workload);
+  state.counters["GFLOP/s"] = rate / 1e9;
+  if (const int threads = alternation.peak_threads; threads > 0)
+    state.counters["peak_percent"] = 100 * rate / measure_peak_flops(threads);
   for (const auto& [name, value] : alternation.counters) state.counters[name] = value;
 }
 
@@ -38,9 +40,9 @@ double alternate(benchmark::State& state, Workload& subject, Workload& reference
   std::vector<double> times;
   std::vector<double> ratios;
   for ([[maybe_unused]] auto round : state) {
-    const double time = seconds_per_run(subject, kTurnSeconds);
+    const double time = subject.time(kTurnSeconds);
     times.push_back(time);
-    ratios.push_back(time / seconds_per_run(reference, kTurnSeconds));
+    ratios.push_back(time / reference.time(kTurnSeconds));
     state.SetIterationTime(time);
   }
   state.counters["ratio"] = median(ratios);

@@ -32,6 +32,7 @@ struct Alternation {
   std::map<std::string, double> counters = {};  ///< Constants to show beside the ratio.
   std::optional<double> tolerance = {};         ///< Set if the sides' results must agree.
   int rounds = 11;
+  int peak_threads = 0;  ///< Above 0, it also gives the share of so many threads' FMA peak.
 };
 
 /// The benchmark's time is the subject's. Its counters are `ratio`, the subject's time over the

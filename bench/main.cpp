@@ -1,86 +1,45 @@
-// Times rnnkit beside the Eigen baseline on each shape of a table, and runs the ratios and sweeps.
+// The C++ benchmarks. Each is an alternation of two contenders.
 #include <benchmark/benchmark.h>
 #include <CLI/CLI.hpp>
 
 #include <exception>
 #include <iostream>
-#include <memory>
 #include <string>
 #include <vector>
 
 #include <rnnkit/api.hpp>
 
+#include "alternate.hpp"
 #include "baseline/eigen_workload.hpp"
 #include "custom_cells.hpp"
-#include "measure.hpp"
 #include "ratios.hpp"
-#include "rnnkit_workload.hpp"
 #include "scans.hpp"
 #include "shapes.hpp"
 #include "streams.hpp"
 #include "sweeps.hpp"
-#include "workload.hpp"
 
 namespace bench {
 namespace {
 
-/// Both contenders on one shape and thread count, checked against each other.
-struct Contest {
-  Contest(const Shape& shape, int thread_count)
-      : threads(thread_count),
-        problem(make_problem(shape)),
-        rnnkit_results(make_results(problem)),
-        eigen_results(make_results(problem)),
-        rnnkit(make_rnnkit_workload(problem, rnnkit_results, {threads})),
-        eigen(make_eigen_workload(problem, eigen_results, threads)) {
-    rnnkit->run();
-    eigen->run();
-    require_agreement(shape, rnnkit_results, eigen_results);
-  }
-
-  int threads;
-  Problem problem;
-  Results rnnkit_results;
-  Results eigen_results;
-  std::unique_ptr<Workload> rnnkit;
-  std::unique_ptr<Workload> eigen;
-};
-
-/// Keeps the latest contest, since Google Benchmark enters each benchmark several times.
-class ContestCache {
- public:
-  Contest& get(const Shape& shape, int threads) {
-    if (!contest_ || shape_ != &shape || contest_->threads != threads) {
-      contest_.reset();
-      contest_ = std::make_unique<Contest>(shape, threads);
-      shape_ = &shape;
-    }
-    return *contest_;
-  }
-
- private:
-  const Shape* shape_ = nullptr;
-  std::unique_ptr<Contest> contest_;
-};
-
-void register_contest(const Shape& shape, int threads, ContestCache& cache) {
-  const auto add = [&](const std::string& contender, std::unique_ptr<Workload> Contest::*workload) {
-    const std::string name = contender + "/" + shape.name + "/threads:" + std::to_string(threads);
-    const auto body = [&shape, &cache, threads, workload](benchmark::State& state) {
-      measure(state, *(cache.get(shape, threads).*workload), flop_count(shape), rnnkit::Isa::kBest,
-              threads);
-    };
-    benchmark::RegisterBenchmark(name.c_str(), body)->UseRealTime()->Unit(benchmark::kMicrosecond);
+void register_against_eigen(const Shape& shape, int threads) {
+  const auto eigen = [threads](const Problem& problem, Results& results) {
+    return make_eigen_workload(problem, results, threads);
   };
-  add("rnnkit", &Contest::rnnkit);
-  add("eigen", &Contest::eigen);
+  Alternation alternation{"eigen/" + shape.name + "/threads:" + std::to_string(threads),
+                          {shape, Usage{threads}},
+                          {shape, eigen}};
+  alternation.tolerance = kWithinRounding;
+  alternation.rounds = 5;
+  alternation.peak_threads = threads;
+  register_alternation(alternation);
 }
 
 int run(int argc, char** argv) {
   constexpr int kMaxThreads = 1024;
   std::string path = RNNKIT_DEFAULT_SHAPES;
   std::vector<int> thread_counts = {1, 2};
-  CLI::App app("Times rnnkit beside an Eigen baseline, after checking that their results agree.");
+  CLI::App app("Times two contenders in turns. `ratio` is the first's time over the second's.",
+               "./run bench");
   app.add_option("--shapes", path, "A table of shapes")->capture_default_str();
   app.add_option("--threads", thread_counts, "Thread counts")
       ->delimiter(',')
@@ -88,7 +47,7 @@ int run(int argc, char** argv) {
       ->capture_default_str();
   app.footer(
       "Other flags go to Google Benchmark. --benchmark_filter chooses among:\n"
-      "  rnnkit/, eigen/  each shape of the table (the default)\n"
+      "  eigen/           each shape of the table, against an Eigen baseline (the default)\n"
       "  ratio/           one way of calling against another\n"
       "  custom/          custom cells against the built-in ones\n"
       "  stream/          a Stream on small models\n"
@@ -103,7 +62,7 @@ int run(int argc, char** argv) {
 
   std::vector<std::string> extras = app.remaining();
   extras.insert(extras.begin(),
-                "--benchmark_filter=^(rnnkit|eigen)/");  // A later one overrides it.
+                "--benchmark_filter=^eigen/");  // A later one overrides it.
   std::vector<char*> arguments = {argv[0]};
   for (std::string& extra : extras) arguments.push_back(extra.data());
   int count = static_cast<int>(arguments.size());
@@ -111,9 +70,8 @@ int run(int argc, char** argv) {
   if (benchmark::ReportUnrecognizedArguments(count, arguments.data())) return 1;
 
   const std::vector<Shape> shapes = read_shapes(path);
-  ContestCache cache;
   for (const Shape& shape : shapes) {
-    for (const int threads : thread_counts) register_contest(shape, threads, cache);
+    for (const int threads : thread_counts) register_against_eigen(shape, threads);
   }
   register_ratios(shapes, thread_counts);
   register_precisions(shapes, thread_counts);

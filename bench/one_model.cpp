@@ -1,13 +1,14 @@
 // Runs one prepacked LSTM, for targets where Google Benchmark is not to hand: see targets.sh.
-// Takes an instruction set, a precision, H, N, T and a number of calls. Prints the least seconds.
-#include <algorithm>
-#include <chrono>
+// Takes an instruction set, a precision, H, N, T and the seconds of a turn. Prints a call's
+// seconds.
 #include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <vector>
 
 #include <rnnkit/rnnkit.hpp>
+
+#include "timing.hpp"
 
 int main(int count, char** arguments) {
   using rnnkit::Precision;
@@ -30,14 +31,12 @@ int main(int count, char** arguments) {
       rnnkit::workspace_bytes<float>(config, batch, rnnkit::Pass::kPrepacked));
   rnnkit::Status status = rnnkit::init_params<float>(config, weights, 1);
   if (status.ok()) status = rnnkit::prepack<float>(config, weights, packed);
-  auto least = std::chrono::duration<double>::max();
-  for (rnnkit::Index call = 0; call < number(6) && status.ok(); ++call) {
-    const auto start = std::chrono::steady_clock::now();
-    status = rnnkit::forward_prepacked<float>(config, batch, packed, {x}, {y}, workspace, runtime);
-    least =
-        std::min<std::chrono::duration<double>>(least, std::chrono::steady_clock::now() - start);
-  }
-  status.ok() ? std::printf("%.9f\n", least.count())
-              : std::fprintf(stderr, "%s\n", status.message());
+  const auto call = [&] {
+    if (status.ok())
+      status =
+          rnnkit::forward_prepacked<float>(config, batch, packed, {x}, {y}, workspace, runtime);
+  };
+  const double seconds = bench::seconds_per_run(call, std::stod(arguments[6]));
+  status.ok() ? std::printf("%.9f\n", seconds) : std::fprintf(stderr, "%s\n", status.message());
   return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

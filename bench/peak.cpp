@@ -5,6 +5,8 @@
 #include <chrono>
 #include <cstddef>
 
+#include <rnnkit/api.hpp>
+
 namespace bench {
 namespace {
 
@@ -57,8 +59,8 @@ double multiply_add_on([[maybe_unused]] rnnkit::Isa isa) {
 
 }  // namespace
 
-double measure_peak_flops(rnnkit::Isa isa, int threads) {
-  if (isa == rnnkit::Isa::kBest) isa = rnnkit::best_isa();
+double measure_peak_flops(int threads) {
+  const rnnkit::Isa isa = rnnkit::best_isa();
   double peak = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
     double flops = 0;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The script behind ./run targets. Takes the build directory, then one of:
+# The script behind ./run bench wasm and arm. Takes the build directory, then one of:
 #   wasm  times SIMD128 against the scalar build, in turns, under node
 #   arm   counts the instructions of a step under qemu, where a time would mean nothing
 set -euo pipefail
@@ -18,10 +18,10 @@ flags=(-std=c++17 -O2 -I "$root/include" -isystem /usr/include/eigen3 "$root/ben
 instructions_a_step() {
   local steps counts=()
   for steps in 2 4; do
-    counts+=("$(qemu-aarch64 -cpu "$1" -singlestep -d exec,nochain -D /dev/stdout ./arm "${@:2}" "$steps" 1 |
+    counts+=("$(qemu-aarch64 -cpu "$1" -singlestep -d exec,nochain -D /dev/stdout ./arm "${@:2}" "$steps" 0 |
       grep -c '^Trace')")
   done
-  echo $(((counts[1] - counts[0]) / 2))
+  echo $(((counts[1] - counts[0]) / 4))  # Two more steps, in each of two calls.
 }
 
 if [[ $2 == wasm ]]; then
@@ -32,7 +32,7 @@ if [[ $2 == wasm ]]; then
   for shape in '32 1' '128 1' '128 16' '256 1' '256 32'; do
     read -r units sequences <<<"$shape"
     printf 'H = %3d, N = %2d' "$units" "$sequences"
-    model=("$units" "$sequences" 50 $((3 + 2000000 / (units * units * sequences))))
+    model=("$units" "$sequences" 50 0.1)
     for precision in "${precisions[@]}"; do
       for _ in 1 2 3; do
         echo "$("${node[@]}" scalar.js best full "${model[@]}")" \

@@ -1,7 +1,6 @@
 #include "workload.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <limits>
 #include <random>
@@ -43,21 +42,6 @@ double relative_difference(const std::vector<float>& first, const std::vector<fl
 }
 
 }  // namespace
-
-double seconds_per_run(Workload& workload, double seconds) {
-  using Clock = std::chrono::steady_clock;
-  auto start = Clock::now();
-  const auto elapsed = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
-  Index runs = 0;
-  do {
-    workload.run();
-    ++runs;
-  } while (elapsed() < seconds);
-
-  start = Clock::now();
-  for (Index run = 0; run < runs; ++run) workload.run();
-  return elapsed() / static_cast<double>(runs);
-}
 
 Problem make_problem(const Shape& shape) {
   const rnnkit::Config& config = shape.config;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "shapes.hpp"
+#include "timing.hpp"
 
 namespace bench {
 
@@ -50,10 +51,12 @@ class Workload {
 
   /// Fills the Results from the last run, for a contender that has its own layouts or scalar.
   virtual void collect() {}
-};
 
-/// Runs the workload for at least `seconds` to warm it up, then times as many runs again.
-double seconds_per_run(Workload& workload, double seconds);
+  /// The seconds that a run takes, in a turn of at least twice `seconds`.
+  double time(double seconds) {
+    return seconds_per_run([this] { run(); }, seconds);
+  }
+};
 
 Problem make_problem(const Shape& shape);
 

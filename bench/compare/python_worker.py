@@ -2,26 +2,13 @@
 
 import gc
 import sys
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from shape_table import Problem, read_shapes
-
-
-def seconds_per_run(run: Callable[[], object], seconds: float) -> float:
-    """Runs for at least `seconds` to warm up, then times as many runs again."""
-    start = time.perf_counter()
-    runs = 0
-    while runs == 0 or time.perf_counter() - start < seconds:
-        run()
-        runs += 1
-    start = time.perf_counter()
-    for _ in range(runs):
-        run()
-    return (time.perf_counter() - start) / runs
+from timing import seconds_per_run
 
 
 def seconds_beyond_empty_call(

@@ -10,8 +10,9 @@ from functools import partial
 
 import numpy as np
 import torch
-from python_worker import Workload, seconds_per_run, serve
+from python_worker import Workload, serve
 from shape_table import Problem, Shape
+from timing import seconds_per_run
 
 OPERATORS = {"lstm": torch.lstm, "gru": torch.gru, "tanh": torch.rnn_tanh, "relu": torch.rnn_relu}
 INT8_OPERATORS = {

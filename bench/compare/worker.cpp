@@ -50,8 +50,8 @@ void transfer_results(const std::string& folder, SomeResults& results, Transfer 
 std::vector<double> answer(const std::string& command, const std::string& argument,
                            const Contender& contender, int threads) {
   const Problem& problem = contender.problem;
-  if (command == "time") return {seconds_per_run(*contender.workload, std::stod(argument))};
-  if (command == "peak") return {measure_peak_flops(rnnkit::Isa::kBest, threads)};
+  if (command == "time") return {contender.workload->time(std::stod(argument))};
+  if (command == "peak") return {measure_peak_flops(threads)};
   if (command == "flops") return {flop_count(problem.shape)};
 
   const std::string folder = argument + "/";

@@ -9,9 +9,9 @@ import importlib.metadata
 import json
 import string
 import tempfile
-import time
 import wave
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ import onnxruntime
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
+from timing import median_ratio, take_turns
 
 import rnnkit.onnxruntime
 
@@ -141,24 +142,21 @@ def errors(model: Model, precisions: list[Any]) -> list[str]:
     ]
 
 
-def take_turns(sessions: list[Any], feeds: list[Feed], rounds: int) -> list[list[float]]:
-    """Each session's seconds in each round. A turn starts with a run that warms the caches."""
-    times: list[list[float]] = [[] for _ in sessions]
-    for _ in range(rounds):
-        for session, own in zip(sessions, times):
-            session.run(None, feeds[0])
-            start = time.perf_counter()
-            for feed in feeds:
-                session.run(None, feed)
-            own.append((time.perf_counter() - start) / len(feeds))
-    return times
+def times_of(sessions: list[Any], feeds: list[Feed], rounds: int) -> list[list[float]]:
+    """A turn is two passes over the feeds, of which the first warms the caches."""
+
+    def run_feeds(session: Any) -> None:
+        for feed in feeds:
+            session.run(None, feed)
+
+    return take_turns((partial(run_feeds, session) for session in sessions), rounds, seconds=0)
 
 
 def recurrent_times(session: Any, rounds: int) -> list[float]:
     """For each round, from the session's profile."""
     events = json.loads(Path(session.end_profiling()).read_text("utf-8"))
     spans = [event["dur"] for event in events if event.get("args", {}).get("op_name") in RECURRENT]
-    return [*np.reshape(spans, (rounds, 1 + TIMED_FEEDS, -1))[:, 1:].sum((1, 2))]
+    return [*np.reshape(spans, (rounds, 2, -1))[:, 1].sum(1)]
 
 
 def speed_ups(
@@ -169,19 +167,19 @@ def speed_ups(
         model.feeds[:TIMED_FEEDS],
         [None, *precisions],
     )
-    whole = take_turns([open_session(contents, p, threads) for p in everyone], feeds, rounds)
+    whole = times_of([open_session(contents, p, threads) for p in everyone], feeds, rounds)
     with tempfile.TemporaryDirectory() as folder:
         sessions = [open_session(contents, p, threads, f"{folder}/{p}") for p in everyone]
-        take_turns(sessions, feeds, rounds)
+        times_of(sessions, feeds, rounds)
         nodes = [recurrent_times(session, rounds) for session in sessions]
-    return median(whole[0]), [
-        " | ".join(f"{median(np.divide(times[0], times[index])):.2f}x" for times in (whole, nodes))
+    return median(whole[0]) / len(feeds), [
+        " | ".join(f"{median_ratio(times[0], times[index]):.2f}x" for times in (whole, nodes))
         for index in range(1, len(everyone))
     ]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("./run compare onnx", description=__doc__)
     parser.add_argument("--model", action="append", choices=MODELS, help="(default: all)")
     parser.add_argument("--precision", action="append", choices=PRECISIONS, help="(default: all)")
     parser.add_argument("--threads", type=int, default=1)

@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -16,9 +17,10 @@ import onnx
 import onnxruntime
 import torch
 import transformers
+from scan_chart import draw_chart
+from timing import median_ratio, take_turns
 from torch import Tensor, rand, randn
 from torch.nn import functional
-from torch_speed import seconds
 from transformers.models.mamba import modeling_mamba
 from transformers.models.mamba2 import modeling_mamba2
 from transformers.models.qwen3_5 import modeling_qwen3_5
@@ -245,8 +247,10 @@ def layer_contests() -> Iterator[Contest]:
             rnnkit.transformers.unregister()
 
 
-def report(contests: Iterator[Contest], rounds: int) -> None:
+def report(contests: Iterator[Contest], rounds: int) -> dict[str, dict[str, float]]:
+    """Returns the speed-up in each contest over each peer."""
     print(f"{'':44}{'Peer':28}{'rnnkit, us a token':>20}{'Peer':>10}{'Speed-up':>10}")
+    speed_ups: dict[str, dict[str, float]] = {}
     for name, tokens, steps in contests:
         ours, *peers = (step().detach().clone() for step in steps.values())
         for y in peers:
@@ -254,19 +258,19 @@ def report(contests: Iterator[Contest], rounds: int) -> None:
                 sys.exit(f"{name}: the results differ")
         # A step is mostly the call, so each side is credited with that of a state of one value.
         bare = in_place_steps(1, 1, 1, 1) if name.endswith("one step") else {}
-        runs = {who: max(1, int(0.02 / seconds(step, 1))) for who, step in steps.items()}
-        times: dict[str, list[float]] = {who: [] for who in steps}
-        for _ in range(rounds):
-            for who, step in steps.items():
-                call = seconds(bare[who], runs[who]) if bare else 0
-                times[who].append((seconds(step, runs[who]) - call) * 1e6 / tokens)
-        own = times.pop("rnnkit")
-        for who, theirs in times.items():
-            ratio = median(b / a for a, b in zip(own, theirs))
+        times = take_turns([*steps.values(), *bare.values()], rounds)
+        calls = times[len(steps) :] or [[0.0] * rounds] * len(steps)
+        own, *others = (
+            [(whole - call) * 1e6 / tokens for whole, call in zip(*pair)]
+            for pair in zip(times, calls)
+        )
+        for who, theirs in zip(list(steps)[1:], others):
+            ratio = speed_ups.setdefault(name, {})[who] = median_ratio(theirs, own)
             print(
                 f"{name:44}{who:28}{median(own):20.2f}{median(theirs):10.2f}{ratio:10.2f}",
                 flush=True,
             )
+    return speed_ups
 
 
 def main() -> None:
@@ -280,10 +284,14 @@ def main() -> None:
     parser.add_argument("what", choices=["kernels", "layers"], nargs="?", default="kernels")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--chart", type=Path, help="an SVG file for the speed-ups")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     transformers.logging.set_verbosity_error()
-    report(kernel_contests() if options.what == "kernels" else layer_contests(), options.rounds)
+    contests = kernel_contests() if options.what == "kernels" else layer_contests()
+    speed_ups = report(contests, options.rounds)
+    if options.chart:
+        draw_chart(speed_ups, options.chart)
 
 
 if __name__ == "__main__":

@@ -15,13 +15,13 @@ import importlib
 import inspect
 import itertools
 import os
-import time
 from collections.abc import Callable, Iterator
 from statistics import geometric_mean, median
 from typing import Any
 
 import matrix_cells
 import torch
+from timing import median_ratio, take_turns
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence
 from torch.utils._pytree import tree_leaves
@@ -39,7 +39,6 @@ CELL_SHAPE = (64, 16, 64)
 KERAS_SHAPE = (100, 32, 128)
 PACKED_SHAPE = (10, 16, 64)
 CLASSES = 64
-LEAST_SECONDS = 0.01  # Of a turn.
 
 
 def call_step(module: nn.Module, x: Any, state: Any, is_training: bool) -> Step:
@@ -79,9 +78,8 @@ def report_packed(options: dict[str, Any], rounds: int) -> None:
     for cell in CELLS:
         module = getattr(rnnkit.torch, cell)(hidden, hidden, **options)
         contenders = [call_step(module, batch, None, True) for batch in batches]
-        times = [[seconds(step, 20) for step in contenders] for _ in range(rounds)]
-        padded, *packed = map(min, zip(*times))
-        print(f"{cell:18}" + "".join(f"{least / padded:10.2f}" for least in packed))
+        padded, *packed = take_turns(contenders, rounds)
+        print(f"{cell:18}" + "".join(f"{median_ratio(times, padded):10.2f}" for times in packed))
 
 
 def training_step(kind: Any, shape: tuple[int, ...], options: dict[str, Any]) -> Step:
@@ -192,13 +190,6 @@ def keras_contests(options: dict[str, Any]) -> Iterator[Contest]:
         yield name, [fit(cell, is_masked, switch) for switch in switches]
 
 
-def seconds(step: Step, repeats: int) -> float:
-    start = time.perf_counter()
-    for _ in range(repeats):
-        step()
-    return (time.perf_counter() - start) / repeats
-
-
 def report(title: str, contests: Iterator[Contest], rounds: int) -> None:
     print(f"\n{title:32}{'PyTorch, µs':>12}{'Speed-up':>10}")
     all_speed_ups = []
@@ -208,12 +199,11 @@ def report(title: str, contests: Iterator[Contest], rounds: int) -> None:
             for result in results:
                 if not (result - expected).norm() <= 2e-2 * expected.norm():
                     raise SystemExit(f"{name}: the contenders disagree")
-        repeats = 1 + int(LEAST_SECONDS / seconds(steps[0], 2))
-        times = [[seconds(step, repeats) for step in steps] for _ in range(rounds)]
-        ratios = [median(turn[0] / turn[i] for turn in times) for i in range(1, len(steps))]
+        theirs, *others = take_turns(steps, rounds)
+        ratios = [median_ratio(theirs, times) for times in others]
         all_speed_ups.append(ratios)
-        theirs = median(turn[0] for turn in times) * 1e6
-        print(f"{name:32}{theirs:12.0f}" + "".join(f"{r:10.2f}" for r in ratios), flush=True)
+        columns = "".join(f"{ratio:10.2f}" for ratio in ratios)
+        print(f"{name:32}{median(theirs) * 1e6:12.0f}{columns}", flush=True)
     ours = [ratios[0] for ratios in all_speed_ups]
     print(f"Geometric mean {geometric_mean(ours):.2f}, worst {min(ours):.2f}")
     if both := [ratios for ratios in all_speed_ups if len(ratios) > 1]:
@@ -223,7 +213,9 @@ def report(title: str, contests: Iterator[Contest], rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        "./run compare torch",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     passes = {"modules": module_contests, "matrices": matrix_contests, "single": single_contests}
     parser.add_argument("what", choices=[*passes, "packed", "training", "cells", "keras"])

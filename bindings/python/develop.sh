@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# The script behind ./run python. Takes the build directory, then an action:
+# The script behind ./run python, and the comparisons that need the package. Takes the build
+# directory, then an action:
 #   test [ARGUMENT...]    test the package with the newest PyTorch; arguments go to pytest
 #   oldest [ARGUMENT...]  likewise with the oldest, which comes from conda-forge
 #   transformers [ARGUMENT...]  test the scans with the newest transformers, not the pinned one
 #   scans [ARGUMENT...]   run bench/python/scan_speed.py
-#   speed ARGUMENT...     run bench/python/torch_speed.py
-#   models [ARGUMENT...]  run bench/python/onnx_models.py
+#   torch ARGUMENT...     run bench/python/torch_speed.py
+#   onnx [ARGUMENT...]    run bench/python/onnx_models.py
 # PACKAGE is what pip installs: by default this checkout, and in CI a git URL.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
@@ -29,7 +30,7 @@ else
 fi
 
 pip_install "${PACKAGE:-$root}" pytest
-if [[ $action == models ]]; then
+if [[ $action == onnx ]]; then
   pip_install onnx onnxruntime huggingface_hub pillow
   # Only for their data files.
   pip_install --no-deps ddddocr==1.6.1 silero-vad==6.3 pyannote.audio==4.2.0
@@ -47,8 +48,8 @@ else
   pip_install --no-compile transformers==5.27.1 einops
 fi
 case $action in
-  speed) "$python" "$root/bench/python/torch_speed.py" "$@" ;;
-  scans) "$python" "$root/bench/python/scan_speed.py" "$@" ;;
+  torch) "$python" "$root/bench/python/torch_speed.py" "$@" ;;
+  scans) pip_install matplotlib && "$python" "$root/bench/python/scan_speed.py" "$@" ;;
   transformers) run_tests "$tests/test_transformers.py" "$tests/test_scans_peers.py" "$@" ;;
   *) run_tests "$tests" "$@" ;;
 esac

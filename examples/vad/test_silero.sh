@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The script behind ./run vad. Takes the build directory, then arguments for pytest. It installs into
-# the build directory, not into PEERS_PREFIX, which has NumPy and PyTorch.
+# The script behind ./run peers vad. Takes the build directory, then arguments for pytest. It installs
+# into the build directory, not into PEERS_PREFIX, which has NumPy and PyTorch.
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 build_dir=$(realpath -m "$1")
