@@ -1,6 +1,8 @@
-add_executable(stream stream.c)
-set_target_properties(stream PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF UNITY_BUILD OFF)
-target_link_libraries(stream PRIVATE rnnkit::compiled rnnkit_warnings)
+foreach(name IN ITEMS stream train)
+  add_executable(${name} ${name}.c)
+  set_target_properties(${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF UNITY_BUILD OFF)
+  target_link_libraries(${name} PRIVATE rnnkit::compiled rnnkit_warnings)
+endforeach()
 
 if(RNNKIT_BUILD_TESTS)
   # Takes a name, the standard input, and what the program must print.
@@ -15,4 +17,5 @@ if(RNNKIT_BUILD_TESTS)
   add_stream_test(half_a_row "1 -1 0.5" "the input ends inside a row")
   add_stream_test(not_a_number "1,-1" "the input is not a number")
   rnnkit_add_program_test(c_stream.missing_file FAILS COMMAND stream missing PRINTS "No such file")
+  rnnkit_add_program_test(c_train.learns COMMAND train PRINTS "^loss: (0\\.[1-9]|[1-9]).*loss: 0\\.0..\n$")
 endif()

@@ -1,9 +1,6 @@
 # Checks the manual's code blocks in one LANGUAGE. bindings/python/tests runs those in Python.
 cmake_minimum_required(VERSION 3.21)
 
-cmake_path(GET KERNELS PARENT_PATH folder)
-set(library "${KERNELS}" "-Wl,-rpath,${folder}")
-
 function(run)
   execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND ${ARGN})
 endfunction()
@@ -15,17 +12,14 @@ function(compile name source)
   list(TRANSFORM INCLUDES PREPEND -isystem)
   separate_arguments(FLAGS)
   run("${COMPILER}" -std=c++17 ${FLAGS} ${INCLUDES} "-I${PROJECT}/include"
-    "-I${CMAKE_CURRENT_FUNCTION_LIST_DIR}" "${name}.cpp" ${ARGN})
+    "-I${CMAKE_CURRENT_FUNCTION_LIST_DIR}" -fsyntax-only "${name}.cpp")
 endfunction()
 
 # A block with an #include is a whole file, and one that defines a cell is a whole function. Any
 # other is the body of a function. The last two may use the names in context.hpp.
 function(check_cpp name block)
-  if(block MATCHES "<rnnkit/(api|scans).hpp>.*int main")
-    compile(${name} "${block}" -DRNNKIT_COMPILED ${library} -O1 -o ${name})
-    run(./${name})
-  elseif(block MATCHES "#include")
-    compile(${name} "${block}" -fsyntax-only)
+  if(block MATCHES "#include")
+    compile(${name} "${block}")
   else()
     if(NOT block MATCHES "^void ")
       string(MAKE_C_IDENTIFIER ${name} function)
@@ -33,15 +27,6 @@ function(check_cpp name block)
     endif()
     set(fragments "${fragments}#line 1 \"${name}\"\n${block}" PARENT_SCOPE)
   endif()
-endfunction()
-
-# A block is a whole program.
-function(check_c name block)
-  file(WRITE ${name}.c "${block}")
-  separate_arguments(FLAGS)
-  run("${C_COMPILER}" -std=c99 -pedantic -Wall -Werror "-I${PROJECT}/bindings/c/include" -c ${name}.c)
-  run("${COMPILER}" ${FLAGS} ${name}.o ${library} -o ${name})
-  run(./${name})
 endfunction()
 
 # A block is the end of a project with a program, app. It is configured, and not built:
@@ -85,7 +70,8 @@ function(check_sh name block)
   endforeach()
 endfunction()
 
-file(GLOB pages "${PROJECT}/README.md" "${PROJECT}/docs/*.md")
+file(GLOB pages "${PROJECT}/README.md" "${PROJECT}/docs/*.md" "${PROJECT}/tests/README.md"
+  "${PROJECT}/examples/README.md" "${PROJECT}/examples/*/README.md")
 set(fragments "")
 set(count 0)
 foreach(page IN LISTS pages)
@@ -102,5 +88,5 @@ endforeach()
 if(count EQUAL 0)
   message(FATAL_ERROR "The manual has no block of ${LANGUAGE}")
 elseif(fragments)
-  compile(fragments "#include \"context.hpp\"\n${fragments}" -fsyntax-only)
+  compile(fragments "#include \"context.hpp\"\n${fragments}")
 endif()
