@@ -37,7 +37,7 @@ struct Amp {
 }  // namespace
 
 int main() {
-  // Seeded weights stand in for trained ones, which docs/streaming.md shows how to load.
+  // Seeded weights stand in for trained ones, which docs/model-files.md shows how to load.
   const rnnkit::Config config{rnnkit::Cell::kLstm, 1, kUnits};
   std::vector<float> weights(rnnkit::param_count(config));
   Amp amp;

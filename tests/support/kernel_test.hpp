@@ -1,5 +1,5 @@
 // The fixtures of the suites that run for each cell, or for each cell on each target.
-// docs/testing.md has a map of the other helpers.
+// tests/README.md has a map of the other helpers.
 #pragma once
 
 #include <sstream>

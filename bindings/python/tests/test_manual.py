@@ -1,6 +1,7 @@
-"""The manual's Python runs."""
+"""The manual's Python runs, and its links lead somewhere."""
 
 import re
+import runpy
 from pathlib import Path
 
 import onnx
@@ -19,14 +20,28 @@ BLOCKS = [
 
 
 @pytest.mark.parametrize("block", BLOCKS)
-def test_block(block, tmp_path, monkeypatch, capsys):
+def test_block(block, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("README.md", "docs", "include"):
-        (tmp_path / name).symlink_to(ROOT / name)
     node, values = random_node("GRU")
     onnx.save(model_of([node], values)[0], "model.onnx")
     exec(block, {"__name__": "manual", "model": torch.nn.LSTM(4, 6)})  # noqa: S102
     rnnkit.transformers.unregister()
-    if "held-out loss" in block:
-        theirs, ours = map(float, re.findall(r"held-out loss (\S+)", capsys.readouterr().out))
-        assert theirs < 3 and ours == pytest.approx(theirs, abs=0.01)
+
+
+def test_mamba_example(capsys):
+    runpy.run_path(str(ROOT / "examples/mamba/train.py"), run_name="__main__")
+    rnnkit.transformers.unregister()
+    theirs, ours = map(float, re.findall(r"held-out loss (\S+)", capsys.readouterr().out))
+    assert theirs < 3 and ours == pytest.approx(theirs, abs=0.01)
+
+
+def test_links():
+    folders = ("docs", "examples", "tests")
+    for page in (ROOT / "README.md", *(p for name in folders for p in (ROOT / name).rglob("*.md"))):
+        for path, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page} links to {path}"
+            if anchor:
+                titles = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+                anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+                assert anchor in anchors, f"{page} links to {path}#{anchor}"
