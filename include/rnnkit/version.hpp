@@ -2,7 +2,7 @@
 #pragma once
 
 #define RNNKIT_VERSION_MAJOR 1
-#define RNNKIT_VERSION_MINOR 1
+#define RNNKIT_VERSION_MINOR 2
 #define RNNKIT_VERSION_PATCH 0
 
 /// For #if: 1.2.3 is 10203.
