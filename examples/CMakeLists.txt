@@ -4,6 +4,7 @@ include(GoogleTest)
 function(rnnkit_add_example_test name)
   add_executable(${name}_test ${name}_test.cpp)
   target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  target_compile_options(${name}_test PRIVATE -O0)  # Builds sooner, and the work is in LIBRARY.
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST)
 endfunction()
 

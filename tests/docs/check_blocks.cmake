@@ -11,6 +11,9 @@ function(compile name source)
   list(REMOVE_ITEM INCLUDES "" /usr/include)
   list(TRANSFORM INCLUDES PREPEND -isystem)
   separate_arguments(FLAGS)
+  if(NOT source MATCHES RNNKIT_INSTANTIATE)
+    list(APPEND FLAGS -DRNNKIT_COMPILED)  # Spares instantiating the kernels for every block.
+  endif()
   run("${COMPILER}" -std=c++17 ${FLAGS} ${INCLUDES} "-I${PROJECT}/include"
     "-I${CMAKE_CURRENT_FUNCTION_LIST_DIR}" -fsyntax-only "${name}.cpp")
 endfunction()

@@ -1,5 +1,5 @@
 // A user's program. It trains an LSTM to repeat its input one step late, and fails unless it
-// learns.
+// learns. One instruction set is enough to try a package, and compiles in half the time.
 #include <cstdio>
 #include <cstdlib>
 #include <random>
@@ -17,7 +17,8 @@
 
 namespace {
 
-using FloatLstm = rnnkit::KernelSet<rnnkit::Cell::kLstm, rnnkit::Precision::kFull>;
+using FloatLstm =
+    rnnkit::KernelSet<rnnkit::Cell::kLstm, rnnkit::Precision::kFull, rnnkit::Isa::kPortable>;
 using Values = std::vector<float>;
 
 constexpr std::size_t kSteps = 6;
