@@ -17,7 +17,7 @@ class Models : public CInterface {
   rnnkit_config* config = nullptr;
   rnnkit_shapes shapes = sized<rnnkit_shapes>();
   rnnkit_model* model = nullptr;
-  const TemporaryFile file;
+  const TemporaryFile file{};
 };
 
 TEST_F(Models, ThatAreBuiltInCAreTheSameInCpp) {
