@@ -20,6 +20,11 @@ void add_product_grads(Node& weight) {
   weight.grad.matrix().noalias() += grads.matrix().transpose() * inputs.matrix();
 }
 
+/// For a batch of no sequences, whose columns Eigen would find by adding to a null pointer.
+Var no_rows(Tape& tape, Index width) {
+  return tape.record(Array(0, width), [](const Array&) {});
+}
+
 }  // namespace
 
 Var Tape::record(Array value, std::function<void(const Array&)> hand_on) {
@@ -72,6 +77,7 @@ Var one_minus(Var x) {
 }
 
 Var columns(Var x, Index first, Index count) {
+  if (x->value.rows() == 0) return no_rows(*x->tape, count);
   return x->tape->record(x->value.middleCols(first, count), [x, first](const Array& grad) {
     x->grad.middleCols(first, grad.cols()) += grad;
   });
@@ -79,6 +85,7 @@ Var columns(Var x, Index first, Index count) {
 
 Var side_by_side(Var left, Var right) {
   Array joined(left->value.rows(), left->value.cols() + right->value.cols());
+  if (joined.rows() == 0) return no_rows(*left->tape, joined.cols());
   joined.leftCols(left->value.cols()) = left->value;
   joined.rightCols(right->value.cols()) = right->value;
   return left->tape->record(std::move(joined), [left, right](const Array& grad) {
