@@ -49,8 +49,9 @@ class FusedLayers {
   /// For more steps than this, the forward driver is faster.
   Index most_steps() const { return most_steps_; }
 
-  /// x and y are time-major. y may be null.
+  /// x and y are time-major. y may be null, and so may x if there are no steps.
   RNNKIT_INLINE void run(const T* x, T* y, Index steps) {
+    if (steps == 0) return;
     const KernelFloatMode mode;
     StageArgs<T>* const end = calls_.data() + calls_.size();
     for (StageArgs<T>* bottom = calls_.data(); bottom != end; bottom += layers_) {
