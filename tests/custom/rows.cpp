@@ -9,8 +9,8 @@ namespace {
 /// A backward pass rounds the gradient that each use of a value sends back, so uses that would
 /// cancel leave a remainder. Here each use moves the slope instead, by up to float's last place.
 Number as_operand(Number number) {
-  if (rounding.dither == 0) return number;
-  return {number.value, number.slope * (1 + rounding.dice.within(0x1p-23))};
+  if (rounding().dither == 0) return number;
+  return {number.value, number.slope * (1 + rounding().dice.within(0x1p-23))};
 }
 
 template <class Function, class... Rows>
@@ -56,20 +56,26 @@ Row reduce(Row (*function)(const Row&), const Row& a, Index count, Index stride)
 
 }  // namespace
 
+Rounding& rounding() {
+  thread_local Rounding current;
+  return current;
+}
+
 Number rounded(Number number) {
   constexpr int kBits = 21;  // An activation is off by a few of float's last places.
-  if (rounding.dither == 0) return number;
+  if (rounding().dither == 0) return number;
   for (double* const part : {&number.value, &number.slope}) {
     int exponent = 0;
-    const double mantissa = std::frexp(*part * rounding.dither, &exponent);
-    *part = std::ldexp(std::round(std::ldexp(mantissa, kBits)), exponent - kBits) / rounding.dither;
+    const double mantissa = std::frexp(*part * rounding().dither, &exponent);
+    *part =
+        std::ldexp(std::round(std::ldexp(mantissa, kBits)), exponent - kBits) / rounding().dither;
   }
   return number;
 }
 
 Row rounded_for_product(Row row, Index rows) {
-  const bool is_int8 = rounding.precision == Precision::kInt8;
-  if (!is_int8 && (rounding.precision != Precision::kInt16 || std::min(row.width(), rows) < 32))
+  const bool is_int8 = rounding().precision == Precision::kInt8;
+  if (!is_int8 && (rounding().precision != Precision::kInt16 || std::min(row.width(), rows) < 32))
     return row;
   for (const auto part : {&Number::value, &Number::slope}) {
     double peak = 0, norm = 0;
@@ -77,7 +83,7 @@ Row rounded_for_product(Row row, Index rows) {
       peak = std::max(peak, std::abs(number.*part));
       norm = std::hypot(norm, number.*part);
     }
-    const double step = rounding.dither * (is_int8 ? peak / 127 : std::max(peak, norm) / 32767);
+    const double step = rounding().dither * (is_int8 ? peak / 127 : std::max(peak, norm) / 32767);
     for (Number& number : row.numbers)
       number.*part -= step > 0 ? std::remainder(number.*part, step) : 0;
   }

@@ -26,8 +26,8 @@ struct Rounding {
   Dice dice{0};
 };
 
-/// What the operations on rows use.
-inline thread_local Rounding rounding;
+/// What this thread's operations on rows use. MinGW cannot link it as an inline variable.
+Rounding& rounding();
 
 /// To a little less than float holds. Equal values stay equal, so a tie stays a tie.
 Number rounded(Number number);

@@ -209,7 +209,7 @@ Case case_of(const Config& config, const Equations& equations, const Batch& batc
 }
 
 Unrolled unroll(const Case& problem, const Data& data, const Data& direction, const Rounding& how) {
-  rounding = how;
+  rounding() = how;
   return Unrolling(problem, data, direction).run();
 }
 
