@@ -95,6 +95,7 @@ Var side_by_side(Var left, Var right) {
 }
 
 Var repeated(Var row, Index rows) {
+  if (rows == 0) return no_rows(*row->tape, row->value.cols());
   return row->tape->record(row->value.replicate(rows, 1),
                            [row](const Array& grad) { row->grad += grad.colwise().sum(); });
 }
