@@ -23,12 +23,23 @@ struct Function {
   double ulps;
 };
 
+/// MinGW's sinl and cosl know only 64 bits of pi, too few near a zero. So the argument is reduced
+/// here, up to where the kernels leave it to the C library.
+template <bool IsCosine>
+long double exact_sine(long double x) {
+  if (!(std::abs(x) <= 4096)) return IsCosine ? std::cos(x) : std::sin(x);
+  const long quadrant = std::lround(x / std::acos(0.0L));
+  for (const double part_of_pi : {0x3.243F6A88p0, 0x85A308D3p-64, 0x13198A2Ep-96, 0x03707344p-128})
+    x -= static_cast<long double>(quadrant) * part_of_pi / 2;
+  const long double by_quadrant[] = {std::sin(x), std::cos(x), -std::sin(x), -std::cos(x)};
+  return by_quadrant[(quadrant + IsCosine) & 3];
+}
+
 constexpr Function kExp = {"exp", rnnkit::exp, [](long double x) { return std::exp(x); }, 5};
 constexpr Function kLog = {"log", rnnkit::log, [](long double x) { return std::log(x); }, 5};
 constexpr Function kSqrt = {"sqrt", rnnkit::sqrt, [](long double x) { return std::sqrt(x); }, 1};
-
-constexpr Function kSin = {"sin", rnnkit::sin, [](long double x) { return std::sin(x); }, 5};
-constexpr Function kCos = {"cos", rnnkit::cos, [](long double x) { return std::cos(x); }, 5};
+constexpr Function kSin = {"sin", rnnkit::sin, exact_sine<false>, 5};
+constexpr Function kCos = {"cos", rnnkit::cos, exact_sine<true>, 5};
 constexpr Function kErf = {"erf", rnnkit::erf, [](long double x) { return std::erf(x); }, 8};
 
 /// Through a cell whose h is the function of x.
