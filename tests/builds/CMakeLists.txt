@@ -1,5 +1,5 @@
 # variant.sh replays what this program records, in each kind of build.
-add_executable(rnnkit_record record.cpp)
+add_executable(rnnkit_record EXCLUDE_FROM_ALL record.cpp)
 target_link_libraries(rnnkit_record PRIVATE
   rnnkit_native_calls rnnkit_custom_support rnnkit_test_support)
 
@@ -8,7 +8,7 @@ set(variants aarch64_suites mingw_suites macos_arm64 macos_x86_64 address fetche
   mingw_library newest_clang mingw aarch64 aarch64_clang
   aarch64_double no_avx mixed_flags thread newest_gcc old_binutils undefined no_avx_unoptimised
   fast_math_gcc fast_math_clang gcc9 eigen5 native wasm wasm_double wasm_scalar clang_cl i386
-  headers unoptimised conan avx512_warnings neon_pipelines cpus too_old workflow apt_lock)
+  headers header_orders unoptimised conan avx512_warnings neon_pipelines cpus too_old workflow apt_lock)
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
   list(REMOVE_ITEM variants mingw_suites mingw_library mingw no_avx no_avx_unoptimised mixed_flags gcc9 newest_gcc
     old_binutils clang_cl i386 avx512_warnings cpus)
@@ -33,18 +33,6 @@ add_library(rnnkit_replay OBJECT EXCLUDE_FROM_ALL
 target_link_libraries(rnnkit_replay PRIVATE rnnkit_test_settings)
 target_compile_definitions(rnnkit_replay PRIVATE SCALAR=float)
 set_target_properties(rnnkit_replay PROPERTIES UNITY_BUILD OFF)
-
-# A program may include the public headers in any order, so each two are compiled both ways round.
-file(GLOB headers "${PROJECT_SOURCE_DIR}/include/rnnkit/*.hpp")
-list(TRANSFORM headers REPLACE ".*/(.+)" "#include <rnnkit/\\1>\n")
-foreach(order IN ITEMS ascending descending)
-  list(JOIN headers "" text)
-  file(CONFIGURE OUTPUT ${order}.cpp CONTENT "${text}")
-  list(REVERSE headers)
-endforeach()
-add_library(rnnkit_header_orders OBJECT ascending.cpp descending.cpp)
-target_link_libraries(rnnkit_header_orders PRIVATE rnnkit::openmp rnnkit_json rnnkit_warnings)
-set_target_properties(rnnkit_header_orders PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 
 add_test(NAME Headers.IncludeOnlyTheLayersBelow COMMAND "${CMAKE_COMMAND}"
   "-DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include" -P "${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake")

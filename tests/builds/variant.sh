@@ -209,5 +209,12 @@ lock = open("apt/lists/lock", "w"); fcntl.lockf(lock, fcntl.LOCK_EX); print(); t
     mapfile -t headers < <(find "$root/include" -name '*.hpp' ! -name neon.hpp ! -name simd128.hpp)
     compile_alone clang++ "${headers[@]}"
     ;;
+  # A program may include the public headers in any order, so each two are compiled both ways round.
+  header_orders)
+    for order in cat tac; do
+      printf '#include "%s"\n' "$root"/include/rnnkit/*.hpp | "$order" |
+        compile g++ -O2 -fopenmp -fsyntax-only -x c++ -
+    done
+    ;;
   *) "check_$variant" ;;
 esac

@@ -11,7 +11,7 @@ function(compile name source)
   list(REMOVE_ITEM INCLUDES "" /usr/include)
   list(TRANSFORM INCLUDES PREPEND -isystem)
   separate_arguments(FLAGS)
-  if(NOT source MATCHES RNNKIT_INSTANTIATE)
+  if(NOT HEADER_ONLY AND NOT source MATCHES RNNKIT_INSTANTIATE)
     list(APPEND FLAGS -DRNNKIT_COMPILED)  # Spares instantiating the kernels for every block.
   endif()
   run("${COMPILER}" -std=c++17 ${FLAGS} ${INCLUDES} "-I${PROJECT}/include"
