@@ -81,14 +81,14 @@ rnnkit_add_suites(rnnkit_native_suites
 rnnkit_add_suites(rnnkit_refusals support/refusals.cpp)
 rnnkit_add_suites(rnnkit_streamed support/streamed.cpp)
 
-# The harness, bound to the native kernels.
+# The harness, bound to the native kernels. Programs link it before their suites, so that the linker
+# keeps its optimised copies of inline functions.
 add_library(rnnkit_native_calls OBJECT support/call.cpp)
 target_link_libraries(rnnkit_native_calls PUBLIC rnnkit_test_library)
-set(native_harness rnnkit_native_calls rnnkit_refusals rnnkit_test_support)
+set(native_harness rnnkit_native_calls rnnkit_test_support rnnkit_refusals)
 
 # A few shards keep the cores busy; a process for each test would spend much of its time starting.
-function(rnnkit_add_shards program)
-  set(shards 7)
+function(rnnkit_add_shards program shards)
   # glibc would otherwise return each large tensor to the system, and fault the next one in afresh.
   set(keep_freed_memory
     "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=0xffffffff")
@@ -102,8 +102,8 @@ endfunction()
 
 add_executable(rnnkit_tests)
 target_link_libraries(rnnkit_tests PRIVATE
-  rnnkit_kernel_suites rnnkit_native_suites ${native_harness} rnnkit_streamed)
-rnnkit_add_shards(rnnkit_tests)
+  ${native_harness} rnnkit_kernel_suites rnnkit_native_suites rnnkit_streamed)
+rnnkit_add_shards(rnnkit_tests 7)
 
 add_test(NAME OpenMp.CallsCompleteWithOneThreadAllowed
   COMMAND rnnkit_tests --gtest_filter=*Hosts*OpenMp*)
@@ -177,5 +177,5 @@ else()
   target_link_libraries(rnnkit_emulated_tests PRIVATE
     rnnkit_kernel_suites rnnkit_test_support rnnkit_emulated)
   target_compile_options(rnnkit_emulated_tests PRIVATE -URNNKIT_COMPILED)
-  rnnkit_add_shards(rnnkit_emulated_tests)
+  rnnkit_add_shards(rnnkit_emulated_tests 7)
 endif()

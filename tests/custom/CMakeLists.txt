@@ -15,8 +15,7 @@ rnnkit_add_suites(rnnkit_custom_suites
   random_programs_test.cpp
   stream_test.cpp)
 
-# The optimised objects come first, so that the linker keeps their copies of inline functions.
 add_executable(rnnkit_custom_tests)
 target_link_libraries(rnnkit_custom_tests PRIVATE rnnkit_custom_support
   ${native_harness} rnnkit_streamed rnnkit_custom_suites)
-rnnkit_add_shards(rnnkit_custom_tests)
+rnnkit_add_shards(rnnkit_custom_tests 7)

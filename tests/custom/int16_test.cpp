@@ -78,8 +78,11 @@ Values column_of(const Values& flat, const Block& block, Index column) {
 /// feature's column of dw_ih, so it shows the error that the column inherits from the recurrence.
 Values weighted_dx(const Values& dx, const Values& x, Index feature) {
   Values sum(size(kUnits));
-  for (std::size_t index = 0; index < dx.size(); ++index)
-    sum[index % sum.size()] += dx[index] * x[index - index % sum.size() + size(feature)];
+  double* const sums = sum.data();  // Unoptimised, each use of a vector is a call.
+  for (std::size_t row = 0; row < dx.size(); row += sum.size()) {
+    const double *values = &dx[row], weight = x[row + size(feature)];
+    for (Index unit = 0; unit < kUnits; ++unit) sums[unit] += values[unit] * weight;
+  }
   return sum;
 }
 

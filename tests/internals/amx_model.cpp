@@ -42,8 +42,8 @@ void configure(const std::uint8_t* config) {
   }
 }
 
-int widened(std::uint8_t byte, bool is_signed) {
-  return is_signed && byte > 127 ? byte - 256 : byte;
+std::int16_t widened(std::uint8_t byte, bool is_signed) {
+  return static_cast<std::int16_t>(is_signed && byte > 127 ? byte - 256 : byte);
 }
 
 void multiply(TileRegister& sums, const TileRegister& lhs, const TileRegister& rhs,
@@ -51,14 +51,20 @@ void multiply(TileRegister& sums, const TileRegister& lhs, const TileRegister& r
   require(&sums != &lhs && &sums != &rhs && &lhs != &rhs);
   require(sums.rows == lhs.rows && sums.row_bytes == rhs.row_bytes &&
           lhs.row_bytes == 4 * rhs.rows);
+  std::int16_t rows[16][64] = {}, columns[16][64] = {};  // Whole, so that the sums vectorise.
+  for (int line = 0; line < 16; ++line) {
+    for (int k = 0; k < lhs.row_bytes; ++k) {
+      rows[line][k] = widened(lhs.data[line][k], is_lhs_signed);
+      columns[line][k] = widened(rhs.data[k / 4][4 * line + k % 4], is_rhs_signed);
+    }
+  }
   for (int row = 0; row < sums.rows; ++row) {
     for (int place = 0; place < sums.row_bytes; place += 4) {
+      std::int32_t product = 0;
+      for (int k = 0; k < 64; ++k) product += rows[row][k] * columns[place / 4][k];
       std::uint32_t sum = 0;
       std::memcpy(&sum, &sums.data[row][place], 4);
-      for (int k = 0; k < lhs.row_bytes; ++k) {
-        sum += static_cast<std::uint32_t>(widened(lhs.data[row][k], is_lhs_signed) *
-                                          widened(rhs.data[k / 4][place + k % 4], is_rhs_signed));
-      }
+      sum += static_cast<std::uint32_t>(product);
       std::memcpy(&sums.data[row][place], &sum, 4);
     }
   }

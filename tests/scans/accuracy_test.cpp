@@ -19,13 +19,18 @@ std::uint64_t seeds() {
 /// Within 1e-5 of the loop in double, or twice the error of the loop in float; and double to match.
 void expect_accurate(const Problem& problem, const Options& options = {}) {
   SCOPED_TRACE(describe(problem));
-  const Results exact = reference<double>(problem), rounded = reference<float>(problem);
+  const Results exact = reference<double>(problem);
   const Results floats = run<float>(problem, options), doubles = run<double>(problem, options);
   ASSERT_EQ(floats.size(), exact.size());
+  Results rounded;  // Slow, and seldom needed.
   for (const auto& [name, expected] : exact) {
+    const double in_float = relative_error(floats.at(name), expected);
+    const double in_double = relative_error(doubles.at(name), expected);
+    if (in_float <= 1e-5 && in_double <= 1e-12) continue;
+    if (rounded.empty()) rounded = reference<float>(problem);
     const double bound = std::max(1e-5, 2 * relative_error(rounded.at(name), expected));
-    EXPECT_LE(relative_error(floats.at(name), expected), bound) << name;
-    EXPECT_LE(relative_error(doubles.at(name), expected), 1e-7 * bound) << name;
+    EXPECT_LE(in_float, bound) << name;
+    EXPECT_LE(in_double, 1e-7 * bound) << name;
   }
 }
 

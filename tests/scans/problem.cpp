@@ -6,6 +6,7 @@
 #include <functional>
 #include <numeric>
 #include <sstream>
+#include <string_view>
 
 namespace rnnkit::test::scans {
 namespace {
@@ -88,7 +89,7 @@ void draw_values(Problem& problem, Dice& dice) {
   const auto* const matrix = std::get_if<MatrixState>(&problem.layer);
   const auto* const scan = std::get_if<SelectiveScan>(&problem.layer);
   // The ranges keep the state from growing.
-  const auto draw = [&](const std::string& name) {
+  const auto draw = [&](std::string_view name) {
     const double unit = dice.within(1);
     if (matrix && (name == "k" || name == "a" || name == "b"))
       return unit / std::sqrt(static_cast<double>(matrix->key_size)) / (name == "k" ? 1 : 3);

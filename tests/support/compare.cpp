@@ -62,15 +62,15 @@ class Judge {
   AssertionResult meets(GradReq request, const Run& run) const {
     const bool untouched = request == GradReq::kNull || expected_.empty();
     const double bound = untouched || run.is_padding ? 0 : bound_;
+    const bool is_added = !untouched && request == GradReq::kAddTo;
     const auto end = static_cast<std::size_t>(run.canonical + run.count);
     for (auto index = static_cast<std::size_t>(run.canonical); index < end; ++index) {
-      double wanted = untouched ? kNan : expected_[index];
-      if (untouched && initial_ != nullptr) wanted = (*initial_)[index];
-      if (!untouched && request == GradReq::kAddTo) wanted += (*initial_)[index];
+      double wanted = !untouched ? expected_[index] : initial_ ? (*initial_)[index] : kNan;
+      if (is_added) wanted += (*initial_)[index];
+      const double error = std::abs(actual_[index] - wanted);
+      if (error <= bound) continue;
       // In place, a gradient can be added to something far larger, and the sum must be rounded.
-      const bool is_sum = request == GradReq::kAddTo && bound > 0;
-      const double allowed = is_sum ? std::max(bound, 2 * rounding_ * std::abs(wanted)) : bound;
-      if (std::abs(actual_[index] - wanted) <= allowed) continue;
+      if (is_added && bound > 0 && error <= 2 * rounding_ * std::abs(wanted)) continue;
       if (untouched && std::isnan(wanted) && std::isnan(actual_[index])) continue;
       return AssertionFailure() << '[' << index << "] is " << actual_[index] << ", not within "
                                 << bound << " of " << wanted << " but off by "
