@@ -17,6 +17,11 @@
 #include "support/executors.hpp"
 #include "support/kernel_test.hpp"
 
+// For LeakSanitizer. LLVM 14's OpenMP loses two teams when a region of eight threads follows nested
+// ones, also in a program without rnnkit.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" const char* __lsan_default_suppressions() { return "leak:libomp.so"; }
+
 namespace rnnkit::test {
 namespace {
 
