@@ -61,8 +61,7 @@ int run(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   std::vector<std::string> extras = app.remaining();
-  extras.insert(extras.begin(),
-                "--benchmark_filter=^eigen/");  // A later one overrides it.
+  extras.insert(extras.begin(), "--benchmark_filter=^eigen/");  // A later one overrides it.
   std::vector<char*> arguments = {argv[0]};
   for (std::string& extra : extras) arguments.push_back(extra.data());
   int count = static_cast<int>(arguments.size());

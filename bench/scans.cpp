@@ -102,8 +102,8 @@ void time_contest(benchmark::State& state, const Layer& layer, rnnkit::Batch bat
   Arguments<Layer> args = draw(layer, rows, tensors);
   const Index state_size = batch.batch_size * args.state_size;
   float *const y = tensors.draw(args.y_size), *const dy = tensors.draw(args.y_size);
-  float *const kept = is_step ? tensors.draw(state_size) : nullptr, *const other =
-                                                                        tensors.draw(state_size);
+  float* const kept = is_step ? tensors.draw(state_size) : nullptr;
+  float* const other = tensors.draw(state_size);
   args.inputs.state = kept;
   std::vector<std::byte> reserve(rnnkit::scan_reserve_bytes<float>(layer, batch));
   std::vector<std::byte> workspace(

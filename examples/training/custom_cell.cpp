@@ -12,8 +12,9 @@
 
 namespace {
 
-/// f = sigmoid(W x + b + R h)    n = tanh(g layer_norm(W' x + b' + R' (f h)))    h' = (1 - f) h + f
-/// n
+/// f  = sigmoid(W x + b + R h)
+/// n  = tanh(g layer_norm(W' x + b' + R' (f h)))
+/// h' = (1 - f) h + f n
 void one_gate(rnnkit::CellBuilder& cell) {
   using rnnkit::Value;
   const rnnkit::Index units = cell.hidden_size();
