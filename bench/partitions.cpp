@@ -115,7 +115,7 @@ void choose_counters(const detail::KernelRequest& /*request*/, detail::Kernels<f
   kernels.copy = kernels.add = do_nothing;
   kernels.sum_rows = do_nothing;
   kernels.full = &kFull;
-  kernels.narrow = &kInt16;
+  kernels.for_steps = &kInt16;
   kernels.cell.forward[1] = kernels.cell.backward[1] = do_nothing;
 }
 

@@ -208,7 +208,7 @@ class CellBuilder {
 
   /// For a binding: an operation by the name that a model file gives it, such as "add" or "state".
   /// The other arguments are its fields in such a file, where it has them. A product has one block
-  /// by default.
+  /// by default. Constants, norms and "activate" have other fields, and need their own functions.
   Value apply(const std::string& operation, const std::vector<Value>& operands, Index width = 0,
               const std::string& name = {}, Index number = 0) {
     const detail::OpTraits* const traits = detail::find_op(operation);

@@ -57,7 +57,7 @@ const Gemm<float>* gemm_for(Precision precision, Isa isa, unsigned features) {
   Kernels<float> kernels = {};
   choose_kernels<float, Set::kBits, Caller::kPrepacked>(
       {{}, precision, isa, features, false, false, false, false}, kernels);
-  return precision == Precision::kFull ? kernels.full : kernels.narrow;
+  return precision == Precision::kFull ? kernels.full : kernels.for_steps;
 }
 
 /// In a precision, each native GEMM that this CPU can run; or else the portable one.
@@ -107,7 +107,7 @@ TEST(Gemms, UseVnniWhereTheCpuHasIt) {
   const auto source = kernel_source<float, Set, Caller::kPrepacked>();
   for (const Precision precision : {Precision::kInt8, Precision::kInt16}) {
     const Plan<float> plan({source, config, {1, 1}, Pass::kPrepacked, {}, precision});
-    EXPECT_EQ(plan.kernels.narrow != gemm_for(precision, best_isa(), 0),
+    EXPECT_EQ(plan.kernels.for_steps != gemm_for(precision, best_isa(), 0),
               has_vnni && (precision == Precision::kInt8 || best_isa() != Isa::kNeon));
   }
 }

@@ -18,7 +18,7 @@ namespace rnnkit::detail {
 
 inline constexpr Index kMaxStates = 8;
 inline constexpr Index kMaxSideInputs = 8;
-inline constexpr Index kMaxProducts = 256;
+inline constexpr Index kMaxProducts = 256;  ///< Counting blocks. This bounds a step's phases.
 
 inline constexpr Index kNone = -1;
 
@@ -40,12 +40,12 @@ enum class Space : std::uint8_t {
   kOldH,
   kH,
   kDy,
-  kSaved,  ///< Absent in inference.
+  kSaved,  ///< Absent unless the pass saves every step.
   kChunk,  ///< * What the input stages leave for later.
   // With a row for each slot:
   kStates,  ///< * Updated in place.
   kStep,    ///< * What a step's stages leave for each other.
-  /// For the values of one function.
+  /// For the values of one function, with a row for each that it is given.
   kScratch,
 };
 

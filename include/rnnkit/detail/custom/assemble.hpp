@@ -155,7 +155,7 @@ class Assembly {
   void compute_in_place(Index copy) {
     const Index expr = exprs_[copy].operands[0];
     const Place place = values_[copy].place;
-    const Life life = place.space == Space::kH || place.space == Space::kChunk ? kChunk : kFunction;
+    const Life life = place.space == Space::kH ? kChunk : kFunction;
     if (place.space == Space::kSaved || !can_move(expr, life)) return;
     if (place.space == Space::kStates) {
       // These write some values before they have read others.

@@ -86,8 +86,7 @@ RNNKIT_NOINLINE void elementwise(const Instruction& instruction, const Spaces<T>
     from[i] = source(instruction.operands[i], spaces, 0);
     strides[i] = spaces.at(instruction.operands[i].place).stride;
   }
-  const Matrix<T> result = {spaces.at(instruction.result).row(0),
-                            spaces[instruction.result.space].stride};
+  const Matrix<T> result = spaces.at(instruction.result);
 
   Vec<T> values[kOperands];
   for (Index row = 0; row < rows; ++row) {
@@ -224,7 +223,7 @@ RNNKIT_INLINE void over_some_rows(const Rows<T>& rows) {
   if (op == Op::kSum || op == Op::kLayerNorm || op == Op::kLayerNormGrad)
     sum_each<Summand::kValue>(rows, static_cast<T>(op == Op::kSum ? 1 : width), means);
   if (op == Op::kLayerNorm || op == Op::kRmsNorm) {
-    std::copy_n(means, Rows<T>::kMost, factors);
+    std::memcpy(factors, means, sizeof means);
     sum_each<Summand::kSquaredDeviation>(rows, static_cast<T>(width), factors);
     const auto epsilon = static_cast<T>(rows.instruction.activation.alpha);
     for (Index row = 0; row < Rows<T>::kMost; row += kLanes<T>)

@@ -11,6 +11,8 @@ namespace rnnkit::detail {
 /// Each operation: its enumerator, its name and its number of operands, or kNone for any.
 ///
 /// A definition can ask only for one with a name, and since model files hold those, none changes.
+/// The order matters: each group is a range, and those up to kSelect, but for kDivide, are cheap
+/// enough to recompute.
 /// The operands are a, b, c and d; g is a gradient, and y the result that it is the gradient of.
 #define RNNKIT_OPS(OP)                                                                          \
   /* Element by element: */                                                                     \
@@ -101,7 +103,7 @@ struct Instruction {
   Index width;  ///< Of the first operand.
   Place result;
   Operand operands[4];
-  Activation activation;  ///< Without defaults. A norm has its epsilon in alpha.
+  Activation activation;  ///< With its defaults filled in. A norm has its epsilon in alpha.
   Axis axis;
 
   /// The most values that it reads or writes in a row.

@@ -42,7 +42,7 @@ class BackwardSteps {
         at_(at),
         weight_grads_(tensors, at),
         finds_grads_(plan_.pass != Pass::kBackwardWeights),
-        finds_dx_(finds_grads_ && finds_dx) {}
+        finds_dx_(finds_dx) {}
 
   void run(Team& team) const {
     if (!finds_grads_ && !weight_grads_.wants_any()) return;

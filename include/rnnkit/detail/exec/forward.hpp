@@ -207,8 +207,8 @@ class ForwardSteps {
   RNNKIT_INLINE Matrix<T> matrix(const Array& array) const {
     return tensors_.matrix(array, at_.index);
   }
-  /// An array with a row for each slot. Slices lie apart in it, since a core that prefetches past
-  /// its own rows would take lines from the next core at every step.
+  /// An array to index by slot. It has 2 N rows, and each slice's are moved down by its first slot,
+  /// since a core that prefetches past its own rows would take lines from the next at every step.
   RNNKIT_INLINE Matrix<T> by_slot(const Array& array) const {
     return matrix(array).from(slots_.begin);
   }

@@ -22,8 +22,9 @@ class PackedLhs {
         factors_(factors),
         is_packed_(!gemm.pack_lhs) {
     if (is_packed_ || team.slices() == 1) return;
-    if (!is_shared_out(gemm.packing, extent)) {
-      to_ = {copy_, gemm.packing.lhs_stride(extent.columns)};
+    if (const Index stride = gemm.packing.lhs_stride(extent.columns);
+        extent.rows * stride <= kCopyValues) {
+      to_ = {copy_, stride};
       return;
     }
     for (const Slice slice : team.phase()) {
@@ -33,10 +34,6 @@ class PackedLhs {
     }
     rows_ = shared;
     is_packed_ = true;
-  }
-
-  static bool is_shared_out(const Packing& packing, Extent extent) {
-    return extent.rows * packing.lhs_stride(extent.columns) > kCopyValues;
   }
 
   /// The packed rows. Call this in a slice.

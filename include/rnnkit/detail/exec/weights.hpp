@@ -33,6 +33,7 @@ void pack_vectors(const Tensors<T>& tensors, const LayerDirection& at) {
 template <class T>
 RNNKIT_INLINE T* packed_weights(const Tensors<T>& tensors, const LayerDirection& at) {
   const auto& weights = tensors.plan.layout.forward.weights;
+  // matrix() wraps the index round, so the top layer has the first places in weights[1].
   return tensors.matrix(weights[at.layer > 0 && weights[1].count > 0], at.index).data;
 }
 
@@ -65,7 +66,7 @@ template <class T>
 void pack_forward(Team& team, const Tensors<T>& tensors, const LayerDirection& at) {
   const Plan<T>& plan = tensors.plan;
   const CellSpec& cell = plan.model.cell(at.layer);
-  if (plan.kernels.narrow && plan.kernels.narrow->balance_features) {
+  if (plan.kernels.for_steps && plan.kernels.for_steps->balance_features) {
     for (const Slice slice : team.phase()) {
       T* packed = packed_weights(tensors, at);
       for (const Stage& input : cell.inputs) {

@@ -153,7 +153,7 @@ RNNKIT_INLINE void for_each_header_field(BufferId which, const Plan<T>& plan, co
     }
   };
   const Config& config = plan.model.config;
-  field("", "precision", static_cast<int>(plan.model.precision));
+  field("", "precision", static_cast<int>(plan.model.precision));  // First, for precision_in().
   field("", "version of rnnkit", Header::kVersion);
   field("", "scalar type", sizeof(T));
   for_each_field(config,

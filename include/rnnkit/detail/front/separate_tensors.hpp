@@ -101,8 +101,8 @@ class SeparateTensors {
     }
   }
 
-  /// Layers find their gradients one after another, from the top. So a lower one may add to the
-  /// gradient of a higher one.
+  /// In each segment the layers find their gradients one after another, from the top. So a lower
+  /// one may add to the gradient of a higher one.
   bool are_tied(const Tensor& grad, const Tensor& later) const {
     return grad.argument.access == Access::kAdd && later.argument.access != Access::kRead &&
            grad.layer_direction / model_.directions < later.layer_direction / model_.directions;

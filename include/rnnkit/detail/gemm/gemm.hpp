@@ -73,6 +73,7 @@ struct Packing {
   }
 };
 
+// has_panels, k_shift, header_lines, lhs_bytes
 inline constexpr Packing kNoPacking = {false, 0, 0, 0};
 inline constexpr Packing kFullPacking = {true, 0, 0, 0};
 inline constexpr Packing kHalfPacking = {true, 1, 0, 0};
@@ -99,7 +100,7 @@ template <class T>
 struct Unpacked {
   Matrix<const T> values;
   Extent extent;
-  Range zero_rows = {};  ///< For pack_rhs: they may hold anything, and count as zero.
+  Range zero_rows = {};  ///< Of weights: they may hold anything, and count as zero.
   /// What an integer precision multiplies each k by before it rounds, in whole lines. May be null.
   const T* factors = nullptr;
 };
@@ -153,7 +154,7 @@ struct Gemm {
   }
 
   /// Panels that lie one after another, from that of `column` on.
-  Matrix<T> panels(T* first, Index k, Index column = 0) const {
+  Matrix<T> panels(T* first, Index k, Index column) const {
     const Index lines = packing.panel_lines(k);
     return {first + column * lines, lines * kLine<T>};
   }

@@ -42,9 +42,11 @@ struct Kernels {
   Move add;
   /// One sum for each column, of its values times any factors.
   void (*sum_rows)(Matrix<const T> from, Matrix<const T> factors, Extent extent, T* sums);
-  const Gemm<T>* full;       ///< For kFull, and for the small products of any precision.
-  const Gemm<T>* narrow;     ///< In the call's precision.
-  const Gemm<T>* many_rows;  ///< In that precision, for products of many rows.
+  const Gemm<T>* full;  ///< For kFull, and for the small products of any precision.
+  /// In a narrow precision: for a step's products; and for input products and weight gradients.
+  /// Only AMX makes them differ, and the plan gives it those that have enough rows.
+  const Gemm<T>* for_steps;
+  const Gemm<T>* for_chunks;
   const Gemm<T>* unpacked;
   const Gemm<T>* identity;  ///< For a product without weights.
   CellKernels<T> cell;

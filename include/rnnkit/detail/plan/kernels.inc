@@ -35,7 +35,7 @@ const Gemm<T>* best_gemm(unsigned features, const Gemm<T>* const (&gemms)[sizeof
 
 template <class T, class Half>
 void choose_halves(Kernels<T>& kernels) {
-  kernels.narrow = &kHalfGemm<T, Half>;
+  kernels.for_steps = &kHalfGemm<T, Half>;
   kernels.full = &kRoundedGemm<T, Half>;
 }
 
@@ -47,12 +47,12 @@ void choose_narrow(const KernelRequest& request, [[maybe_unused]] Kernels<T>& ke
   [[maybe_unused]] const Precision precision = request.precision;
   if constexpr (has(Set, Precision::kInt16)) {
     if (precision == Precision::kInt16)
-      kernels.narrow = best_gemm<T, Int16Needs...>(request.cpu_features,
-                                                   {&kInt16Gemm<T, Int16Needs, kBackward>...});
+      kernels.for_steps = best_gemm<T, Int16Needs...>(request.cpu_features,
+                                                      {&kInt16Gemm<T, Int16Needs, kBackward>...});
   }
   if constexpr (has(Set, Precision::kInt8) && !trains(Who)) {
     if (precision == Precision::kInt8)
-      kernels.narrow =
+      kernels.for_steps =
           best_gemm<T, Int8Needs...>(request.cpu_features, {&kInt8Gemm<T, Int8Needs>...});
   }
   if constexpr (has(Set, Precision::kFloat16) && !trains(Who)) {
@@ -93,7 +93,7 @@ void choose(const KernelRequest& request, Kernels<T>& kernels) {
   // Every target that has VNNI's variants can finish AMX's sums.
   if constexpr (std::is_same_v<T, float> && Int16Variants::size() > 1) {
     if (request.cpu_features & kCpuAmx)
-      kernels.many_rows = amx_gemm<T, Set, Who>(request.precision);
+      kernels.for_chunks = amx_gemm<T, Set, Who>(request.precision);
   }
 #endif
   choose_builtin<T, Set, Who>(request, kernels.cell);

@@ -44,8 +44,8 @@ struct Plan {
                         !is_unpacked && is_small(), is_unpacked},
                        clear(kernels));
     constexpr Index kManyRows = 16;
-    if (!kernels.many_rows || most_rows(batch) < kManyRows) kernels.many_rows = kernels.narrow;
-    if (batch.batch_size >= kManyRows * partition.sequences) kernels.narrow = kernels.many_rows;
+    if (!kernels.for_chunks || most_rows(batch) < kManyRows) kernels.for_chunks = kernels.for_steps;
+    if (batch.batch_size >= kManyRows * partition.sequences) kernels.for_steps = kernels.for_chunks;
     if (model.is_custom()) call.config.custom_cell->get_kernels(isa, kernels.cell);
     for (Index direction = 0; has_options && direction < model.directions; ++direction) {
       const KernelFloatMode mode;  // The options are rounded to T.
@@ -58,11 +58,11 @@ struct Plan {
     if (stage.weights == kNone) return *kernels.identity;
     if (kernels.unpacked) return *kernels.unpacked;
     if (model.precision_of(stage) == Precision::kFull) return *kernels.full;
-    return stage.is_input ? *kernels.many_rows : *kernels.narrow;
+    return stage.is_input ? *kernels.for_chunks : *kernels.for_steps;
   }
   /// The Gemm that finds the gradient of those weights, for which it packs both operands.
   RNNKIT_INLINE const Gemm<T>& packing_gemm_for(const Stage& stage) const {
-    return model.precision_of(stage) == Precision::kFull ? *kernels.full : *kernels.many_rows;
+    return model.precision_of(stage) == Precision::kFull ? *kernels.full : *kernels.for_chunks;
   }
 
   /// Whether a fused step is best with its input product, which hides in the step's latency if its

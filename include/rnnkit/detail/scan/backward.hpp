@@ -1,7 +1,7 @@
-// The loops around a scan's backward kernel. The blocks of a group all add to the gradients of the
-// inputs that they share. They do so in order, so that no bit depends on the threads:
+// The loops around a scan's backward kernel. A job is the blocks of one sequence that add to the
+// gradients of inputs that they share. They do so in order, so that no bit depends on the threads:
 //
-//   for each sequence and group, shared between teams:
+//   for each job, shared between teams:
 //     for each segment and episode, from the last:
 //       for each wave of blocks, with one block for each of the team's slices:
 //         gather the inputs, run the kernel, scatter the block's own gradients
@@ -22,23 +22,22 @@ class ScanBackward : ScanDriver<T> {
       : ScanDriver<T>(checked, chosen, given) {
     for (int index = 0; index < spec.count; ++index) {
       if (is_wanted(index) && spec.inputs[index].axes.is_shared())
-        group_blocks_ = layout.blocks / spec.groups;
+        job_blocks_ = layout.blocks / spec.groups;
     }
   }
 
-  /// The groups of all sequences.
-  Index jobs() const { return plan.batch.batch_size * layout.blocks / group_blocks_; }
+  Index jobs() const { return plan.batch.batch_size * layout.blocks / job_blocks_; }
 
   void run(Team& team) const {
-    constexpr Index kAnyPhases = Index{1} << 56;
-    const Index sequence_groups = layout.blocks / group_blocks_;
-    const Index teams = count_teams(team.slices(), jobs());
+    constexpr Index kAnyPhases = Index{1} << 56;  // With one split in a call, there is room.
+    const Index sequence_jobs = layout.blocks / job_blocks_;
+    const Index teams = count_teams(team.slices());
     for (const Slice part : team.split(teams, kAnyPhases)) {
       const Range own = part.of(jobs());
-      for (Index group = own.begin; group < own.end; ++group) {
-        const Index first = group % sequence_groups * group_blocks_;
-        run_group(team, part.index * team.slices(), group / sequence_groups,
-                  {first, first + group_blocks_});
+      for (Index job = own.begin; job < own.end; ++job) {
+        const Index first = job % sequence_jobs * job_blocks_;
+        run_job(team, part.index * team.slices(), job / sequence_jobs,
+                {first, first + job_blocks_});
       }
     }
     for (const Slice slice : team.phase()) {
@@ -55,9 +54,9 @@ class ScanBackward : ScanDriver<T> {
   bool is_wanted(int index) const { return (args.wanted >> index & 1U) != 0; }
 
   /// The number of equal teams that finishes soonest; or of several such, the most.
-  Index count_teams(Index slices, Index groups) const {
+  Index count_teams(Index slices) const {
     const auto waves = [&](Index teams) {
-      return ceil_div(groups, teams) * ceil_div(group_blocks_, slices / teams);
+      return ceil_div(jobs(), teams) * ceil_div(job_blocks_, slices / teams);
     };
     Index best = 1;
     for (Index teams = 2; teams <= slices; ++teams) {
@@ -68,8 +67,7 @@ class ScanBackward : ScanDriver<T> {
 
   /// Whether a block is the first of those that write its part of a gradient.
   bool is_first(const ScanAxes& axes, const ScanBlockId& id) const {
-    return !axes.is_shared() ||
-           id.index % (axes.has('G') ? group_blocks_ : layout.head_blocks) == 0;
+    return !axes.is_shared() || id.index % (axes.has('G') ? job_blocks_ : layout.head_blocks) == 0;
   }
 
   Extent part_of(int index, const ScanBlockId& id) const {
@@ -77,7 +75,7 @@ class ScanBackward : ScanDriver<T> {
   }
 
   /// The team's slices have the scratch from `first_slice` on.
-  void run_group(Team& team, Index first_slice, Index sequence, Range blocks) const {
+  void run_job(Team& team, Index first_slice, Index sequence, Range blocks) const {
     const auto for_each_block = [&](const auto& visit) {
       for (const Slice slice : team.phase()) {
         for (Index index = blocks.begin + slice.index; index < blocks.end; index += slice.count)
@@ -111,7 +109,7 @@ class ScanBackward : ScanDriver<T> {
       }
     }
     for_each_block([&](const ScanBlockId& id) {
-      rows.scatter(layout.carry(args.workspace, id), id, {}, args.state_out, args.state_out.adds);
+      rows.scatter(layout.carry(args.workspace, id), id, {}, args.state_out);
     });
   }
 
@@ -153,8 +151,7 @@ class ScanBackward : ScanDriver<T> {
         kernels.add(block.grads[index], carry.from(layout.first_param_row[index]),
                     part_of(index, id));
       } else {
-        rows.scatter(block.grads[index], id, episode.times, args.grads[index],
-                     args.grads[index].adds);
+        rows.scatter(block.grads[index], id, episode.times, args.grads[index]);
       }
     }
   }
@@ -171,7 +168,7 @@ class ScanBackward : ScanDriver<T> {
       for (Index place = 0; place < wave.size(); ++place) {
         const ScanBlockId id = layout.block(sequence, wave.begin + place);
         rows.scatter(layout.in_later_slice(first.grads[index], place).from(step), id, some, grad,
-                     grad.adds || !is_first(grad.axes, id));
+                     is_first(grad.axes, id));
       }
     }
   }
@@ -186,11 +183,11 @@ class ScanBackward : ScanDriver<T> {
         const Matrix<T> carry = layout.carry(args.workspace, layout.block(sequence, block));
         kernels.add(carry.from(layout.first_param_row[index]), sum, part_of(index, id));
       }
-      rows.scatter(sum, id, {}, args.grads[index], args.grads[index].adds);
+      rows.scatter(sum, id, {}, args.grads[index]);
     }
   }
 
-  Index group_blocks_ = 1;  ///< How many blocks add to the same gradients.
+  Index job_blocks_ = 1;  ///< How many blocks add to the same gradients.
 };
 
 }  // namespace RNNKIT_ABI

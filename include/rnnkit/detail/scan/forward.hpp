@@ -84,12 +84,12 @@ class ScanForward : ScanDriver<T> {
         block.y = y.data ? y : own_y;
         kernels.run(spec, block);
         block.old_state = block.state;
-        if (!y.data) rows.scatter(block.y, id, episode.times, args.y, false);
+        if (!y.data) rows.scatter(block.y, id, episode.times, args.y);
       }
     }
     rows.zero_padding(args.y, id);
     if (!last.data || block.old_state.data != last.data)
-      rows.scatter(block.old_state, id, {}, args.state_out, false);
+      rows.scatter(block.old_state, id, {}, args.state_out);
   }
 };
 

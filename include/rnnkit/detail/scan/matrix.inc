@@ -4,9 +4,10 @@
 
 using MatrixLayer = ScanLayer<MatrixState>;
 
-/// With so many registers, a panel of 128 rows takes at most half of a 32 KiB L1. A single step
-/// has no use for that, and takes wider panels, whose longer runs come faster from memory.
+/// With so many registers, a panel of 128 rows takes at most half of a 32 KiB L1.
 inline constexpr int kPanelVectors = 2;
+/// A single step has no use for that, and takes wider panels, whose runs come faster from memory.
+inline constexpr int kOneStepVectors = kAccumulators >= 24 ? 8 : 4;
 
 /// A vector along the state's rows, and one along a panel's columns.
 template <class T, int Vectors>
@@ -173,7 +174,7 @@ struct ForwardPanel {
 };
 
 /// Runs a kernel on each panel from column `first` on: as many of this width as fit, and then
-/// narrower ones.
+/// narrower ones. Only a single step takes more than kPanelVectors.
 template <template <class, int, Decay, Correction> class Panel, int Vectors, Decay Kind,
           Correction With, class T>
 void run_panels(const ScanSpec& spec, const ScanBlock<T>& block,
@@ -205,5 +206,5 @@ void for_each_panel(const ScanSpec& spec, const ScanBlock<T>& block,
 template <class T>
 void forward(const ScanSpec& spec, ScanBlock<T>& block, const MatrixLayer::Scratch<T>& scratch) {
   prepare(spec, block, scratch);
-  for_each_panel<ForwardPanel, kAccumulators >= 24 ? 8 : 4>(spec, block, scratch);
+  for_each_panel<ForwardPanel, kOneStepVectors>(spec, block, scratch);
 }

@@ -118,12 +118,13 @@ class ScanRows {
     });
   }
 
-  /// Writes or adds a block's part of a tensor, unless the tensor is absent.
+  /// Writes or adds a block's part of a tensor, unless the tensor is absent. Of the blocks that
+  /// share a part, all but the first add.
   void scatter(Matrix<const T> from, const ScanBlockId& id, Range times, const ScanView<T>& to,
-               bool adds) const {
+               bool is_first = true) const {
     if (!to.data) return;
     const Extent part = plan_.spec.part_of(to.axes, 0, id.columns.size());
-    const auto move = adds ? kernels_.add : kernels_.copy;
+    const auto move = to.adds || !is_first ? kernels_.add : kernels_.copy;
     if (!to.axes.has('T')) return move(from, matrix(to, id), part);
     for_each_run(id.sequence, times, matrix(to, id), [&](const auto& some, Range steps) {
       move(from.from(steps.begin), some, {steps.size(), part.columns});

@@ -1,5 +1,6 @@
 // The vector vocabulary on Eigen's packets: SSE2, or whatever else the caller's flags give.
-// This file and portable_narrow.inc also state what each word means, for every target.
+// This file and portable_narrow.inc also state what each word means, for every target. types.hpp
+// has the words that only some targets have.
 #pragma once
 
 // With AVX-512, GCC warns of Eigen 3.4's unused variables, and of the operands that its own

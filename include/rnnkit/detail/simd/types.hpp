@@ -49,7 +49,7 @@ inline constexpr bool kHasExactQuads = false;
 /// and 0 for any value if n is minus infinity.
 inline constexpr bool kHasLdexp = false;
 template <class T>
-void ldexp();
+void ldexp();  // So that a discarded call parses.
 
 /// Four values, each of which is its byte times its pair's multiplier.
 struct LhsQuad {

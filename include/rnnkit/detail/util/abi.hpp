@@ -3,7 +3,8 @@
 // Two such files compile the same inline function to different instructions, and the linker keeps
 // either. So functions live in a namespace that is named from the flags, and the members of public
 // types, which cannot, are always inlined. For the same reason, no floating-point value goes
-// through a standard algorithm such as std::min or std::fill.
+// through a standard algorithm such as std::min or std::fill. The recording of a custom cell is not
+// kept apart, since the standard containers that it uses cannot be.
 #pragma once
 
 #include "rnnkit/version.hpp"

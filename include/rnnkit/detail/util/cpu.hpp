@@ -7,10 +7,6 @@
 
 #include "rnnkit/detail/util/compiler.hpp"
 
-#if RNNKIT_X86_TARGETS && defined(_MSC_VER)
-#include <intrin.h>
-#endif
-
 #if RNNKIT_NEON_TARGET && defined(__linux__)
 #include <sys/auxv.h>
 #elif RNNKIT_NEON_TARGET && defined(__APPLE__)
@@ -40,14 +36,6 @@ struct CpuidLeaf {
   std::uint32_t eax, ebx, ecx, edx;
 };
 
-#ifdef _MSC_VER
-inline CpuidLeaf cpuid(std::uint32_t leaf, std::uint32_t subleaf = 0) {
-  int out[4];
-  __cpuidex(out, static_cast<int>(leaf), static_cast<int>(subleaf));
-  const auto word = [&](int index) { return static_cast<std::uint32_t>(out[index]); };
-  return {word(0), word(1), word(2), word(3)};
-}
-#else
 inline CpuidLeaf cpuid(std::uint32_t leaf, std::uint32_t subleaf = 0) {
   CpuidLeaf out{};
   asm volatile("cpuid"
@@ -55,7 +43,6 @@ inline CpuidLeaf cpuid(std::uint32_t leaf, std::uint32_t subleaf = 0) {
                : "a"(leaf), "c"(subleaf));
   return out;
 }
-#endif
 
 /// A bit for each kind of register that the system saves.
 inline std::uint32_t saved_state() {

@@ -2,24 +2,14 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 
-#include "rnnkit/detail/util/compiler.hpp"
+#include "rnnkit/detail/util/matrix.hpp"
 
 namespace rnnkit::detail {
 inline namespace RNNKIT_ABI {
 
-RNNKIT_INLINE std::uint64_t bits_of(const double& value) {
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
-
-RNNKIT_INLINE std::uint32_t bits_of(const float& value) {
-  std::uint32_t bits = 0;
-  std::memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
+RNNKIT_INLINE std::uint64_t bits_of(const double& value) { return read<std::uint64_t>(&value); }
+RNNKIT_INLINE std::uint32_t bits_of(const float& value) { return read<std::uint32_t>(&value); }
 
 inline constexpr std::uint64_t kSignBit = std::uint64_t{1} << 63;
 inline constexpr std::uint64_t kInfinityBits = std::uint64_t{0x7FF} << 52;

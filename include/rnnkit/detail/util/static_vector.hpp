@@ -33,7 +33,6 @@ class StaticVector {
 
   RNNKIT_INLINE Index size() const { return size_; }
   RNNKIT_INLINE const T& operator[](Index index) const { return values_[index]; }
-  RNNKIT_INLINE T& operator[](Index index) { return values_[index]; }
   RNNKIT_INLINE const T* begin() const { return values_; }
   RNNKIT_INLINE const T* end() const { return values_ + size_; }
 
