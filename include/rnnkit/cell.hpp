@@ -168,7 +168,8 @@ inline Value Value::slice(Index first, Index count) && {
 }
 
 /// What a definition declares its states, inputs and parameters with. A name has up to 48 letters,
-/// digits, '_' and '.'. To ask for a name again gives the same thing again.
+/// digits, '_' and '.'. To ask for a name again gives the same thing again, and another width or
+/// value is refused.
 class CellBuilder {
  public:
   Index hidden_size() const { return hidden_size_; }

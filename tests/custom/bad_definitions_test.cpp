@@ -108,6 +108,25 @@ TEST(BadDefinitions, NamesMustBePlainAndMeanOneThing) {
                   [](Builder c, Value) { return c.state("h", 5); });
 }
 
+TEST(BadDefinitions, OnlyTheFirstDeclarationOfANameGivesItsValue) {
+  const auto twice = [](auto declare, double first, double second) -> Term {
+    return [=](Builder c, Value) {
+      (c.*declare)("g", 4, first);
+      return (c.*declare)("g", 4, second);
+    };
+  };
+  const double none = std::numeric_limits<double>::quiet_NaN();
+  expect_bad_term("vector g is given the value 2, but not where it is first declared",
+                  twice(&CellBuilder::vector, 1, 2));
+  expect_bad_term("step_input g is given the value 1, but",
+                  twice(&CellBuilder::step_input, none, 1));
+  for (const Term& term : {twice(&CellBuilder::vector, 1, 1), twice(&CellBuilder::vector, 1, none),
+                           twice(&CellBuilder::step_input, none, 0)}) {
+    Config config = kSizes;
+    EXPECT_STREQ(CustomCell::define(config, with_term(term)).message(), "");
+  }
+}
+
 TEST(BadDefinitions, ArgumentsMustMakeSense) {
   expect_bad_term("a constant is NaN", [](Builder, Value h) { return h + kNan; });
   expect_bad_term("layer_norm has an epsilon of -1",

@@ -228,6 +228,12 @@ class Graph {
       const Node& first = nodes_[found->second];
       if (first.op != node.op)
         return fail(kInvalid, "%s names both a %s and a %s", name, traits_of(first.op).name, op);
+      const double &value = node.activation.alpha, &earlier = first.activation.alpha;
+      const bool is_kept =
+          is_nan(earlier) ? node.op != Op::kVector && value == 0 : value == earlier;
+      if (!is_nan(value) && !is_kept)
+        return fail(kInvalid, "%s %s is given the value %g, but not where it is first declared", op,
+                    name, value);
       const bool is_product = node.op == Op::kProduct;
       if (first.width == node.width &&
           (!is_product || (first.number == node.number && width_of(first, 0) == width_of(node, 0))))
