@@ -27,7 +27,7 @@ struct Problem {
     Floats packed_rhs = floats(n * gemm.packing.panel_lines(k));
     Floats result = floats(m * n);
     const Matrix<float> packed = {packed_lhs.data(), gemm.packing.lhs_stride(k)};
-    const Matrix<float> panels = gemm.panels(packed_rhs.data(), k);
+    const Matrix<float> panels = gemm.panels(packed_rhs.data(), k, 0);
     const Matrix<const float> rows = {lhs.data(), k};
     if (gemm.pack_lhs) gemm.pack_lhs({rows, {m, k}}, packed);
     for (Index column = 0; column < n; column += kPanel)
