@@ -178,7 +178,7 @@ class OpenStream final : public AnyStream<T> {
         side_inputs_[number] = {data ? data + (side.is_per_sequence ? 0 : row * side.width) : data,
                                 data ? static_cast<std::size_t>(side_values(side, piece)) : 0};
       }
-      // In place: fused_layers_ points at the plan's cells.
+      // The plan is rebuilt at the same address, since fused_layers_ points at its cells.
       if (piece.seq_length != plan_->batch.seq_length) plan_.emplace(call_for(piece));
       plan_->batch.side_inputs.data = side_inputs_;
       run_driver<Forward<T>>(*plan_, args_);

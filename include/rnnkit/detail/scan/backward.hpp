@@ -29,7 +29,8 @@ class ScanBackward : ScanDriver<T> {
   Index jobs() const { return plan.batch.batch_size * layout.blocks / job_blocks_; }
 
   void run(Team& team) const {
-    constexpr Index kAnyPhases = Index{1} << 56;  // With one split in a call, there is room.
+    // The call splits only once, so it need not count its phases: this bound cannot overflow.
+    constexpr Index kAnyPhases = Index{1} << 56;
     const Index sequence_jobs = layout.blocks / job_blocks_;
     const Index teams = count_teams(team.slices());
     for (const Slice part : team.split(teams, kAnyPhases)) {

@@ -6,7 +6,7 @@ using MatrixLayer = ScanLayer<MatrixState>;
 
 /// With so many registers, a panel of 128 rows takes at most half of a 32 KiB L1.
 inline constexpr int kPanelVectors = 2;
-/// A single step has no use for that, and takes wider panels, whose runs come faster from memory.
+/// A single step reuses nothing in L1, and wider panels come faster from memory.
 inline constexpr int kOneStepVectors = kAccumulators >= 24 ? 8 : 4;
 
 /// A vector along the state's rows, and one along a panel's columns.

@@ -170,7 +170,8 @@ RNNKIT_INLINE void for_each_header_field(BufferId /*which*/, const ScanPlan<T>& 
   sizes.add(spec.heads, spec.groups, spec.rows, spec.columns);
   options.add(spec.activates, spec.decay, spec.correction, bits_of(spec.scale), bits_of(spec.eps));
   visit("", "set of optional inputs", plan.given);
-  visit("", "kind of layer", static_cast<std::uint64_t>(spec.name[0]));  // The initials differ.
+  // No two layers' names start with the same letter.
+  visit("", "kind of layer", static_cast<std::uint64_t>(spec.name[0]));
   visit("", "version of rnnkit", Header::kVersion);
   visit("", "scalar type", sizeof(T));
   visit("", "size of layer", sizes.value());
